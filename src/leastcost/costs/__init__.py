@@ -1,0 +1,1 @@
+"""Cost tables, formulas, decisions, capacity and savings."""

@@ -1,0 +1,1 @@
+"""Reading Parquet, features, and label and schema checks."""

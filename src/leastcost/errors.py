@@ -1,0 +1,44 @@
+"""The errors that leastcost raises on purpose. Each message names the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class LeastcostError(Exception):
+    """A fault that the user can act on, shown without a traceback."""
+
+    exit_status = 1
+
+
+class ConfigError(LeastcostError, ValueError):
+    """A bad call, config or cost table."""
+
+    exit_status = 2
+
+
+class DataError(LeastcostError, ValueError):
+    """Data that was refused."""
+
+    exit_status = 3
+
+
+class StoreError(LeastcostError):
+    """A store that is damaged, or a location that cannot be reached or written."""
+
+
+class LeastcostWarning(UserWarning):
+    """Something that deserves a look but does not stop the work."""
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Quoted names for a message, cut short when there are many."""
+    quoted = [repr(str(name)[:80]) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the known name closest to `name`, or nothing."""
+    folded = {candidate.strip().casefold(): candidate for candidate in known}
+    close = get_close_matches(name[:200].strip().casefold(), folded, n=1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""

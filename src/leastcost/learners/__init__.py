@@ -1,0 +1,1 @@
+"""Weights, MetaCost, calibration, built-in learners and feature selection."""

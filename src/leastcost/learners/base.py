@@ -1,0 +1,84 @@
+"""What all learners share: the built-in contract, and answers aligned by class."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+# A tree of dicts (text keys) and lists, whose leaves are JSON values, numeric arrays or bytes.
+Plain = dict[str, Any]
+
+
+class BuiltIn(ClassifierMixin, BaseEstimator):
+    """A classifier over the matrix that `Features` makes, whose fitted state is plain data.
+
+    The matrix is float32, with NaN for a null and no infinities. `levels[j]` is 0 for a numeric
+    column. For a category it is the number of codes, at most 255, and code 0 is the most frequent.
+    Empty `levels` means that all columns are numeric. `y` holds integers; `classes_` is those present.
+    `n_jobs` is the number of threads, all cores for None, and never changes the result.
+    """
+
+    classes_: np.ndarray
+
+    def __init__(self, levels: tuple[int, ...] = (), random_state: int = 0, n_jobs: int | None = None):
+        self.levels = levels
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        raise NotImplementedError
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def dump(self) -> Plain:
+        """All that `predict_proba` needs. Its keys are part of the store format."""
+        raise NotImplementedError
+
+    @classmethod
+    def load(cls, plain: Plain) -> Self:
+        raise NotImplementedError
+
+
+class Constant(BuiltIn):
+    """Gives every row the class shares of the training rows. Stands in where only one class is present."""
+
+    def fit(self, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        counts = np.bincount(codes, sample_weight)
+        self.shares_ = counts / counts.sum()
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return np.tile(self.shares_, (count_rows(X), 1))
+
+    def dump(self) -> Plain:
+        return {"classes": self.classes_, "shares": self.shares_}
+
+    @classmethod
+    def load(cls, plain: Plain) -> Self:
+        model = cls()
+        model.classes_, model.shares_ = plain["classes"], plain["shares"]
+        return model
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def votes(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+    """The model's answer as one-hot rows, with a column for each of the sorted `classes`."""
+    return np.eye(len(classes))[np.searchsorted(classes, model.predict(X))]
+
+
+def probabilities(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+    """The model's probabilities, with a column for each of the sorted `classes`, seen by it or not."""
+    seen = np.asarray(model.predict_proba(X), dtype=np.float64)
+    if len(model.classes_) == len(classes):
+        return seen
+    aligned = np.zeros((len(seen), len(classes)))
+    aligned[:, np.searchsorted(classes, model.classes_)] = seen
+    return aligned

@@ -1,0 +1,1 @@
+"""MetaCost's resampling, with fast paths for some learners."""

@@ -1,0 +1,1 @@
+"""Decided batches against the training reference."""

@@ -1,0 +1,1 @@
+"""From a stored model and a batch to an output folder."""

@@ -1,0 +1,1 @@
+"""Versions, manifests and promotion records."""

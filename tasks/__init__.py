@@ -1,0 +1,1 @@
+"""Thin Prefect tasks: fetch inputs, call the core, store outputs, publish artifacts."""
