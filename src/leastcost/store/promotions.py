@@ -1,0 +1,61 @@
+"""Which version is current: a log with one file for each promotion or rollback, never rewritten."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from leastcost.data.location import Location
+from leastcost.store.manifest import FORMAT, VersionName, read_record
+
+# The random part keeps both records when two writers take the same number.
+RECORD_NAME = re.compile(r"[0-9]{8}-[0-9a-f]{32}\.json")
+REMEDY = "Restore it from a backup, or delete it to undo that promotion."
+
+Kind = Literal["promote", "rollback"]
+
+
+class Promotion(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format: int
+    kind: Kind
+    version: VersionName
+    reason: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class PromotionLog:
+    location: Location
+
+    def read(self) -> list[Promotion]:
+        return [read_record(file, Promotion, REMEDY) for file in self._files()]
+
+    def latest(self) -> Promotion | None:
+        files = self._files()
+        return read_record(files[-1], Promotion, REMEDY) if files else None
+
+    def append(self, kind: Kind, version: str, reason: str) -> None:
+        promotion = Promotion(format=FORMAT, kind=kind, version=version, reason=reason, at=datetime.now(UTC))
+        number = 1 + max((int(file.name[:8]) for file in self._files()), default=0)
+        file = self.location / f"{number:08d}-{uuid.uuid4().hex}.json"
+        file.write_bytes(promotion.model_dump_json(indent=2).encode())
+
+    def _files(self) -> list[Location]:
+        return [file for file in self.location.children() if RECORD_NAME.fullmatch(file.name)]
+
+
+def succession(history: list[Promotion]) -> list[str]:
+    """The versions that led to the current one, which comes last, without those that were rolled back."""
+    line: list[str] = []
+    for promotion in history:
+        if promotion.kind == "rollback" and promotion.version in line:
+            while line[-1] != promotion.version:
+                line.pop()
+        elif line[-1:] != [promotion.version]:
+            line.append(promotion.version)
+    return line

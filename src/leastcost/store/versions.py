@@ -1,0 +1,142 @@
+"""The store of one model: its versions, and which of them is current."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from leastcost.data.location import Location
+from leastcost.errors import ConfigError, LeastcostWarning, StoreError, listed
+from leastcost.store import locks, plain
+from leastcost.store.manifest import MANIFEST, VERSION_NAME, Record
+from leastcost.store.promotions import Promotion, PromotionLog, succession
+from leastcost.store.version import REMEDY, Content, Version
+
+if TYPE_CHECKING:
+    from leastcost.config import Config
+    from leastcost.model import Model
+
+__all__ = ["Record", "Store", "Version"]
+
+
+@dataclass(frozen=True)
+class Store:
+    location: Location
+
+    @classmethod
+    def of(cls, config: "Config") -> "Store":
+        return cls(Location.of(config.store) / config.name)
+
+    @property
+    def work(self) -> Location:
+        """Scratch files and caches. It can be deleted whenever nothing is running."""
+        return self.location / "work"
+
+    def lock(self) -> AbstractContextManager[None]:
+        """Held for a whole training. Reading, adding and promoting are safe without it."""
+        return locks.lock(self.location / ".lock", f"another training of {self.location.name}")
+
+    def versions(self) -> list[Version]:
+        """Oldest first. One whose manifest cannot be read is left out with a warning."""
+        found = []
+        for name in self._names():
+            try:
+                found.append(Version.open(self._versions / name))
+            except StoreError as error:
+                if isinstance(error.__cause__, OSError):
+                    raise
+                warnings.warn(f"Version {name} is left out. {error}", LeastcostWarning, stacklevel=2)
+        return found
+
+    def current(self) -> Version | None:
+        latest = self._log.latest()
+        if latest is None:
+            return None
+        if not self._holds(latest.version):
+            raise StoreError(f"The current version, {latest.version}, is gone from {self.location}. {REMEDY}")
+        return Version.open(self._versions / latest.version)
+
+    def find(self, name: str | None = None) -> Version:
+        """The named version, or else the current one."""
+        if name and self._holds(name):
+            return Version.open(self._versions / name)
+        if not name and (current := self.current()):
+            return current
+        names = listed(reversed(self._names()))
+        if not names:
+            raise ConfigError(f"There is no model in {self.location} yet. Run `leastcost train` first.")
+        if name:
+            raise ConfigError(f"There is no version {listed([name])} in {self.location}. Use one of {names}.")
+        raise ConfigError(
+            f"No version in {self.location} is current. Choose one of {names} with `leastcost models promote`."
+        )
+
+    def add(self, model: "Model", files: Mapping[str, Content], record: Record) -> Version:
+        """Stores a new version, which is not current until it is promoted."""
+        contents = {**files, **plain.to_files(model.dump())}
+        folder = self._claim()
+        try:
+            return Version.write(folder, contents, record)
+        except BaseException:
+            with suppress(StoreError):
+                if not (folder / MANIFEST).exists():
+                    folder.delete()
+            raise
+
+    def promote(self, name: str, reason: str) -> Version:
+        """Makes a version current, unless it is damaged."""
+        version = self.find(name)
+        version.verify()
+        latest = self._log.latest()
+        if latest is None or latest.version != version.name:
+            self._log.append("promote", version.name, reason)
+        return version
+
+    def rollback(self, name: str | None = None) -> Version:
+        """Returns to a version that was current before. Without a name, each call goes one further back."""
+        history = self.history()
+        line = succession(history)
+        name = name or next((earlier for earlier in reversed(line[:-1]) if self._holds(earlier)), None)
+        if name is None:
+            raise ConfigError(
+                f"There is no earlier version in {self.location} to roll back to. "
+                "See `leastcost models list`, and choose one with `leastcost models promote`."
+            )
+        version = self.find(name)
+        if all(promotion.version != name for promotion in history):
+            raise ConfigError(f"{name} has never been current. Use `leastcost models promote` for it.")
+        version.verify()
+        if name != line[-1]:
+            self._log.append("rollback", name, f"Rolled back from {line[-1]}.")
+        return version
+
+    def history(self) -> list[Promotion]:
+        """Every promotion and rollback, oldest first."""
+        return self._log.read()
+
+    @property
+    def _versions(self) -> Location:
+        return self.location / "versions"
+
+    @property
+    def _log(self) -> PromotionLog:
+        return PromotionLog(self.location / "promotions")
+
+    def _holds(self, name: str) -> bool:
+        return bool(re.fullmatch(VERSION_NAME, name)) and (self._versions / name / MANIFEST).exists()
+
+    def _folders(self) -> list[str]:
+        return [child.name for child in self._versions.children() if re.fullmatch(VERSION_NAME, child.name)]
+
+    def _names(self) -> list[str]:
+        return sorted(filter(self._holds, self._folders()), key=lambda name: int(name[1:]))
+
+    def _claim(self) -> Location:
+        # Decisions name their version, so the name of a deleted one that was current is not used again.
+        used = self._folders() + [promotion.version for promotion in self.history()]
+        number = 1 + max((int(name[1:]) for name in used), default=0)
+        while not locks.claim(self._versions / f"v{number}"):
+            number += 1
+        return self._versions / f"v{number}"
