@@ -1,0 +1,82 @@
+"""Risks, decisions and savings. `costs` is always [row or 1, action, class], with actions sorted as text."""
+
+import numpy as np
+
+UNDECIDED = -1
+
+# Risks this close, relative to their size, differ only by rounding.
+_ROUNDING = 1e-12
+_FEW_CELLS = 1024
+
+
+def risks(p: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The expected cost of each action, [row, action], from probabilities [row, class]."""
+    by_class = np.ascontiguousarray(np.transpose(p), dtype=np.float64)
+    expected = _expectation(by_class, costs)
+    if (costs < 0).any():
+        # Where gains cancel losses, what rounding leaves over must not break a tie.
+        expected[np.abs(expected) <= _ROUNDING * _expectation(by_class, np.abs(costs))] = 0
+    return expected.T
+
+
+def least(risks: np.ndarray) -> np.ndarray:
+    """The action of least risk in each row. A tie goes to the last, and a row with a NaN gets -1."""
+    by_action = np.ascontiguousarray(np.transpose(risks))
+    lowest = by_action.min(axis=0)
+    lowest = lowest + _ROUNDING * np.abs(lowest)
+    chosen = np.zeros(len(lowest), dtype=np.int16)
+    for rank, risk in enumerate(by_action, start=1):
+        np.maximum(chosen, (risk <= lowest) * np.int16(rank), out=chosen)
+    return np.subtract(chosen, 1, dtype=np.intp)
+
+
+def cheapest_for(class_codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The cheapest action for each row if its class were known to be the one given. -1 stays -1."""
+    class_codes = np.asarray(class_codes)
+    if len(costs) == 1:
+        actions = least(costs[0].T)[class_codes]
+    else:
+        actions = least(costs[np.arange(len(costs)), :, class_codes])
+    return np.where(class_codes < 0, UNDECIDED, actions)
+
+
+def realised(actions: np.ndarray, y: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """What each row's action cost, given its true class. NaN for an undecided row."""
+    rows = 0 if len(costs) == 1 else np.arange(len(costs))
+    return np.where(np.asarray(actions) < 0, np.nan, costs[rows, actions, y])
+
+
+def best_constant(y: np.ndarray, costs: np.ndarray, weights: np.ndarray | None = None) -> int:
+    """The action that costs least if taken for every row. Rows with an unknown cost do not count."""
+    if len(costs) == 1:
+        totals = costs[0] @ np.bincount(y, weights, minlength=costs.shape[2])
+    else:
+        paid = costs[np.arange(len(costs)), :, y]
+        if weights is not None:
+            paid = paid * np.asarray(weights)[:, np.newaxis]
+        totals = paid[~np.isnan(paid).any(axis=1)].sum(axis=0)
+    return int(least(totals[np.newaxis])[0])
+
+
+def savings(cost: float, baseline: float) -> float | None:
+    """The share of the baseline's cost that is saved, or None where gains leave that without meaning."""
+    return float(1 - cost / baseline) if baseline > 0 else None
+
+
+def shift_priors(p: np.ndarray, ratio: np.ndarray) -> np.ndarray:
+    """Probabilities after each class became `ratio` times as common. `ratio` is [class] or [row, class]."""
+    shifted = np.multiply(p, ratio, dtype=np.float64)
+    with np.errstate(invalid="ignore"):
+        return shifted / np.einsum("rc->r", shifted)[:, np.newaxis]
+
+
+def _expectation(by_class: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """[action, row], from probabilities [class, row]."""
+    if len(costs) == 1 and costs.size > _FEW_CELLS:
+        return costs[0] @ by_class
+    # Unlike a matrix product, this rounds a row the same way wherever it falls in a batch.
+    cells = costs.transpose(2, 1, 0)
+    expected = cells[0] * by_class[0]
+    for cost, share in zip(cells[1:], by_class[1:], strict=True):
+        expected += cost * share
+    return expected

@@ -1,0 +1,186 @@
+"""Cost formulas: parsed against a short allow-list and evaluated on arrays, never run as code."""
+
+import ast
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+import numpy as np
+
+from leastcost.costs.terms import Call, Column, Term, apply, columns_of, evaluate
+from leastcost.errors import ConfigError, nearest
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 50
+
+_SYMBOLS: dict[type[ast.AST], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Pow: "**",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.And: "and",
+    ast.Or: "or",
+    ast.Not: "not",
+    ast.USub: "negative",
+    ast.UAdd: "positive",
+}
+_USAGE = {
+    "min": "min(a, b, ...)",
+    "max": "max(a, b, ...)",
+    "abs": "abs(a)",
+    "where": "where(condition, a, b)",
+    "col": 'col("column name")',
+}
+_ALLOWED = (
+    "A formula may use numbers, columns, constants, + - * / // **, comparisons, and, or, not, "
+    + ", ".join(_USAGE.values())
+    + "."
+)
+_HINTS = {
+    r"[0-9]\s*%": "Write a percentage as a fraction: 0.05, not 5%.",
+    r"[0-9][,'\s][0-9]": "Write numbers with a decimal point and no commas or other separators: 1000.5.",
+    r"[$€£¥]": "Leave out the currency sign.",
+    r"\^": "Write a power with **.",
+    r"[−–×÷]": "Type the operators as - * /.",
+    r"(?<![\w.])0[0-9]": "Leave out a number's leading zeros.",
+}
+_PLAIN_NAME = re.compile(r"[^\W\d][\w. ]*")
+_THOUSANDS = re.compile(r"(?<![\w.])[0-9]{1,3},[0-9]{3}(?![0-9])")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A cost that depends on the row. Two are equal if they differ only in spacing or constants' names."""
+
+    term: Term
+    text: str = field(compare=False)
+    constants: Mapping[str, float] = field(compare=False)
+
+    @classmethod
+    def parse(cls, text: str, constants: Mapping[str, float] | None = None) -> "Formula":
+        """Read `text`. A name is a constant if `constants` has it, and otherwise a column."""
+        if len(text) > MAX_LENGTH:
+            raise ConfigError(
+                f"A formula has {len(text):,} characters and the limit is {MAX_LENGTH:,}. "
+                "Compute the cost as a column of the data."
+            )
+        parser = _Parser(re.sub(r"[\r\n]+", " ", text).strip(), constants or {})
+        return cls(parser.parse(), parser.text, parser.used)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that the formula reads, sorted."""
+        return tuple(sorted(columns_of(self.term)))
+
+    def evaluate(self, columns: Mapping[str, np.ndarray]) -> np.ndarray | float:
+        """The cost of each row: NaN where an input that matters is NaN."""
+        with np.errstate(all="ignore"):
+            return evaluate(self.term, columns)
+
+
+class _Parser:
+    """Turns Python's syntax tree into terms, and refuses whatever is not on the allow-list."""
+
+    def __init__(self, text: str, constants: Mapping[str, float]) -> None:
+        self.text = text
+        self.constants = constants
+        self.used: dict[str, float] = {}
+
+    def parse(self) -> Term:
+        if self.text.lower().lstrip("+-.") in ("nan", "inf", "infinity"):
+            self.refuse("is not a finite number. To rule an action out, give it a large cost.")
+        try:
+            root = ast.parse(self.text, mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            if _PLAIN_NAME.fullmatch(self.text):
+                return self.name(self.text)
+            if isinstance(error, RecursionError | MemoryError) or "too many nested" in str(error):
+                self.refuse_depth()
+            self.refuse(f"is not a number or a formula. {self.hint()}")
+        if isinstance(root, ast.Attribute) and _PLAIN_NAME.fullmatch(self.text):
+            return self.name(self.text)
+        if b"#" in self.text.encode()[root.end_col_offset :]:
+            self.refuse('holds a #. If that is part of a column\'s name, write col("column name").')
+        return self.term(root, depth=0)
+
+    def term(self, node: ast.expr, depth: int) -> Term:
+        if depth > MAX_DEPTH:
+            self.refuse_depth()
+
+        def terms(*nodes: ast.expr) -> list[Term]:
+            return [self.term(child, depth + 1) for child in nodes]
+
+        match node:
+            case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+                return self.finite(number)
+            case ast.Name():
+                # node.id is Unicode-normalised, and the data's column is not.
+                return self.name(self.source(node))
+            case ast.UnaryOp(op, operand) if type(op) in _SYMBOLS:
+                return self.call(_SYMBOLS[type(op)], terms(operand))
+            case ast.BinOp(left, op, right) if type(op) in _SYMBOLS:
+                return self.call(_SYMBOLS[type(op)], terms(left, right))
+            case ast.BoolOp(op, values):
+                return self.call(_SYMBOLS[type(op)], terms(*values))
+            case ast.Compare(left, ops, others) if all(type(op) in _SYMBOLS for op in ops):
+                return self.call(" ".join(_SYMBOLS[type(op)] for op in ops), terms(left, *others))
+            case ast.Call(ast.Name("col"), [ast.Constant(value=str() as column)], []):
+                return Column(column)
+            case ast.Call(ast.Name("min" | "max" as function), [_, _, *_] as arguments, []):
+                if number := _THOUSANDS.search(self.source(node)):
+                    self.refuse(f"is ambiguous at {number[0]}. Remove the comma, or put a space after it.")
+                return self.call(function, terms(*arguments))
+            case ast.Call(ast.Name("abs"), [value], []):
+                return self.call("abs", terms(value))
+            case ast.Call(ast.Name("where"), [condition, then, otherwise], []):
+                return self.call("where", terms(condition, then, otherwise))
+            case ast.Call(ast.Name(function)) if function in _USAGE:
+                self.refuse(f"calls {function} wrongly. Write {_USAGE[function]}.")
+            case ast.Call(ast.Name(function)):
+                self.refuse(f"calls the unknown function {function!r}.{nearest(function, _USAGE)} {_ALLOWED}")
+        self.refuse(f"is not a number or a formula: {self.source(node)[:80]!r} is not allowed. {self.hint()}")
+
+    def name(self, name: str) -> Term:
+        if name not in self.constants:
+            return Column(name)
+        self.used[name] = self.constants[name]
+        return float(self.constants[name])
+
+    def call(self, operation: str, arguments: list[Term]) -> Term:
+        """Constant parts are worked out now, in floats, so a huge power is refused and takes no time."""
+        numbers = [argument for argument in arguments if isinstance(argument, float)]
+        if len(numbers) < len(arguments):
+            return Call(operation, tuple(arguments))
+        with np.errstate(all="ignore"):
+            return self.finite(float(apply(operation, numbers)))
+
+    def finite(self, number: float) -> float:
+        try:
+            if math.isfinite(number):
+                return float(number)
+        except OverflowError:
+            pass
+        self.refuse("is not a finite number. Look for a division by zero or a huge power.")
+
+    def source(self, node: ast.expr) -> str:
+        return self.text.encode()[node.col_offset : node.end_col_offset].decode()
+
+    def hint(self) -> str:
+        return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, self.text)), _ALLOWED)
+
+    def refuse_depth(self) -> NoReturn:
+        self.refuse(f"is nested more than {MAX_DEPTH} deep. Compute the cost as a column of the data.")
+
+    def refuse(self, reason: str) -> NoReturn:
+        shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."
+        raise ConfigError(f"{shown!r} {reason}") from None
