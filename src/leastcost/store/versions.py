@@ -69,9 +69,7 @@ class Store:
             raise ConfigError(f"There is no model in {self.location} yet. Run `leastcost train` first.")
         if name:
             raise ConfigError(f"There is no version {listed([name])} in {self.location}. Use one of {names}.")
-        raise ConfigError(
-            f"No version in {self.location} is current. Choose one of {names} with `leastcost models promote`."
-        )
+        raise ConfigError(f"No version in {self.location} is current. Promote one of {names}.")
 
     def add(self, model: "Model", files: Mapping[str, Content], record: Record) -> Version:
         """Stores a new version, which is not current until it is promoted."""
