@@ -1,0 +1,93 @@
+"""Any classifier, made to give honest probabilities: weights undone, then calibrated out of fold."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from leastcost.learners.base import BuiltIn, probabilities, votes
+from leastcost.learners.builtin.blend import Blend
+from leastcost.learners.calibration import SMALLEST, Calibration
+from leastcost.learners.routing import fit_classifier
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    """`floor` stands in for a share of zero, which forests and votes give freely."""
+
+    calibration: Calibration
+    floor: float
+
+    def apply(self, shares: np.ndarray, by_class: np.ndarray | None) -> np.ndarray:
+        return self.calibration.apply(_sources(shares, by_class, self.floor))
+
+
+@dataclass(frozen=True)
+class CrossFitted:
+    classifier: Any
+    route: str
+    calibrator: Calibrator | None
+    held_out: np.ndarray
+
+
+def shares_of(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+    """The model's belief in each of the sorted `classes`, from the finest output that it has."""
+    if hasattr(model, "predict_proba"):
+        return probabilities(model, X, classes)
+    if hasattr(model, "decision_function"):
+        margins = model.decision_function(X)
+        margins = np.column_stack([np.zeros(len(margins)), margins]) if margins.ndim == 1 else margins
+        if margins.shape[1] == len(model.classes_):
+            aligned = np.zeros((len(margins), len(classes)))
+            aligned[:, np.searchsorted(classes, model.classes_)] = softmax(margins, axis=1)
+            return aligned
+    return votes(model, X, classes)
+
+
+def cross_fit(
+    estimator: Any,
+    X: Any,
+    y: np.ndarray,
+    classes: np.ndarray,
+    folds: np.ndarray,
+    weights: np.ndarray | None = None,
+    by_class: np.ndarray | None = None,
+    seed: int = 0,
+) -> CrossFitted:
+    """Fit on all rows, and calibrate on unweighted out-of-fold shares. `by_class` is undone first."""
+    shares = np.zeros((len(y), len(classes)))
+    if isinstance(estimator, BuiltIn) and has_fit_parameter(estimator, "folds"):
+        model = clone(estimator).fit(X, y, weights, folds=folds)
+        shares[:, np.searchsorted(classes, model.classes_)] = vars(model).pop("held_out_")
+        route = "none" if weights is None else "sample_weight"
+        if isinstance(model, Blend) and weights is None:
+            return CrossFitted(model, route, None, shares)
+    else:
+        model, route = fit_classifier(estimator, X, y, weights, seed)
+        for fold in np.unique(folds):
+            kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+            some = None if weights is None else weights[kept]
+            part, _ = fit_classifier(estimator, _safe_indexing(X, kept), y[kept], some, seed)
+            shares[held] = shares_of(part, _safe_indexing(X, held), classes)
+    floor = float(np.clip(0.3 * shares[shares > 0].min(), SMALLEST, 1e-2))
+    sources = _sources(shares, by_class, floor)
+    calibration = Calibration.fit(sources, np.searchsorted(classes, y), np.ones(len(sources)))
+    return CrossFitted(model, route, Calibrator(calibration, floor), calibration.apply(sources))
+
+
+def _sources(shares: np.ndarray, by_class: np.ndarray | None, floor: float) -> np.ndarray:
+    """Log shares, and minus the log weights: with both slopes at 1, that is the division that undoes them.
+
+    The second slope is fitted too, because a learner takes up only as much of a row's weight as
+    its features reveal. A weight of zero counts as a thousandth of the row's largest.
+    """
+    log_shares = np.log(np.maximum(shares, floor))
+    if by_class is None:
+        return log_shares[None]
+    relative = by_class / np.maximum(by_class.max(axis=1, keepdims=True), 1e-300)
+    log_weights = np.log(np.where(relative == 0, 1e-3, relative))
+    return np.stack([log_shares, np.broadcast_to(-log_weights, shares.shape)])

@@ -1,0 +1,100 @@
+"""A user's own classifier: built from `{class, params}`, and stored through skops."""
+
+import re
+from importlib import import_module, metadata
+from typing import Any
+
+from sklearn.base import BaseEstimator, is_classifier
+
+from leastcost.config import LearnerClass
+from leastcost.errors import ConfigError, StoreError, listed, nearest
+from leastcost.learners.base import Plain
+
+# skops refuses a type unless it is named. These hold fitted numbers and run nothing when they are restored.
+TRUSTED = re.compile(
+    r"(sklearn|xgboost|lightgbm|imblearn)\.(?!externals|datasets|utils\._testing|dask|spark)[\w.]*\b_?[A-Z]\w*"
+    r"|leastcost\.learners\.routing\.(Recoded|WeightedPipeline)"
+    r"|collections\.(OrderedDict|defaultdict)|numpy\.dtype|numpy\.random\.[\w.]+"
+)
+# Parameters through which an estimator would write files or reach other machines.
+FORBIDDEN = re.compile(r"memory|callbacks|.*(file|filename|path)|machines|output_\w+|save_\w+|snapshot_freq")
+
+
+def build(spec: LearnerClass) -> Any:
+    estimator = _construct(spec)
+    if not is_classifier(estimator):
+        raise ConfigError(f"`learner.class` {spec.class_!r} is not a classifier. Name a classifier's class.")
+    return estimator
+
+
+def _construct(spec: LearnerClass) -> Any:
+    module, _, name = spec.class_.rpartition(".")
+    try:
+        members = vars(import_module(module))
+    except ImportError as error:
+        raise ConfigError(
+            f"`learner.class` {spec.class_!r} cannot be imported: {error}. "
+            "Check the spelling, or install its package."
+        ) from error
+    kind = members.get(name)
+    if not (isinstance(kind, type) and issubclass(kind, BaseEstimator)):
+        raise ConfigError(f"{module} has no estimator named {name!r}.{nearest(name, members)}")
+    if forbidden := [key for key in spec.params if FORBIDDEN.fullmatch(key)]:
+        raise ConfigError(f"`learner.params` may not set {listed(forbidden)}, which reaches files. Remove it.")
+    if isinstance(spec.params.get("class_weight"), dict):
+        raise ConfigError(
+            "`learner.params.class_weight` cannot name classes. "
+            "Use `strategy: weights` with `weights: {class: weight}`."
+        )
+    try:
+        return kind(**{key: _value(value) for key, value in spec.params.items()})
+    except TypeError as error:
+        raise ConfigError(f"`learner.params` do not fit {spec.class_}: {error}. Correct the names.") from error
+
+
+def _value(value: Any) -> Any:
+    if isinstance(value, dict) and "class" in value:
+        return _construct(LearnerClass.model_validate(value))
+    if isinstance(value, list):
+        # YAML has no tuples, and scikit-learn wants them for the (name, estimator) entries of a list.
+        return [tuple(item) if isinstance(item, list) else item for item in map(_value, value)]
+    return value
+
+
+def dump(fitted: Any) -> Plain:
+    import skops.io
+
+    raw = skops.io.dumps(fitted)
+    if strangers := _untrusted(raw):
+        raise ConfigError(
+            f"The fitted learner holds {listed(strangers)}, which cannot be stored safely. "
+            "Choose other `learner.params` or another learner."
+        )
+    return {"skops": raw, "scikit-learn": _release()}
+
+
+def load(plain: Plain) -> Any:
+    import skops.io
+
+    if plain["scikit-learn"] != _release():
+        raise StoreError(
+            f"This version's learner was stored by scikit-learn {plain['scikit-learn']}, and {_release()} "
+            f"is installed. Install scikit-learn {plain['scikit-learn']}, or train a new version."
+        )
+    raw = plain["skops"]
+    if strangers := _untrusted(raw):
+        raise StoreError(
+            f"The stored learner holds {listed(strangers)}, which leastcost never stores. "
+            "Roll back, or train a new version."
+        )
+    return skops.io.loads(raw, trusted=skops.io.get_untrusted_types(data=raw))
+
+
+def _untrusted(raw: bytes) -> list[str]:
+    import skops.io
+
+    return [name for name in skops.io.get_untrusted_types(data=raw) if not TRUSTED.fullmatch(name)]
+
+
+def _release() -> str:
+    return ".".join(metadata.version("scikit-learn").split(".")[:2])

@@ -1,0 +1,45 @@
+"""The learners that a config can name, and how a fitted one becomes plain data."""
+
+from typing import Any
+
+from leastcost.config import LearnerClass
+from leastcost.errors import StoreError
+from leastcost.learners import custom
+from leastcost.learners.base import BuiltIn, Constant, Plain
+from leastcost.learners.builtin.blend import Blend
+from leastcost.learners.builtin.boosting import Boosting
+from leastcost.learners.builtin.forest import Forest
+from leastcost.learners.builtin.logistic import Logistic
+from leastcost.learners.builtin.tree import Tree
+from leastcost.learners.routing import seeded
+
+# The names are part of the store format.
+LEARNERS: dict[str, type[BuiltIn]] = {
+    "blend": Blend,
+    "boosting": Boosting,
+    "constant": Constant,
+    "forest": Forest,
+    "logistic": Logistic,
+    "tree": Tree,
+}
+
+
+def make_learner(learner: str | LearnerClass, levels: tuple[int, ...], seed: int, n_jobs: int | None) -> Any:
+    if isinstance(learner, str):
+        return LEARNERS[learner](levels=levels, random_state=seed, n_jobs=n_jobs)
+    return seeded(custom.build(learner), seed)
+
+
+def dump_learner(fitted: Any) -> Plain:
+    for name, kind in LEARNERS.items():
+        if type(fitted) is kind:
+            return {"name": name, "state": fitted.dump()}
+    return {"name": "custom", "state": custom.dump(fitted)}
+
+
+def load_learner(plain: Plain) -> Any:
+    if plain["name"] == "custom":
+        return custom.load(plain["state"])
+    if plain["name"] not in LEARNERS:
+        raise StoreError(f"This release does not know the learner {plain['name']!r}. Upgrade leastcost.")
+    return LEARNERS[plain["name"]].load(plain["state"])

@@ -1,0 +1,48 @@
+"""What a learner sees of the feature matrix: the selected columns, made dense for a user's own class."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.feature_selection import SelectFromModel
+from sklearn.svm import LinearSVC
+
+from leastcost.learners.base import Plain
+from leastcost.learners.builtin.dense import Dense
+from leastcost.learners.routing import fit_weighted
+
+SELECTORS: dict[str, Callable[[int], Any]] = {
+    "linear_svc": lambda seed: LinearSVC(penalty="l1", dual=False, tol=1e-3, random_state=seed),
+    "extra_trees": lambda seed: ExtraTreesClassifier(random_state=seed),
+}
+
+
+def select_columns(
+    selector: str, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, levels: tuple[int, ...], seed: int
+) -> np.ndarray:
+    """The columns of `X` that have at least one dense column of average importance or more."""
+    dense = Dense.fit(X, levels)
+    chooser = SelectFromModel(SELECTORS[selector](seed), threshold="mean")
+    fit_weighted(chooser, dense.transform(X), y, np.ones(len(y)) if weights is None else weights, seed)
+    one_hot = np.repeat(np.arange(X.shape[1]), dense.levels)
+    origins = np.concatenate([np.flatnonzero(dense.levels == 0), dense.flagged, one_hot])
+    return np.unique(origins[chooser.get_support()])
+
+
+@dataclass(frozen=True)
+class View:
+    columns: np.ndarray | None = None
+    dense: Dense | None = None
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        kept = X if self.columns is None else X[:, self.columns]
+        return kept if self.dense is None else self.dense.transform(kept)
+
+    def dump(self) -> Plain:
+        return {"columns": self.columns, "dense": self.dense and self.dense.dump()}
+
+    @classmethod
+    def load(cls, plain: Plain) -> Self:
+        return cls(plain["columns"], plain["dense"] and Dense.load(plain["dense"]))

@@ -1,0 +1,63 @@
+"""A trained model: raw rows in, probabilities or actions out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from leastcost.costs.table import CostTable
+from leastcost.data.features import Features
+from leastcost.learners.base import Plain
+from leastcost.learners.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class Model:
+    """`costs` are those of training. Where they are `baked` into the answers, no others can be used."""
+
+    features: Features
+    predictor: Predictor
+    costs: CostTable
+    strategy: str
+    baked: bool
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.costs.classes)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.predictor.gives == "probabilities"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The features, and the columns that undoing the weights reads."""
+        undone = self.costs.columns if self.predictor.cost_weighted else ()
+        return tuple(dict.fromkeys([*self.features.columns, *undone]))
+
+    def probabilities(self, rows: pd.DataFrame | pa.Table) -> np.ndarray:
+        trained_costs = None
+        if self.predictor.cost_weighted:
+            frame = rows.select(self.costs.columns).to_pandas() if isinstance(rows, pa.Table) else rows
+            trained_costs = self.costs.array(frame, strict=False)
+        return self.predictor.probabilities(self.features.transform(rows), trained_costs)
+
+    def answer(self, rows: pd.DataFrame | pa.Table, costs: np.ndarray) -> np.ndarray:
+        """Action codes from a model that has no probabilities."""
+        return self.predictor.actions(self.features.transform(rows), costs)
+
+    def dump(self) -> Plain:
+        parts = {name: getattr(self, name).dump() for name in ("features", "predictor", "costs")}
+        return {**parts, "strategy": self.strategy, "baked": self.baked}
+
+    @classmethod
+    def load(cls, plain: Plain) -> Self:
+        return cls(
+            Features.load(plain["features"]),
+            Predictor.load(plain["predictor"]),
+            CostTable.load(plain["costs"]),
+            plain["strategy"],
+            plain["baked"],
+        )

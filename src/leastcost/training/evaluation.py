@@ -1,0 +1,129 @@
+"""What a training measured. Stored as evaluation.json, and all that the report and the artifacts show.
+
+Money is summed over the rows in question, each weighted to restore the true class shares.
+"""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
+
+
+class Gain(Record):
+    """Money saved against something else on the same rows, with its 95% interval."""
+
+    money: float
+    low: float
+    high: float
+
+
+class Candidate(Record):
+    """A strategy on the training rows, each decided by a model that had not seen it.
+
+    `gain` is against the first candidate, the default. A skipped one has only its `note`.
+    """
+
+    strategy: str
+    learner: str
+    cost: float | None = None
+    savings: float | None = None
+    gain: Gain | None = None
+    chosen: bool = False
+    note: str = ""
+
+
+class Ranking(Record):
+    """One class against the rest. Curves are (x, y) points; `operating` is the decisions' own ROC point.
+
+    A calibration point is (mean probability, observed share, rows); there are none without probabilities.
+    """
+
+    name: str
+    roc_auc: float
+    average_precision: float
+    roc: list[tuple[float, float]]
+    precision_recall: list[tuple[float, float]]
+    operating: tuple[float, float]
+    calibration: list[tuple[float, float, int]]
+
+
+class Sweep(Record):
+    """Cost as the threshold on class `name` moves. `threshold` is the one in use.
+
+    Unless `exact`, no single threshold exists, and the axis is that of a row with average costs.
+    """
+
+    name: str
+    threshold: float
+    exact: bool
+    points: list[tuple[float, float]]
+
+
+class WrongCost(Record):
+    """If one cost is really `factor` times the config's: the total cost, and what deciding again would do."""
+
+    action: str
+    true_class: str
+    factor: float
+    cost: float
+    constant_cost: float
+    cost_repriced: float | None
+    changed_share: float | None
+
+
+class Diagnostics(Record):
+    """`confusion_*` are [action][class]. `importance` is the money lost when a column is shuffled."""
+
+    confusion_rows: list[list[int]]
+    confusion_money: list[list[float]]
+    rankings: list[Ranking]
+    sweep: Sweep | None
+    importance: dict[str, float]
+    wrong_costs: list[WrongCost]
+
+
+class Outcome(Record):
+    """The result on held-out rows. `savings` is None where the constant action costs nothing or gains."""
+
+    rows: int
+    cost: float
+    constant_action: str
+    constant_cost: float
+    blind_cost: float
+    savings: float | None
+    blind_savings: float | None
+    over_constant: Gain
+    over_blind: Gain
+
+
+class Promotion(Record):
+    promoted: bool
+    reason: str
+    against: str | None = None
+    unseen_rows: int = 0
+    gain: Gain | None = None
+
+
+class Evaluation(Record):
+    """`class_weights` is the mean row weight by class; `relabelled` counts rows as {class: {action: rows}}."""
+
+    name: str
+    strategy: str
+    learner: str
+    classes: list[str]
+    actions: list[str]
+    class_counts: dict[str, int]
+    costs: list[str]
+    mean_costs: list[list[float]]
+    capacity: dict[str, int | str]
+    split: str
+    outcome: Outcome
+    comparison: list[Candidate]
+    diagnostics: Diagnostics
+    promotion: Promotion
+    class_weights: dict[str, float] | None
+    weight_route: str | None
+    relabelled: dict[str, dict[str, int]] | None
+    notes: list[str]
+    warnings: list[str]
