@@ -1,0 +1,104 @@
+"""The path for any classifier: a clone is fitted on each resample, asked once, and dropped."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from leastcost.errors import DataError, LeastcostError
+from leastcost.learners.base import BuiltIn, Constant, probabilities, votes
+from leastcost.learners.metacost.draws import Resampling
+from leastcost.learners.metacost.tallies import Tally, merged
+from leastcost.learners.routing import for_any_labels, seeded
+
+# These work outside the interpreter's lock, so threads spare them the start of new processes.
+THREADED = (BuiltIn, DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier)
+# When a fit fails on a resample with fewer rows of a class than this, the message says so.
+FEW_ROWS = 10
+
+
+@dataclass
+class General:
+    name: ClassVar[str] = "general"
+
+    estimator: Any
+    X: Any
+    y: np.ndarray
+    resampling: Resampling
+
+    def __post_init__(self) -> None:
+        self.classes, self.codes = np.unique(self.y, return_inverse=True)
+        self.open_rows = self.resampling.open_rows(len(self.y))
+
+    def tally(self, block: range, n_jobs: int | None, keep_models: bool) -> Tally:
+        if n_jobs is None and isinstance(self.estimator, BuiltIn):
+            n_jobs = self.estimator.n_jobs or -1
+        lanes = min(effective_n_jobs(n_jobs), len(block))
+        prefer = "threads" if isinstance(self.estimator, THREADED) else None
+        run = Parallel(lanes, prefer=prefer, return_as="generator")
+        return merged(run(delayed(self._lane)(block[lane::lanes], keep_models) for lane in range(lanes)))
+
+    def _lane(self, resamples: range, keep_models: bool) -> Tally:
+        tally = Tally.empty(len(self.y), len(self.classes), self.name)
+        answer = probabilities if self.resampling.p else votes
+        for resample in resamples:
+            counts = self.resampling.counts(resample, len(self.y))
+            model = self.fit(counts, self.resampling.model_seed(resample))
+            asked = np.flatnonzero(self.open_rows | (counts == 0))
+            if len(asked) == len(self.y):
+                tally.add(slice(None), answer(model, self.X, self.classes))
+            elif len(asked):
+                tally.add(asked, answer(model, _safe_indexing(self.X, asked), self.classes))
+            if keep_models:
+                tally.models[resample] = model
+        return tally
+
+    def fit(self, counts: np.ndarray, seed: int) -> Any:
+        """A model of the resample that holds each row `counts` times."""
+        rows = np.flatnonzero(counts)
+        sizes = np.bincount(self.codes[rows], minlength=len(self.classes))
+        if np.count_nonzero(sizes) == 1:
+            return Constant().fit(None, self.y[rows])
+        model = self._clone(seed, self.classes[sizes == 0].tolist())
+        try:
+            if self._counts_as_weights(model):
+                weights = counts[rows].astype(np.float64)
+                model.fit(_safe_indexing(self.X, rows), self.y[rows], sample_weight=weights)
+            else:
+                # Shuffled, for learners that go through the rows in order.
+                rows = np.random.default_rng(seed).permutation(np.repeat(rows, counts[rows]))
+                model.fit(_safe_indexing(self.X, rows), self.y[rows])
+        except ValueError as error:
+            fewest = sizes[sizes > 0].min()
+            if fewest >= FEW_ROWS or isinstance(error, LeastcostError | TypeError):
+                raise
+            raise DataError(
+                f"{type(self.estimator).__name__} failed on a resample that holds {fewest} of the rows of "
+                f"class '{self.classes[sizes == fewest][0]}'. If that is too few for it, give the class at "
+                f"least {2 * FEW_ROWS} rows, raise n_samples or choose another learner. It said: {error}"
+            ) from error
+        return model
+
+    def _clone(self, seed: int, absent: list[Any]) -> Any:
+        if isinstance(self.estimator, BuiltIn):
+            return clone(self.estimator).set_params(random_state=seed, n_jobs=1)
+        model = seeded(self.estimator, seed)
+        for key, weights in model.get_params().items():
+            # scikit-learn can refuse a weight for a class that it does not see.
+            if key.endswith("class_weight") and isinstance(weights, dict):
+                model.set_params(**{key: {name: w for name, w in weights.items() if name not in absent}})
+        return for_any_labels(model)
+
+    def _counts_as_weights(self, model: Any) -> bool:
+        """Weights spare a third of the rows, but differ from copies for settings that count rows."""
+        # A built-in learner holds rows out, and copies of a row would land on both sides.
+        if isinstance(model, BuiltIn):
+            return True
+        parts = [model, *(part for part in model.get_params().values() if isinstance(part, BaseEstimator))]
+        return self.resampling.fast and all(has_fit_parameter(part, "sample_weight") for part in parts)

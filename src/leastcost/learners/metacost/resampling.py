@@ -1,0 +1,81 @@
+"""MetaCost's first two steps: fit a model on each resample, then pool their answers for every row."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from leastcost.errors import ConfigError, DataError
+from leastcost.learners.base import count_rows
+from leastcost.learners.metacost.draws import Resampling
+from leastcost.learners.metacost.general import General
+from leastcost.learners.metacost.tallies import Tally, merged
+
+__all__ = ["Estimate", "Resampling", "Tally", "blocks", "combine", "estimate", "tally"]
+
+BLOCK = 5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`shares` is [row, class], with the classes in sorted order.
+
+    `never_left_out` counts the rows that, without `q`, had to be estimated by all models.
+    """
+
+    shares: np.ndarray
+    never_left_out: int
+    path: str
+    models: tuple[Any, ...] = ()
+
+
+def estimate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    resampling: Resampling,
+    n_jobs: int | None = None,
+    keep_models: bool = False,
+) -> Estimate:
+    """Each row's class probabilities, by the fastest path that serves `estimator`."""
+    return combine([tally(estimator, X, y, resampling, range(resampling.n_estimators), n_jobs, keep_models)])
+
+
+def blocks(resampling: Resampling) -> list[range]:
+    """The resamples, in pieces that can be tallied on different machines."""
+    resamples = range(resampling.n_estimators)
+    return [resamples[start : start + BLOCK] for start in resamples[::BLOCK]]
+
+
+def tally(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    resampling: Resampling,
+    block: range,
+    n_jobs: int | None = None,
+    keep_models: bool = False,
+) -> Tally:
+    """One block's part of the estimate."""
+    y = np.asarray(y)
+    if not len(y) or count_rows(X) != len(y):
+        raise DataError(f"MetaCost got {count_rows(X):,} rows and {len(y):,} labels. Give one label a row.")
+    if resampling.p and not hasattr(estimator, "predict_proba"):
+        raise ConfigError(
+            f"{type(estimator).__name__} has no predict_proba, which MetaCost needs when p is true. "
+            "Set p=False to count the models' votes instead."
+        )
+    X = X.tocsr() if sparse.issparse(X) else X
+    part = General(estimator, X, y, resampling).tally(block, n_jobs, keep_models)
+    part.never_left_out = 0 if resampling.q else int(resampling.never_left_out(len(y)).sum())
+    return part
+
+
+def combine(tallies: Iterable[Tally]) -> Estimate:
+    """The estimate from the tallies of all blocks, in any order."""
+    whole = merged(tallies)
+    shares = whole.totals / whole.totals.sum(axis=1, keepdims=True)
+    models = tuple(model for _, model in sorted(whole.models.items()))
+    return Estimate(shares, whole.never_left_out, whole.path, models)
