@@ -1,0 +1,214 @@
+"""A set of Parquet files, read as one table in flat memory."""
+
+import hashlib
+import json
+import os
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import pandas as pd
+import pyarrow as pa
+
+from leastcost.data.listing import list_files
+from leastcost.data.location import Location
+from leastcost.data.parquet import BATCH_BYTES, BATCH_ROWS, DataFile, runs, spread
+from leastcost.data.schema import common_type, convert, kind_of
+from leastcost.errors import DataError, LeastcostWarning, listed, nearest
+
+S3_THREADS = 16
+# Arrow keeps about a kilobyte for each piece of a column, so tiny files must not pile up without end.
+MOST_PIECES = 20_000
+
+
+@dataclass(frozen=True, repr=False)
+class Source:
+    """`conflicts` says, for each column that cannot be read, why not. Reading one raises that."""
+
+    location: Location
+    files: tuple[DataFile, ...]
+    schema: pa.Schema
+    conflicts: dict[str, str]
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str] | Location) -> "Source":
+        """Lists a file, folder or glob and reads the footers, but no rows."""
+        location = Location.of(path)
+        schemas: dict[bytes, pa.Schema] = {}
+        found = [(location.at(info.path), info, values, schemas) for info, values in list_files(location)]
+        if location.is_local:
+            files = tuple(DataFile.open(*each) for each in found)
+        else:
+            with ThreadPoolExecutor(S3_THREADS) as pool:
+                files = tuple(pool.map(lambda each: DataFile.open(*each), found))
+        return cls(location, files, *_unify(files))
+
+    def __repr__(self) -> str:
+        return f"Source({str(self.location)!r}, files={len(self.files)}, rows={self.rows})"
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+    def stamp(self) -> str:
+        """A hash of the paths, sizes, times and footers. It reads nothing."""
+        facts = [
+            (file.location.path, file.size, file.mtime, file.footer, file.first_group, file.rows)
+            for file in self.files
+        ]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def fingerprint(self) -> str:
+        """A hash of the files' bytes and Hive values. Moving or touching the files does not change it."""
+        digest = hashlib.sha256()
+        for file in self.files:
+            digest.update(json.dumps([file.partition, file.size, file.first_group, file.rows]).encode())
+            for block in file.blocks():
+                digest.update(block)
+        return digest.hexdigest()
+
+    def estimate_bytes(self, columns: Iterable[str] | None = None) -> int:
+        """About how much memory the columns take once read, from the footers of a few files."""
+        schema = self._select(columns)
+        files = [self.files[i] for i in spread(range(len(self.files)))]
+        sampled = sum(file.rows * file.row_bytes(schema) for file in files)
+        return int(sampled * self.rows / max(1, sum(file.rows for file in files)))
+
+    def gaps(self, columns: Iterable[str] | None = None) -> dict[str, list[DataFile]]:
+        """For each column that some files lack, those files. A file without rows lacks nothing."""
+        layouts = _by_layout(file for file in self.files if file.rows)
+        lacking = {
+            name: [file for alike in layouts if not alike[0].has(name) for file in alike]
+            for name in (self.schema.names if columns is None else columns)
+        }
+        return {name: files for name, files in lacking.items() if files}
+
+    def require(self, columns: Iterable[str], why: str) -> None:
+        """Refuses data unless every file has these columns. `why` says what they are needed for."""
+        names = self._select(columns, why).names
+        for name, files in self.gaps(names).items():
+            raise DataError(f"{_gap(name, files)} ({why}). Add the column there, or leave those files out.")
+
+    def parts(self, rows: int = 1_000_000) -> list["Source"]:
+        """Consecutive parts of at most `rows` rows, at least one. A larger row group stays whole."""
+        pieces = tuple(piece for file in self.files for piece in file.split(rows))
+        return [replace(self, files=pieces[run]) for run in runs([piece.rows for piece in pieces], rows)]
+
+    def batches(self, columns: Iterable[str] | None = None) -> Iterator[pa.Table]:
+        """The rows in order, as tables that are never empty and all have the same schema."""
+        schema = self._select(columns)
+        for name, files in self.gaps(schema.names).items():
+            warnings.warn(f"{_gap(name, files)}, and is read as null there.", LeastcostWarning, stacklevel=2)
+        return _coalesced(table for file in self.files if file.rows for table in file.batches(schema))
+
+    def read(self, columns: Iterable[str] | None = None) -> pa.Table:
+        schema = self._select(columns)
+        return pa.concat_tables(list(self.batches(schema.names)) or [schema.empty_table()])
+
+    def _select(self, columns: Iterable[str] | None, why: str = "") -> pa.Schema:
+        known = self.schema.names
+        names = known if columns is None else list(dict.fromkeys(columns))
+        if missing := [name for name in names if self.schema.get_field_index(name) < 0]:
+            purpose = f" ({why})" if why else ""
+            hint = (
+                nearest(missing[0], set(known) - set(names)) or f" Its columns are {listed(known) or 'none'}."
+            )
+            raise DataError(f"{self.location} has no column {listed(missing)}{purpose}.{hint}")
+        for name in names:
+            if name in self.conflicts:
+                raise DataError(self.conflicts[name])
+        return pa.schema([self.schema.field(name) for name in names])
+
+
+def to_frame(table: pa.Table) -> pd.DataFrame:
+    """Whole numbers stay exact, also beside nulls. Decimals with a fraction become floats."""
+    return pd.DataFrame(
+        {name: _to_series(column) for name, column in zip(table.column_names, table.columns, strict=True)},
+        index=pd.RangeIndex(table.num_rows),
+        copy=False,
+    )
+
+
+def _to_series(column: pa.ChunkedArray) -> pd.Series:
+    if pa.types.is_decimal(column.type):
+        try:
+            column = convert(column, pa.float64() if column.type.scale > 0 else pa.int64())
+        except pa.ArrowInvalid:
+            return column.to_pandas()
+    if pa.types.is_integer(column.type) and column.null_count:
+        nullable = pd.api.types.pandas_dtype(str(column.type).capitalize().replace("Ui", "UI"))
+        return column.to_pandas(types_mapper=lambda _: nullable)
+    if kind_of(column.type) in ("nested", "time"):
+        return column.to_pandas(types_mapper=pd.ArrowDtype)
+    return column.to_pandas(date_as_object=False)
+
+
+def _gap(name: str, files: Sequence[DataFile]) -> str:
+    others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
+    return f"Column {name!r} is missing from {files[0].location}{others}"
+
+
+def _by_layout(files: Iterable[DataFile]) -> list[list[DataFile]]:
+    """Groups of files with the same columns and types. Thousands of files seldom have more than a few."""
+    layouts: dict[object, list[DataFile]] = {}
+    for file in files:
+        layouts.setdefault((id(file.schema), *dict(file.partition)), []).append(file)
+    return list(layouts.values())
+
+
+def _unify(files: Sequence[DataFile]) -> tuple[pa.Schema, dict[str, str]]:
+    holders: dict[str, dict[pa.DataType, list[DataFile]]] = {}
+    conflicts = {}
+    # Writers guess the types of a file without rows, so it has a say only if all are like that.
+    for alike in _by_layout([file for file in files if file.rows] or files):
+        first = alike[0]
+        stored = Counter(first.schema.names)
+        folders = [pa.field(key, pa.string()) for key, _ in first.partition if key not in stored]
+        for field in [*first.schema, *folders]:
+            holders.setdefault(field.name, {}).setdefault(field.type, []).extend(alike)
+            if stored[field.name] > 1:
+                conflicts[field.name] = (
+                    f"{first.location} has {stored[field.name]} columns named {field.name!r}. "
+                    "Rename them, or list the name under data.exclude."
+                )
+    fields = {}
+    for name, by_type in holders.items():
+        if len(by_type) > 1 and name not in conflicts:
+            by_type = _with_values(name, by_type) or dict([by_type.popitem()])
+        common = common_type(by_type)
+        if common is None:
+            conflicts.setdefault(name, _clash(name, by_type))
+        fields[name] = next(iter(by_type)) if common is None else common
+    return pa.schema(fields), conflicts
+
+
+def _with_values(name: str, by_type: dict[pa.DataType, list[DataFile]]) -> dict[pa.DataType, list[DataFile]]:
+    """A column of nulls gets whatever type its writer likes best, so that type is no evidence."""
+    witnesses = {
+        type_: next((file for file in files if not file.is_all_null(name)), None)
+        for type_, files in by_type.items()
+        if not pa.types.is_null(type_)
+    }
+    return {type_: [file] for type_, file in witnesses.items() if file}
+
+
+def _clash(name: str, by_type: dict[pa.DataType, list[DataFile]]) -> str:
+    places = [f"{type_} in {files[0].location}" for type_, files in by_type.items()]
+    return f"Column {name!r} is {' but '.join(places)}. Write it with one type in every file."
+
+
+def _coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Joins small tables, since whoever reads them pays a fixed price for each."""
+    held: list[pa.Table] = []
+    rows = size = 0
+    for table in tables:
+        held.append(table)
+        rows += table.num_rows
+        size += table.get_total_buffer_size()
+        if 2 * rows >= BATCH_ROWS or 2 * size >= BATCH_BYTES or len(held) * table.num_columns >= MOST_PIECES:
+            joined, held, rows, size = pa.concat_tables(held).combine_chunks(), [], 0, 0
+            yield joined
+    if held:
+        yield pa.concat_tables(held).combine_chunks()

@@ -1,0 +1,140 @@
+"""The values of a column as numbers, text or times, whatever type they came in.
+
+A column that cannot be read in the way asked for raises `pa.ArrowInvalid`.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastcost.data.schema import convert, kind_of, plain_type, zone_of, zones_agree
+from leastcost.errors import DataError, listed, nearest
+
+Rows = pd.DataFrame | pa.Table
+
+EXACT_INTEGERS = 2**53
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def column_names(rows: Rows) -> list[str]:
+    return rows.column_names if isinstance(rows, pa.Table) else [str(name) for name in rows.columns]
+
+
+def select(rows: Rows, names: Iterable[str]) -> dict[str, pa.ChunkedArray]:
+    """The named columns as Arrow arrays, without a copy where the types allow."""
+    wanted, present = list(names), column_names(rows)
+    counts = Counter(present)
+    if missing := [name for name in wanted if name not in counts]:
+        hint = nearest(missing[0], counts.keys() - wanted) or " Add it, or train a model without it."
+        raise DataError(f"The data has no column {listed(missing)}.{hint}")
+    if repeated := [name for name in wanted if counts[name] > 1]:
+        raise DataError(
+            f"The data has more than one column named {listed(repeated)}. Rename or exclude them."
+        )
+    if isinstance(rows, pa.Table):
+        return {name: rows[name] for name in wanted}
+    series = {str(name): values for name, values in rows.items()}
+    return {name: _from_pandas(series[name]) for name in wanted}
+
+
+def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column out of its dictionary, view or extension. A column without values gets the null type."""
+    if column.null_count < len(column):
+        column = convert(column, plain_type(column.type))
+        if not (pa.types.is_floating(column.type) and _all_nan(column)):
+            return column
+    return pa.chunked_array([pa.nulls(len(column))])
+
+
+def as_numbers(column: pa.ChunkedArray, origin: float = 0) -> np.ndarray:
+    """A plain column less `origin`, with NaN for a null. Durations and times of day are in seconds."""
+    kind = kind_of(column.type)
+    if kind in ("category", "binary"):
+        text = pc.utf8_lower(pc.utf8_trim_whitespace(as_text(column)))
+        for word, number in (("", None), ("true", "1"), ("false", "0")):
+            text = pc.if_else(pc.equal(text, word), pa.scalar(number, text.type), text)
+        column = text.cast(pa.float64())
+    elif kind in ("duration", "time"):
+        return _ticks(column) / PER_SECOND[column.type.unit] - origin
+    elif kind in ("null", "boolean") or pa.types.is_decimal(column.type):
+        column = convert(column, pa.float64())
+    elif kind != "number":
+        raise pa.ArrowInvalid("it holds no numbers")
+    if abs(origin) >= EXACT_INTEGERS and column.type in (pa.int64(), pa.uint64()):
+        # As floats, neighbouring integers of this size are equal. Each half is exact.
+        whole = column.fill_null(0).to_numpy()
+        low = whole & 0xFFFFFFFF
+        return np.where(column.is_null().to_numpy(), np.nan, (whole - low).astype(np.float64) - origin + low)
+    values = column.to_numpy()
+    return np.subtract(values, origin, dtype=np.float64) if origin else values
+
+
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A plain column as text. Equal numbers are spelled alike: 1, 1.0 and 1.00 are all "1"."""
+    kind = kind_of(column.type)
+    if kind == "category":
+        return column
+    if kind == "nested":
+        raise pa.ArrowInvalid("it is nested")
+    if kind == "number" and not pa.types.is_integer(column.type):
+        distinct = column.unique()
+        spelled = distinct.cast(pa.string()).to_pylist()
+        names = pa.array([None if text is None else spell(Decimal(text)) for text in spelled], pa.string())
+        return pc.take(names, pc.index_in(column, distinct))
+    text = column.cast(pa.large_string())
+    return pc.replace_substring_regex(text, r" 00:00:00(\.0+)?Z?$", "") if kind == "date" else text
+
+
+def as_microseconds(column: pa.ChunkedArray, zone: str | None) -> pa.ChunkedArray:
+    """A plain column of dates, times or ISO 8601 text, as timestamps in `zone`."""
+    kind = kind_of(column.type)
+    if kind == "category":
+        has_zone = pc.any(pc.match_substring_regex(column, r":\d\d(\.\d+)?(Z|[+-][\d:]+)$")).as_py()
+        column = column.cast(pa.timestamp("us", (zone or "UTC") if has_zone else None))
+    elif kind not in ("date", "null"):
+        raise pa.ArrowInvalid("it holds no dates")
+    if kind != "null" and not zones_agree([zone_of(column.type), zone]):
+        raise pa.ArrowInvalid(f"times without a zone cannot be placed in {zone or column.type.tz}")
+    return pc.cast(column, options=pc.CastOptions(pa.timestamp("us", zone), allow_time_truncate=True))
+
+
+def spell(value: object) -> str | None:
+    """One value as `as_text` would give it."""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if not isinstance(value, float | np.floating | Decimal):
+        return str(value)
+    number = Decimal(str(value))
+    if number.is_nan():
+        return None
+    return str(int(number)) if number.is_finite() and number == int(number) else repr(float(number))
+
+
+def _ticks(column: pa.ChunkedArray) -> np.ndarray:
+    return column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64()).to_numpy()
+
+
+def _all_nan(column: pa.ChunkedArray) -> bool:
+    first = column[0].as_py()
+    return (first is None or first != first) and pc.all(pc.is_nan(column)).as_py()
+
+
+def _from_pandas(series: pd.Series) -> pa.ChunkedArray:
+    try:
+        array = pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        array = _from_mixed(series.astype(object).where(series.notna(), None).tolist())
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def _from_mixed(values: list[object]) -> pa.Array:
+    """Python objects of several types are numbers if all of them are, and otherwise text."""
+    if all(value is None or isinstance(value, Real | Decimal) for value in values):
+        return pa.array(np.array(values, dtype=np.float64), from_pandas=True)
+    return pa.array([None if value is None else spell(value) for value in values], pa.large_string())
