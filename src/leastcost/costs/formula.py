@@ -1,11 +1,10 @@
 """Cost formulas: parsed against a short allow-list and evaluated on arrays, never run as code."""
 
 import ast
-import math
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NoReturn
 
 import numpy as np
 
@@ -54,6 +53,7 @@ _HINTS = {
     r"[−–×÷]": "Type the operators as - * /.",
     r"(?<![\w.])0[0-9]": "Leave out a number's leading zeros.",
 }
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} deep. Compute the cost as a column of the data."
 _PLAIN_NAME = re.compile(r"[^\W\d][\w. ]*")
 _THOUSANDS = re.compile(r"(?<![\w.])[0-9]{1,3},[0-9]{3}(?![0-9])")
 
@@ -98,24 +98,24 @@ class _Parser:
 
     def parse(self) -> Term:
         if self.text.lower().lstrip("+-.") in ("nan", "inf", "infinity"):
-            self.refuse("is not a finite number. To rule an action out, give it a large cost.")
+            raise self.fault("is not a finite number. To rule an action out, give it a large cost.")
         try:
             root = ast.parse(self.text, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             if _PLAIN_NAME.fullmatch(self.text):
                 return self.name(self.text)
             if isinstance(error, RecursionError | MemoryError) or "too many nested" in str(error):
-                self.refuse_depth()
-            self.refuse(f"is not a number or a formula. {self.hint()}")
+                raise self.fault(_TOO_DEEP) from None
+            raise self.fault(f"is not a number or a formula. {self.hint()}") from None
         if isinstance(root, ast.Attribute) and _PLAIN_NAME.fullmatch(self.text):
             return self.name(self.text)
         if b"#" in self.text.encode()[root.end_col_offset :]:
-            self.refuse('holds a #. If that is part of a column\'s name, write col("column name").')
+            raise self.fault('holds a #. If that is part of a column\'s name, write col("column name").')
         return self.term(root, depth=0)
 
     def term(self, node: ast.expr, depth: int) -> Term:
         if depth > MAX_DEPTH:
-            self.refuse_depth()
+            raise self.fault(_TOO_DEEP)
 
         def terms(*nodes: ast.expr) -> list[Term]:
             return [self.term(child, depth + 1) for child in nodes]
@@ -138,17 +138,23 @@ class _Parser:
                 return Column(column)
             case ast.Call(ast.Name("min" | "max" as function), [_, _, *_] as arguments, []):
                 if number := _THOUSANDS.search(self.source(node)):
-                    self.refuse(f"is ambiguous at {number[0]}. Remove the comma, or put a space after it.")
+                    raise self.fault(
+                        f"is ambiguous at {number[0]}. Remove the comma, or put a space after it."
+                    )
                 return self.call(function, terms(*arguments))
             case ast.Call(ast.Name("abs"), [value], []):
                 return self.call("abs", terms(value))
             case ast.Call(ast.Name("where"), [condition, then, otherwise], []):
                 return self.call("where", terms(condition, then, otherwise))
             case ast.Call(ast.Name(function)) if function in _USAGE:
-                self.refuse(f"calls {function} wrongly. Write {_USAGE[function]}.")
+                raise self.fault(f"calls {function} wrongly. Write {_USAGE[function]}.")
             case ast.Call(ast.Name(function)):
-                self.refuse(f"calls the unknown function {function!r}.{nearest(function, _USAGE)} {_ALLOWED}")
-        self.refuse(f"is not a number or a formula: {self.source(node)[:80]!r} is not allowed. {self.hint()}")
+                raise self.fault(
+                    f"calls the unknown function {function!r}.{nearest(function, _USAGE)} {_ALLOWED}"
+                )
+        raise self.fault(
+            f"is not a number or a formula: {self.source(node)[:80]!r} is not allowed. {self.hint()}"
+        )
 
     def name(self, name: str) -> Term:
         if name not in self.constants:
@@ -165,12 +171,9 @@ class _Parser:
             return self.finite(float(apply(operation, numbers)))
 
     def finite(self, number: float) -> float:
-        try:
-            if math.isfinite(number):
-                return float(number)
-        except OverflowError:
-            pass
-        self.refuse("is not a finite number. Look for a division by zero or a huge power.")
+        if abs(number) <= sys.float_info.max:
+            return float(number)
+        raise self.fault("is not a finite number. Look for a division by zero or a huge power.")
 
     def source(self, node: ast.expr) -> str:
         return self.text.encode()[node.col_offset : node.end_col_offset].decode()
@@ -178,9 +181,6 @@ class _Parser:
     def hint(self) -> str:
         return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, self.text)), _ALLOWED)
 
-    def refuse_depth(self) -> NoReturn:
-        self.refuse(f"is nested more than {MAX_DEPTH} deep. Compute the cost as a column of the data.")
-
-    def refuse(self, reason: str) -> NoReturn:
+    def fault(self, reason: str) -> ConfigError:
         shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."
-        raise ConfigError(f"{shown!r} {reason}") from None
+        return ConfigError(f"{shown!r} {reason}")

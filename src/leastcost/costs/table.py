@@ -71,6 +71,11 @@ class Costs:
         """The columns that the formulas read."""
         return self._named.columns if self._named else ()
 
+    @property
+    def constants(self) -> dict[str, float]:
+        """The constants that the formulas use."""
+        return dict(self._named.constants) if self._named else {}
+
     def check_columns(self, available: Collection[str]) -> None:
         """Refuse data that lacks a column of the formulas, or has one named like a constant that they use."""
         if self._named:

@@ -1,0 +1,110 @@
+"""Keys that are each valid but contradict one another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from leastcost.config.fields import BadKey
+from leastcost.config.training import WeightColumn
+from leastcost.costs.formula import Formula
+from leastcost.costs.table import Costs
+from leastcost.errors import ConfigError, listed, nearest
+
+if TYPE_CHECKING:
+    from leastcost.config.schema import Config
+
+# Shares are often typed to three places: 0.333, 0.333, 0.333.
+_PRIORS_SLACK = 0.0015
+
+
+def check_agreement(config: Config) -> None:
+    """Raise `BadKey` at the first contradiction."""
+    costs = _valid_costs(config)
+    _check_weights(config, costs)
+    _check_priors(config, costs)
+    _check_capacity(config, costs)
+
+
+def _valid_costs(config: Config) -> Costs:
+    try:
+        costs = config.cost_table()
+    except ConfigError as error:
+        _blame_formula(config)
+        raise BadKey(str(error), "costs") from None
+    if config.data.label in costs.columns:
+        raise BadKey(
+            f"A formula reads the label {config.data.label!r}, which is unknown when a row is decided. "
+            "Give each class its own cost instead.",
+            "costs",
+        )
+    return costs
+
+
+def _blame_formula(config: Config) -> None:
+    """If a formula is at fault, name its own key, so that the message has its line."""
+    if isinstance(config.costs, str):
+        return
+    for action, row in config.costs.items():
+        for name, cost in row.items():
+            try:
+                if isinstance(cost, str):
+                    Formula.parse(cost, config.constants)
+            except ConfigError as error:
+                raise BadKey(str(error), "costs", action, name) from None
+
+
+def _check_weights(config: Config, costs: Costs) -> None:
+    strategies = config.auto.candidates if config.strategy == "auto" else (config.strategy,)
+    if config.weights != "costs" and "weights" not in strategies:
+        raise BadKey(
+            f"The strategy {listed(strategies)} uses no weights. Set `strategy: weights`, or remove this key.",
+            "weights",
+        )
+    if isinstance(config.weights, WeightColumn) and config.weights.column == config.data.label:
+        raise BadKey("That column is the label. Give a weight per class instead.", "weights", "column")
+    if isinstance(config.weights, dict):
+        _check_known(config.weights, costs.classes, "class", "weights")
+        if not any(config.weights.values()):
+            raise BadKey("At least one class needs a weight above 0.", "weights")
+
+
+def _check_priors(config: Config, costs: Costs) -> None:
+    if not config.priors:
+        return
+    _check_known(config.priors, costs.classes, "class", "priors")
+    total = sum(config.priors.values())
+    if abs(total - 1) > _PRIORS_SLACK:
+        raise BadKey(f"The shares add up to {total:g}, not 1. Give the true share of every class.", "priors")
+
+
+def _check_capacity(config: Config, costs: Costs) -> None:
+    if not config.capacity:
+        return
+    _check_known(config.capacity, costs.actions, "action", "capacity")
+    if costs.actions and len(config.capacity) == len(costs.actions):
+        raise BadKey(
+            "Every action is limited. Leave one without a limit, to take the other rows.", "capacity"
+        )
+    if config.strategy == "metacost":
+        cause = "strategy: metacost"
+    elif config.decide == "predict":
+        cause = "decide: predict"
+    elif config.strategy == "auto" and config.auto.allow_without_probabilities:
+        cause = "allow_without_probabilities: true"
+    else:
+        return
+    raise BadKey(
+        f"Sharing out slots needs probabilities, and with `{cause}` the model may have none. "
+        "Remove one of the two keys.",
+        "capacity",
+    )
+
+
+def _check_known(names: Iterable[str], known: tuple[str, ...] | None, kind: str, key: str) -> None:
+    """`known` is None for balanced costs, whose classes come from the data."""
+    for name in names:
+        if known is not None and name not in known:
+            raise BadKey(
+                f"The costs have no such {kind}: they have {listed(known)}.{nearest(name, known)}", key, name
+            )

@@ -1,0 +1,134 @@
+"""What every part of a config shares: the base model, and values as people type them."""
+
+import os
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
+
+from leastcost.costs.names import class_name
+from leastcost.errors import listed, nearest
+
+NUMBER = re.compile(r"[-+]?([0-9]+(_[0-9]+)*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{0,30}://")
+
+_SIZE = re.compile(r"(.{1,40}?) ?([kmgt])(i?)b", re.IGNORECASE)
+
+
+class BadKey(ValueError):
+    """A fault in a key below the section that found it, so that the message can give that key's line."""
+
+    def __init__(self, message: str, *keys: str) -> None:
+        super().__init__(message)
+        self.keys = keys
+
+
+class Section(BaseModel):
+    """A frozen part of a config. It refuses unknown keys, and an empty value means the default."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        serialize_by_alias=True,
+        validate_by_name=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, cls):
+            return given
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        if not isinstance(given, Mapping):
+            raise ValueError(f"Expected `key: value` pairs, with keys among {listed(keys, most=30)}.")
+        for key in given:
+            if key not in keys and key not in cls.model_fields:
+                remedy = nearest(str(key), keys) or f" The keys here are {listed(keys, most=30)}."
+                raise BadKey(f"Unknown key.{remedy}", str(key))
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def number(value: Any) -> Any:
+    """Text such as 12, 1e3, 1_000 or 5% as a number. Other types are left to pydantic."""
+    if isinstance(value, bool):
+        raise ValueError("Expected a number, not true or false.")
+    if not isinstance(value, str):
+        return value
+    digits = value.removesuffix("%").strip()
+    if len(digits) > 100 or not NUMBER.fullmatch(digits):
+        separated = re.search(r"[0-9][,'\s][0-9]", digits)
+        remedy = (
+            " Write it with a decimal point and no commas or other separators: 1000.5." if separated else ""
+        )
+        raise ValueError(f"Expected a number, not {value[:80]!r}.{remedy}")
+    return Decimal(digits) / 100 if value.endswith("%") else Decimal(digits)
+
+
+def _count(value: Any) -> Any:
+    if isinstance(value, str) and value.endswith("%"):
+        raise ValueError("Expected a whole number, not a percentage.")
+    return number(value)
+
+
+def _bytes(value: Any) -> Any:
+    if not isinstance(value, str) or NUMBER.fullmatch(value):
+        return number(value)
+    size = _SIZE.fullmatch(value)
+    if not size:
+        raise ValueError(f"Expected a size such as 500MB, 4GB or 4GiB, not {value[:80]!r}.")
+    return int(_count(size[1]) * (1024 if size[3] else 1000) ** ("kmgt".index(size[2].lower()) + 1))
+
+
+def _has_unit(size: int) -> int:
+    if size < 1000:
+        raise ValueError(f"That is {size} bytes. Give a size such as 500MB or 4GB.")
+    return size
+
+
+def _absolute(location: str, info: ValidationInfo) -> str:
+    if "\0" in location:
+        raise ValueError("A path cannot hold a null character.")
+    if URI.match(location):
+        return location
+    folder = Path((info.context or {}).get("folder", ""))
+    # pathlib's expanduser raises for a name like ~draft, and its resolve would follow links.
+    return os.path.abspath(folder / os.path.expanduser(location))  # noqa: PTH100, PTH111
+
+
+def by_class(given: Any) -> Any:
+    """A mapping with its keys as class names, so that 1, 1.0 and "1" are one key."""
+    if not isinstance(given, Mapping):
+        return given
+    named = {}
+    for key, value in given.items():
+        if class_name(key) in named:
+            raise BadKey(f"The class {class_name(key)!r} is given twice. Keep one.", str(key))
+        named[class_name(key)] = value
+    return named
+
+
+Text = Annotated[str, Field(min_length=1)]
+Number = Annotated[float, BeforeValidator(number)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Count = Annotated[int, BeforeValidator(_count), Field(ge=0, lt=2**63)]
+Positive = Annotated[Count, Field(ge=1)]
+Bytes = Annotated[int, BeforeValidator(_bytes), Field(lt=2**63), AfterValidator(_has_unit)]
+Place = Annotated[
+    Text,
+    BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value),
+    AfterValidator(_absolute),
+]
+"""A URI, or a path or glob made absolute. A URI may hold credentials, so give its field `repr=False`."""

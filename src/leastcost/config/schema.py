@@ -1,0 +1,154 @@
+"""The keys of a config."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+
+from leastcost.config.agreement import check_agreement
+from leastcost.config.checks import ChecksConfig
+from leastcost.config.fields import (
+    NUMBER,
+    BadKey,
+    Bytes,
+    Count,
+    Number,
+    Place,
+    Positive,
+    Section,
+    Share,
+    Text,
+    by_class,
+    number,
+)
+from leastcost.config.monitor import MonitorConfig
+from leastcost.config.schedule import Schedule
+from leastcost.config.training import AutoConfig, Decide, Learner, MetaCostConfig, Selector, Strategy, Weights
+from leastcost.costs.limits import read_limit
+from leastcost.costs.table import Costs
+
+Promote = Literal["not_worse", "better", "never"]
+
+MAX_NAME_BYTES = 200
+
+
+def _cell(cost: Any) -> float | str:
+    if isinstance(cost, str):
+        return float(number(cost)) if NUMBER.fullmatch(cost) else cost
+    if isinstance(cost, bool) or not isinstance(cost, int | float):
+        raise ValueError("Expected a number or a formula. For no cost, write 0.")
+    return cost
+
+
+def _limit(limit: Any) -> int | str:
+    rows = read_limit(limit)
+    return rows if isinstance(rows, int) else limit
+
+
+CostRow = Annotated[dict[str, Annotated[float | str, BeforeValidator(_cell)]], BeforeValidator(by_class)]
+CostsValue = Annotated[
+    Annotated[Literal["balanced"], Tag("<name>")] | Annotated[dict[Text, CostRow], Tag("<table>")],
+    Discriminator(lambda costs: "<name>" if isinstance(costs, str) else "<table>"),
+]
+Priors = Annotated[dict[str, Annotated[Share, Field(gt=0)]], BeforeValidator(by_class)]
+
+
+class DataConfig(Section):
+    """Where the labelled rows are, and the columns that have a role."""
+
+    path: Place = Field(repr=False)
+    label: Text
+    id: Text | None = None
+    exclude: tuple[Text, ...] = ()
+    time: Text | None = None
+    group: Text | None = None
+
+    @model_validator(mode="after")
+    def _label_has_one_role(self) -> Self:
+        for role in ("id", "time", "group"):
+            if getattr(self, role) == self.label:
+                raise BadKey(f"{self.label!r} is the label, so it cannot also be the {role}.", role)
+        return self
+
+
+class ScoreConfig(Section):
+    """Scheduled scoring of what has newly arrived under `input`."""
+
+    input: Place = Field(repr=False)
+    output: Place = Field(repr=False)
+    schedule: Schedule | None = None
+
+    @model_validator(mode="after")
+    def _output_is_apart(self) -> Self:
+        if f"{self.output}/".startswith(f"{self.input.rstrip('/')}/"):
+            raise BadKey(
+                "Decisions written under `input` would be scored again. Put them elsewhere.", "output"
+            )
+        return self
+
+
+class DaskConfig(Section):
+    """A running Dask scheduler, or a number of local workers to start."""
+
+    address: Text | None = Field(default=None, repr=False)
+    workers: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_cluster(self) -> Self:
+        if (self.address is None) == (self.workers is None):
+            raise ValueError("Give either `address` or `workers`.")
+        return self
+
+
+class Config(Section):
+    """One model: its data, its costs, and how it is trained, stored and run."""
+
+    name: Text
+    data: DataConfig
+    costs: CostsValue
+    constants: dict[str, Number] = {}
+    strategy: Strategy = "auto"
+    learner: Learner = "blend"
+    weights: Weights = "costs"
+    decide: Decide = "minimum_cost"
+    metacost: MetaCostConfig = MetaCostConfig()
+    auto: AutoConfig = AutoConfig()
+    select: Selector | None = None
+    checks: ChecksConfig = ChecksConfig()
+    capacity: dict[Text, Annotated[int | str, BeforeValidator(_limit)]] | None = None
+    priors: Priors | None = None
+    holdout: Number = Field(default=0.25, gt=0, lt=1)
+    memory: Bytes = 4 * 10**9
+    dask: DaskConfig | None = None
+    promote: Promote = "not_worse"
+    schedule: Schedule | None = None
+    score: ScoreConfig | None = None
+    monitor: MonitorConfig = MonitorConfig()
+    store: Place = Field(default="store", validate_default=True, repr=False)
+    seed: Count = Field(default=0, lt=2**32)
+
+    def cost_table(self) -> Costs:
+        """The costs, with the constants filled in."""
+        return Costs(self.costs, self.constants)
+
+    @field_validator("name")
+    @classmethod
+    def _one_folder(cls, name: str) -> str:
+        if name.startswith(".") or "/" in name or "\\" in name or not name.isprintable():
+            raise ValueError(
+                "The name becomes a folder in the store, so it cannot start with a dot or hold "
+                "a slash or an unprintable character."
+            )
+        if len(name.encode()) > MAX_NAME_BYTES:
+            raise ValueError(f"The name becomes a folder in the store, so keep it to {MAX_NAME_BYTES} bytes.")
+        return name
+
+    @field_validator("select", "capacity", "priors", "dask", "schedule", "score", mode="before")
+    @classmethod
+    def _none_is_off(cls, value: Any) -> Any:
+        return None if value in ("none", "None") or (isinstance(value, Mapping) and not value) else value
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        check_agreement(self)
+        return self

@@ -1,0 +1,116 @@
+"""The keys that say how a model is trained: strategy, learner and weights."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, field_validator
+
+from leastcost.config.fields import Number, Positive, Section, Text, by_class
+from leastcost.errors import listed
+
+Strategy = Literal["auto", "plain", "weights", "metacost"]
+Candidate = Literal["plain", "weights", "metacost"]
+LearnerName = Literal["blend", "boosting", "logistic", "forest", "tree"]
+WeightsName = Literal["costs", "balanced", "inverse_counts", "tuned"]
+Decide = Literal["minimum_cost", "predict"]
+Selector = Literal["linear_svc", "extra_trees"]
+
+ALLOWED_PACKAGES = ("sklearn", "xgboost", "lightgbm", "imblearn")
+
+_PUBLIC_CLASS = re.compile(rf"({'|'.join(ALLOWED_PACKAGES)})(\.[a-z][a-z0-9_]*)*\.[A-Z][A-Za-z0-9_]*")
+
+
+class LearnerClass(Section):
+    """A classifier from an allowed package. A parameter may itself be a `{class, params}`."""
+
+    class_: Text = Field(alias="class")
+    params: dict[str, JsonValue] = {}
+
+    @field_validator("class_")
+    @classmethod
+    def _allowed_class(cls, name: str) -> str:
+        return _allowed(name)
+
+    @field_validator("params")
+    @classmethod
+    def _allowed_nested_classes(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        _check_nested(list(params.values()))
+        return params
+
+
+class WeightColumn(Section):
+    """A column that holds each row's weight."""
+
+    column: Text
+
+
+class MetaCostConfig(Section):
+    """MetaCost's resampling. `fast: false` turns approximate paths off."""
+
+    n_estimators: Positive = 50
+    n_samples: Positive | None = None
+    p: bool = True
+    q: bool = True
+    fast: bool = True
+
+
+class AutoConfig(Section):
+    """What `strategy: auto` compares, for how many seconds, and what it may pick."""
+
+    candidates: tuple[Candidate, ...] = ("plain", "weights", "metacost")
+    time_budget: Annotated[Number, Field(gt=0)] | None = None
+    allow_without_probabilities: bool = False
+
+    @field_validator("candidates")
+    @classmethod
+    def _distinct(cls, candidates: tuple[Candidate, ...]) -> tuple[Candidate, ...]:
+        if not candidates or len(set(candidates)) < len(candidates):
+            raise ValueError("Name at least one candidate, and each only once.")
+        return candidates
+
+
+def _allowed(name: object) -> str:
+    if not isinstance(name, str) or not _PUBLIC_CLASS.fullmatch(name):
+        raise ValueError(
+            f"{str(name)[:80]!r} is not a public class of {listed(ALLOWED_PACKAGES)}. "
+            "Give its full name, such as sklearn.svm.LinearSVC."
+        )
+    return name
+
+
+def _check_nested(value: JsonValue) -> None:
+    if isinstance(value, dict):
+        if "class" in value:
+            name = _allowed(value["class"])
+            if set(value) - {"class", "params"} or not isinstance(value.get("params", {}), dict):
+                raise ValueError(f"Put the parameters of {name} in a mapping under `params`.")
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            _check_nested(item)
+
+
+def _learner_form(learner: Any) -> str:
+    return "<name>" if isinstance(learner, str) else "<class>"
+
+
+def _weights_form(weights: Any) -> str:
+    if isinstance(weights, str):
+        return "<name>"
+    if isinstance(weights, WeightColumn) or (isinstance(weights, Mapping) and set(weights) == {"column"}):
+        return "<column>"
+    return "<per class>"
+
+
+# Choosing the form first gives one message about that form, not one for each form that did not fit.
+Learner = Annotated[
+    Annotated[LearnerName, Tag("<name>")] | Annotated[LearnerClass, Tag("<class>")],
+    Discriminator(_learner_form),
+]
+Weights = Annotated[
+    Annotated[WeightsName, Tag("<name>")]
+    | Annotated[WeightColumn, Tag("<column>")]
+    | Annotated[dict[str, Annotated[Number, Field(ge=0)]], BeforeValidator(by_class), Tag("<per class>")],
+    Discriminator(_weights_form),
+]
