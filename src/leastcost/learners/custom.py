@@ -40,7 +40,9 @@ def _construct(spec: LearnerClass) -> Any:
     if not (isinstance(kind, type) and issubclass(kind, BaseEstimator)):
         raise ConfigError(f"{module} has no estimator named {name!r}.{nearest(name, members)}")
     if forbidden := [key for key in spec.params if FORBIDDEN.fullmatch(key)]:
-        raise ConfigError(f"`learner.params` may not set {listed(forbidden)}, which reaches files. Remove it.")
+        raise ConfigError(
+            f"`learner.params` may not set {listed(forbidden)}, which reaches files. Remove it."
+        )
     if isinstance(spec.params.get("class_weight"), dict):
         raise ConfigError(
             "`learner.params.class_weight` cannot name classes. "
@@ -49,7 +51,9 @@ def _construct(spec: LearnerClass) -> Any:
     try:
         return kind(**{key: _value(value) for key, value in spec.params.items()})
     except TypeError as error:
-        raise ConfigError(f"`learner.params` do not fit {spec.class_}: {error}. Correct the names.") from error
+        raise ConfigError(
+            f"`learner.params` do not fit {spec.class_}: {error}. Correct the names."
+        ) from error
 
 
 def _value(value: Any) -> Any:

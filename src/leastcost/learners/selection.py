@@ -20,7 +20,12 @@ SELECTORS: dict[str, Callable[[int], Any]] = {
 
 
 def select_columns(
-    selector: str, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, levels: tuple[int, ...], seed: int
+    selector: str,
+    X: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    levels: tuple[int, ...],
+    seed: int,
 ) -> np.ndarray:
     """The columns of `X` that have at least one dense column of average importance or more."""
     dense = Dense.fit(X, levels)

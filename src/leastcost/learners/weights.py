@@ -32,6 +32,9 @@ def inverse_counts(counts: np.ndarray) -> np.ndarray:
     return inverse / inverse[counts > 0].mean()
 
 
+BY_COUNTS = {"balanced": balanced, "inverse_counts": inverse_counts}
+
+
 def from_costs(costs: np.ndarray) -> np.ndarray:
     """What is at stake in each class: the sum, over actions, of the cost above the cheapest one."""
     return (costs - costs.min(axis=1, keepdims=True)).sum(axis=1)
@@ -60,3 +63,14 @@ def checked(weights: Any, origin: str) -> np.ndarray:
 def of_rows(by_class: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Each row's weight in its own class."""
     return np.broadcast_to(by_class, (len(y), by_class.shape[1]))[np.arange(len(y)), y]
+
+
+def of_mean_one(by_class: np.ndarray, y: np.ndarray) -> np.ndarray:
+    mean = of_rows(by_class, y).mean()
+    if mean == 0:
+        raise ConfigError("Every action costs the same, so the costs give no weights. Correct the costs.")
+    return by_class / mean
+
+
+def mean_by_class(values: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
+    return np.bincount(y, values, classes) / np.maximum(np.bincount(y, minlength=classes), 1)

@@ -1,0 +1,116 @@
+"""`strategy: auto` as an estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Self, get_args
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from leastcost.config import LearnerName
+from leastcost.data.features import Features
+from leastcost.errors import ConfigError, DataError, listed, nearest
+from leastcost.estimators.base import CostClassifier, seed_of
+from leastcost.learners.metacost.resampling import Resampling
+from leastcost.training.comparison import answers_out_of_fold, choose, guide, try_in_turn
+from leastcost.training.fitting import Fit, as_model, fit
+from leastcost.training.money import decide
+from leastcost.training.plan import STRATEGIES, Plan
+from leastcost.training.rows import Rows
+
+
+class AutoCostClassifier(CostClassifier):
+    """Takes a raw frame, compares `candidates` on the same folds, and decides at the least expected cost.
+
+    Columns in `exclude` are not features, though cost formulas may read them. A candidate after the
+    first starts only within `time_budget` seconds. One without probabilities is compared but never
+    chosen. Fitted, `strategy_` names the choice, and `comparison_` is a table of the candidates.
+    `n_jobs` is the number of threads, all cores by default.
+    """
+
+    def __init__(
+        self,
+        costs: Any = None,
+        exclude: Sequence[str] = (),
+        random_state: Any = 0,
+        *,
+        learner: str = "blend",
+        candidates: Sequence[str] = STRATEGIES,
+        time_budget: float | None = None,
+        n_jobs: int | None = None,
+    ):
+        self.costs = costs
+        self.exclude = exclude
+        self.random_state = random_state
+        self.learner = learner
+        self.candidates = candidates
+        self.time_budget = time_budget
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        plans = self._plans()
+        frame = self._read_rows(X, reset=True)
+        _, codes = self._read_labels(frame, y)
+        features = Features.fit(frame, self._excluded(frame))
+        matrix, costs = features.transform(frame), self._costs_of(frame)
+        rows = Rows(features, self.costs_, matrix, codes, costs, np.ones(len(self.classes_)))
+        fits: dict[str, Fit] = {}
+
+        def attempt(plan: Plan) -> np.ndarray:
+            if not plan.has_probabilities:
+                return answers_out_of_fold(rows, plan)
+            fitted = fits[plan.strategy] = fit(rows, plan, guide(rows, plan))
+            assert fitted.held_out is not None
+            return decide(rows, fitted.held_out)
+
+        choice = choose(rows, plans, try_in_turn(plans, attempt, self.time_budget))
+        plan = plans[choice.position]
+        self.model_, self.strategy_ = as_model(rows, plan, fits[plan.strategy].predictor), plan.strategy
+        self.comparison_ = pd.json_normalize([entry.model_dump() for entry in choice.candidates], sep="_")
+        self.comparison_ = self.comparison_.drop(columns="gain")
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        frame = self._read_rows(X, reset=False)
+        return self.model_.probabilities(frame)
+
+    def predict(self, X: Any) -> np.ndarray:
+        frame = self._read_rows(X, reset=False)
+        return self.actions_[self.model_.answer(frame, self._costs_of(frame))]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _plans(self) -> list[Plan]:
+        if self.learner not in get_args(LearnerName):
+            raise ConfigError(f"`learner` must be one of {listed(get_args(LearnerName))}.")
+        if not set(self.candidates) <= set(STRATEGIES) or set(self.candidates) <= {"metacost"}:
+            raise ConfigError(
+                f"`candidates` must be a list out of {listed(STRATEGIES)}, with plain or weights in it. "
+                "For MetaCost alone, use MetaCostClassifier."
+            )
+        seed, threads = seed_of(self.random_state), self.n_jobs and effective_n_jobs(self.n_jobs)
+        plan = Plan(learner=self.learner, resampling=Resampling(seed=seed), seed=seed, n_jobs=threads)
+        return plan.candidates(self.candidates)
+
+    def _read_rows(self, X: Any, reset: bool) -> pd.DataFrame:
+        """A frame's columns are matched by name, so their order and any extra ones do not matter."""
+        if not reset:
+            check_is_fitted(self, "model_")
+        if isinstance(X, pd.DataFrame):
+            return validate_data(self, X, skip_check_array=True) if reset else X
+        array = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
+        return pd.DataFrame(array, columns=getattr(self, "feature_names_in_", None))
+
+    def _excluded(self, frame: pd.DataFrame) -> list[str]:
+        names = [self.exclude] if isinstance(self.exclude, str) else list(self.exclude or ())
+        if missing := [name for name in names if name not in frame]:
+            raise DataError(
+                f"`exclude` names {listed(missing)}, which the frame lacks."
+                f"{nearest(str(missing[0]), map(str, frame.columns))} Correct or remove the name."
+            )
+        return names

@@ -1,0 +1,48 @@
+"""Any classifier, calibrated, under the minimum-cost rule."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from leastcost.costs.decisions import least, risks
+from leastcost.estimators.base import Wrapper, seed_of
+from leastcost.learners.calibrated import cross_fit, shares_of
+from leastcost.learners.folds import make_folds
+from leastcost.learners.routing import fit_classifier
+
+
+class MinimumCostClassifier(Wrapper):
+    """Takes the action of least expected cost.
+
+    The probabilities of `estimator` are first calibrated on five folds, unless `calibrate` is false.
+    `costs` is a `Costs`, anything that `Costs` takes, or None for a cost of 1 a mistake.
+    """
+
+    def __init__(self, estimator: Any, costs: Any = None, *, calibrate: bool = True, random_state: Any = 0):
+        self.estimator = estimator
+        self.costs = costs
+        self.calibrate = calibrate
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X = self._read_rows(X, reset=True)
+        labels, codes = self._read_labels(X, y)
+        self._costs_of(X)
+        seed = seed_of(self.random_state)
+        if self.calibrate:
+            crossed = cross_fit(
+                self.estimator, X, labels, self.classes_, make_folds(codes, seed=seed), seed=seed
+            )
+            self.estimator_, self.calibrator_ = crossed.classifier, crossed.calibrator
+        else:
+            self.estimator_, self.calibrator_ = fit_classifier(self.estimator, X, labels, seed=seed)[0], None
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        X = self._read_rows(X, reset=False)
+        shares = shares_of(self.estimator_, X, self.classes_)
+        return self.calibrator_.apply(shares, None) if self.calibrator_ else shares
+
+    def predict(self, X: Any) -> np.ndarray:
+        codes = least(risks(self.predict_proba(X), self._costs_of(X)))
+        return self.actions_[codes]

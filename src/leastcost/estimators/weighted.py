@@ -1,0 +1,99 @@
+"""Any classifier, fitted with weights."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metaestimators import available_if
+
+from leastcost.costs.decisions import cheapest_for, realised
+from leastcost.costs.names import class_name
+from leastcost.errors import ConfigError, DataError, nearest
+from leastcost.estimators.base import Wrapper, seed_of
+from leastcost.learners import weights as kinds
+from leastcost.learners.base import probabilities
+from leastcost.learners.folds import make_folds
+from leastcost.learners.routing import fit_classifier
+from leastcost.learners.tuning import search_weights
+
+KINDS = ("balanced", "costs", "inverse_counts", "tuned")
+
+
+class WeightedClassifier(Wrapper):
+    """Fits `estimator` with weights, and takes the cheapest action for the class that it names.
+
+    `weights` is "balanced", "inverse_counts", "costs", "tuned", {class: weight} or {"column": name}.
+    A weight column is not shown to the estimator. Fitted, `weights_` has each row's weight, and
+    `route_` says how they reached the estimator: "sample_weight", "class_weight" or "resample".
+    The probabilities have the weights inside them: they rank well, but are not true frequencies.
+    """
+
+    def __init__(
+        self, estimator: Any, weights: Any = "balanced", *, costs: Any = None, random_state: Any = 0
+    ):
+        self.estimator = estimator
+        self.weights = weights
+        self.costs = costs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        rows = self._read_rows(self._without_weights(X), reset=True)
+        labels, codes = self._read_labels(rows, y)
+        seed = seed_of(self.random_state)
+        if self._column is not None:
+            if self._column not in getattr(X, "columns", ()):
+                raise DataError(f"There is no weight column {self._column!r}. Pass a DataFrame that has it.")
+            self.weights_ = kinds.checked(X[self._column], f"The column {self._column!r}")
+        elif self.weights == "tuned":
+            self.weights_ = self._tuned(rows, codes, self._costs_of(X), seed)
+        else:
+            self.weights_ = self._weigh(codes, self._costs_of(X))
+        self.estimator_, self.route_ = fit_classifier(self.estimator, rows, labels, self.weights_, seed)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        rows = self._read_rows(self._without_weights(X), reset=False)
+        named = np.searchsorted(self.classes_, self.estimator_.predict(rows))
+        return self.actions_[cheapest_for(named, self._costs_of(X))]
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        rows = self._read_rows(self._without_weights(X), reset=False)
+        return probabilities(self.estimator_, rows, self.classes_)
+
+    @property
+    def _column(self) -> str | None:
+        by_column = isinstance(self.weights, Mapping) and set(self.weights) == {"column"}
+        return self.weights["column"] if by_column else None
+
+    def _without_weights(self, X: Any) -> Any:
+        present = isinstance(X, pd.DataFrame) and self._column is not None and self._column in X
+        return X.drop(columns=self._column) if present else X
+
+    def _weigh(self, codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        if isinstance(self.weights, Mapping):
+            return kinds.given_by_class(self.weights, [class_name(label) for label in self.classes_])[codes]
+        if not isinstance(self.weights, str) or self.weights not in KINDS:
+            raise ConfigError(
+                f"`weights` must be one of {', '.join(KINDS)}, {{class: weight}} or {{'column': name}}."
+                + nearest(str(self.weights), KINDS)
+            )
+        if self.weights == "costs":
+            return kinds.of_rows(kinds.of_mean_one(kinds.from_costs(costs), codes), codes)
+        return kinds.BY_COUNTS[self.weights](np.bincount(codes))[codes]
+
+    def _tuned(self, X: Any, codes: np.ndarray, costs: np.ndarray, seed: int) -> np.ndarray:
+        folds = make_folds(codes, seed=seed)
+
+        def cost(by_class: np.ndarray) -> float:
+            named = np.empty_like(codes)
+            for fold in np.unique(folds):
+                kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+                labels, weights = self.classes_[codes[kept]], by_class[0, codes[kept]]
+                model, _ = fit_classifier(self.estimator, _safe_indexing(X, kept), labels, weights, seed)
+                named[held] = np.searchsorted(self.classes_, model.predict(_safe_indexing(X, held)))
+            return float(realised(cheapest_for(named, costs), codes, costs).sum())
+
+        return search_weights(kinds.from_costs(costs), codes, cost)[0, codes]

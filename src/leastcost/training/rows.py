@@ -1,0 +1,56 @@
+"""Labelled rows in the form that learners take."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from leastcost.costs.table import CostTable
+from leastcost.data.features import Features
+from leastcost.learners.folds import make_folds
+
+PER_ROW = ("X", "y", "groups", "given")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`y` is positions in `table.classes`, and `costs` is [row or 1, action, class].
+
+    `ratio` says how many real rows each row of a class stands for. `given` is the user's weight column.
+    """
+
+    features: Features
+    table: CostTable
+    X: np.ndarray
+    y: np.ndarray
+    costs: np.ndarray
+    ratio: np.ndarray
+    groups: np.ndarray | None = None
+    given: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.arange(len(self.table.classes))
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.y, minlength=len(self.classes))
+
+    @property
+    def worth(self) -> np.ndarray:
+        """How many real rows each row stands for."""
+        return self.ratio[self.y]
+
+    @property
+    def resampled(self) -> bool:
+        return not np.allclose(self.ratio, self.ratio[0])
+
+    def folds(self, seed: int) -> np.ndarray:
+        return make_folds(self.y, self.groups, seed=seed)
+
+    def take(self, chosen: np.ndarray) -> Self:
+        taken = {name: values[chosen] for name in PER_ROW if (values := getattr(self, name)) is not None}
+        return replace(self, costs=self.costs if len(self.costs) == 1 else self.costs[chosen], **taken)

@@ -1,0 +1,73 @@
+"""How tasks run: without Prefect's cache, with retries for faults that can pass, here or on Dask."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Task, flow, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+
+from leastcost.config import Config
+from leastcost.errors import ConfigError, StoreError
+
+RETRY_DELAYS = [1.0, 4.0]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def step(name: str, retry: bool = False) -> Callable[[Callable[P, R]], Task[P, R]]:
+    """A task whose runs are called `name`, in which `{argument}` is filled in.
+
+    Prefect's default cache policy would hash every argument, and its results would be pickled.
+    """
+    return task(
+        name=name.partition(" (")[0],
+        task_run_name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(RETRY_DELAYS) if retry else 0,
+        retry_delay_seconds=RETRY_DELAYS,
+        retry_condition_fn=_can_pass,
+    )
+
+
+def say(message: str, *values: object) -> None:
+    """A line of progress, for the run's log in the UI and for standard error."""
+    get_run_logger().info(message, *values, extra={"progress": True})
+
+
+def warn(message: str) -> None:
+    get_run_logger().warning("%s", message, extra={"progress": True})
+
+
+def spread(config: Config, work: Task[..., R], calls: Sequence[tuple[Any, ...]]) -> list[R]:
+    """The results of `work(*call)` for each call: in turn, or on the Dask cluster that the config names."""
+    if config.dask is None or not calls:
+        return [work(*call) for call in calls]
+
+    @flow(name="leastcost-dask", flow_run_name=f"{config.name}: {work.name}", persist_result=False)
+    def on_dask() -> list[R]:
+        return [future.result() for future in [work.submit(*call) for call in calls]]
+
+    return on_dask.with_options(task_runner=_dask_runner(config.dask.address, config.dask.workers))()
+
+
+def _dask_runner(address: str | None, workers: int | None) -> Any:
+    try:
+        from prefect_dask import DaskTaskRunner
+    except ImportError as error:
+        raise ConfigError(
+            "The config asks for Dask, which is not installed. Install leastcost with its `dask` extra."
+        ) from error
+    if address:
+        return DaskTaskRunner(address=address)
+    threads = str(max(1, (os.cpu_count() or 1) // (workers or 1)))
+    local = {"host": "127.0.0.1", "dashboard_address": None, "env": {"OMP_NUM_THREADS": threads}}
+    return DaskTaskRunner(cluster_kwargs={"n_workers": workers, "threads_per_worker": 1, **local})
+
+
+def _can_pass(task: Any, task_run: Any, state: Any) -> bool:
+    """A file system or a network can recover. A refused config or a damaged file cannot."""
+    error = state.result(raise_on_failure=False)
+    return isinstance(error.__cause__ if isinstance(error, StoreError) else error, OSError)
