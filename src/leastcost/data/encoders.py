@@ -65,7 +65,7 @@ class Number:
         kinds = {kind_of(column.type), self.kind} - {"null"}
         if len(kinds) > 1 and kinds & {"duration", "time"}:
             raise pa.ArrowInvalid("their units differ")
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             values = as_numbers(column, self.origin)
             out[0] = values if self.scale == 1 else np.multiply(values, self.scale, dtype=np.float64)
         if (np.abs(out[0]) > LARGEST).any():

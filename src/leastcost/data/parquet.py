@@ -147,7 +147,7 @@ class DataFile:
 
     def _changed(self) -> DataError:
         return DataError(
-            f"{self.location} was changed or removed during the run. Run again once it is no longer being written."
+            f"{self.location} was changed or removed during the run. Run again once its writer is done."
         )
 
     def _conform(self, table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -165,7 +165,7 @@ class DataFile:
             except pa.ArrowException as error:
                 raise DataError(
                     f"Column {field.name!r} is {column.type} in {self.location}, and its values do not fit "
-                    f"{field.type}, which the other files need: {error}. Write it with one type in every file."
+                    f"{field.type}, which the other files need: {error}. Give it one type in every file."
                 ) from error
         return pa.Table.from_arrays(columns, schema=schema)
 

@@ -196,7 +196,7 @@ def _with_values(name: str, by_type: dict[pa.DataType, list[DataFile]]) -> dict[
 
 def _clash(name: str, by_type: dict[pa.DataType, list[DataFile]]) -> str:
     places = [f"{type_} in {files[0].location}" for type_, files in by_type.items()]
-    return f"Column {name!r} is {' but '.join(places)}. Write it with one type in every file."
+    return f"Column {name!r} is {' but '.join(places)}. Give it one type in every file."
 
 
 def _coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

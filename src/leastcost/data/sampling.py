@@ -1,0 +1,133 @@
+"""The training rows: all of them if they fit in memory, and otherwise a sample that keeps the rare classes."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastcost.costs.names import class_name, label_counts
+from leastcost.data.encoders import CALENDAR
+from leastcost.data.parquet import fixed_width
+from leastcost.data.schema import kind_of
+from leastcost.data.source import Source, to_frame
+from leastcost.data.values import plain
+
+# What training holds beside the frame: the libraries, copies of the float32 matrix, and labels,
+# folds and probabilities. The libraries take a share of a small budget, so that it still trains.
+LIBRARY_BYTES = 10**9
+LIBRARY_SHARE = 0.75
+MATRIX_COPIES = 8
+BYTES_PER_ROW = 200
+NESTED_BYTES = 256
+
+MEASURED_ROWS = 10_000
+FEWEST_ROWS = 1000
+FEWEST_CLASS_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`positions` are the rows' places in the source. The dicts are by class, in the order asked for.
+
+    `counts` is the number of rows in all the data, and `kept` the share of them that the frame holds.
+    """
+
+    frame: pd.DataFrame
+    positions: np.ndarray
+    kept: dict[str, float]
+    counts: dict[str, int]
+
+    @property
+    def thinned(self) -> bool:
+        return any(share < 1 for share in self.kept.values())
+
+
+def load_rows(
+    source: Source,
+    columns: Iterable[str] | None,
+    label: str,
+    classes: Sequence[str],
+    budget_bytes: int,
+    seed: int,
+) -> Sample:
+    """The rows whose label is one of `classes`, in order. How they are cut into files changes nothing."""
+    names = list(dict.fromkeys([*(source.schema.names if columns is None else columns), label]))
+    found: Counter[str | None] = Counter()
+    for batch in source.batches([label]):
+        found.update(label_counts(batch[label]))
+    counts = np.array([found[name] for name in classes])
+    chances = keep_chances(counts, rows_that_fit(source, names, budget_bytes))
+
+    # One draw for every row, kept or not, so that a row's draw depends on its position alone.
+    random = np.random.default_rng(seed)
+    tables, positions, kept, start = [], [np.empty(0, np.int64)], np.zeros(len(classes), np.int64), 0
+    for batch in source.batches(names):
+        codes = _class_codes(batch[label], classes)
+        keep = random.random(len(batch)) < np.append(chances, 0)[codes]
+        tables.append(batch if keep.all() else batch.filter(keep))
+        positions.append(start + np.flatnonzero(keep))
+        kept += np.bincount(codes[keep], minlength=len(classes))
+        start += len(batch)
+    frame = to_frame(pa.concat_tables(tables) if tables else source.read(names))
+    tables.clear()
+    pa.default_memory_pool().release_unused()
+    shares = np.divide(kept, counts, out=np.ones(len(classes)), where=counts > 0)
+    return Sample(
+        frame,
+        np.concatenate(positions),
+        kept=dict(zip(classes, shares.tolist(), strict=True)),
+        counts=dict(zip(classes, counts.tolist(), strict=True)),
+    )
+
+
+def keep_chances(counts: np.ndarray, rows: int) -> np.ndarray:
+    """Cuts the largest classes down to one common size, so that about `rows` rows are left."""
+    ascending = np.sort(counts)
+    smaller = np.cumsum(ascending) - ascending
+    # Each entry is the common size if just the classes before it stay whole. Too few or too many lowers it.
+    size = np.max((rows - smaller) / np.arange(len(counts), 0, -1), initial=FEWEST_CLASS_ROWS)
+    return np.minimum(1, size / np.maximum(counts, 1))
+
+
+def rows_that_fit(source: Source, columns: Sequence[str], budget_bytes: int) -> int:
+    """How many rows of these columns can be trained on within a budget for the whole process."""
+    usable = budget_bytes - min(LIBRARY_BYTES, LIBRARY_SHARE * budget_bytes)
+    types = [source.schema.field(name).type for name in columns]
+    matrix_columns = sum(len(CALENDAR) if kind_of(type_) == "date" else 1 for type_ in types)
+    row_bytes = _frame_bytes(source, columns) + 4 * MATRIX_COPIES * matrix_columns + BYTES_PER_ROW
+    return max(FEWEST_ROWS, int(usable / row_bytes))
+
+
+def _frame_bytes(source: Source, columns: Sequence[str]) -> float:
+    """Text is measured on the first rows, because sizes in footers vary with how the files were written."""
+    types = {name: source.schema.field(name).type for name in columns}
+    text = [name for name in columns if kind_of(types[name]) in ("category", "binary")]
+    others = sum(fixed_width(types[name]) or NESTED_BYTES for name in columns if name not in text)
+    rows = length = 0
+    for batch in source.batches(text) if text else ():
+        head = batch.slice(0, MEASURED_ROWS - rows)
+        rows += len(head)
+        length += sum(
+            pc.sum(pc.binary_length(c)).as_py() for c in map(plain, head.columns) if c.null_count < len(c)
+        )
+        if rows == MEASURED_ROWS:
+            break
+    return others + 8 * len(text) + length / max(rows, 1)
+
+
+def _class_codes(labels: pa.ChunkedArray, classes: Sequence[str]) -> np.ndarray:
+    """Each label's place in `classes`, or -1."""
+    places = {name: place for place, name in enumerate(classes)}
+    encoded = plain(labels).combine_chunks().dictionary_encode(null_encoding="encode")
+    values = encoded.dictionary
+    distinct = (
+        values.to_numpy(zero_copy_only=False) if pa.types.is_floating(values.type) else values.to_pylist()
+    )
+    lookup = [
+        -1 if value is None or value != value else places.get(class_name(value), -1) for value in distinct
+    ]
+    return np.array(lookup)[encoded.indices.to_numpy()]
