@@ -97,7 +97,9 @@ def _comparison(evaluation: Evaluation) -> str:
 def _weights(evaluation: Evaluation) -> str:
     heaviest = sorted((evaluation.class_weights or {}).items(), key=lambda item: -item[1])
     return _document(
-        _first_rows(["Class", "Mean row weight"], [(name, f"{weight:,.4g}") for name, weight in heaviest]),
+        _first_rows(
+            ["Class", "Mean row weight"], [(name, words.weight(weight)) for name, weight in heaviest]
+        ),
         f"Route to the learner: {text(evaluation.weight_route)}" if evaluation.weight_route else "",
     )
 

@@ -32,6 +32,10 @@ def percent(share: float | None) -> str:
     return f"{100 * share:,.1f}".removesuffix(".0") + "%"
 
 
+def weight(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -1,0 +1,177 @@
+"""The report's curves. Users' names go in the page's legends, never in a plot, whose font may lack them."""
+
+import base64
+import io
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy.special import logit
+
+from leastcost.report.words import money, percent
+from leastcost.training.evaluation import Outcome, Ranking, Sweep
+
+COLOURS = ("#1d6a72", "#c0662b", "#6f5aa5", "#7d8a2e", "#b04a6e")
+INK, MUTED, GUIDE, RULE = "#1e2a2e", "#5d6a6e", "#98a3a6", "#e9e7e1"
+WIDE, NARROW, SQUARE = (700, 290), (350, 270), (340, 310)
+
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "leastcost",
+    "font.sans-serif": ["Helvetica Neue", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 12,
+    "text.color": MUTED,
+    "axes.labelcolor": MUTED,
+    "axes.labelpad": 7,
+    "axes.edgecolor": GUIDE,
+    "axes.grid": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "grid.color": RULE,
+    "lines.linewidth": 2,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "xtick.major.pad": 6,
+}
+_ODDS_TICKS = np.array([1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999])
+_style_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """SVG data URIs, each None where there is nothing to draw."""
+
+    sweep: str | None
+    narrow_sweep: str | None
+    roc: str | None
+    precision_recall: str | None
+    calibration: str | None
+
+
+def draw(sweep: Sweep | None, outcome: Outcome, rankings: Sequence[Ranking]) -> Pictures:
+    swept = sweep if sweep and any(0 < threshold < 1 for threshold, _ in sweep.points) else None
+    calibrated = any(ranking.calibration for ranking in rankings)
+    with _style():
+        return Pictures(
+            sweep=_uri(cost_curve(swept, outcome, WIDE)) if swept else None,
+            narrow_sweep=_uri(cost_curve(swept, outcome, NARROW)) if swept else None,
+            roc=_uri(roc_curves(rankings)) if rankings else None,
+            precision_recall=_uri(precision_curves(rankings)) if rankings else None,
+            calibration=_uri(calibration_curves(rankings)) if calibrated else None,
+        )
+
+
+def cost_curve(sweep: Sweep, outcome: Outcome, size: tuple[int, int]) -> Figure:
+    """The axis is in log odds, or the threshold of a rare and costly class would hide in a corner."""
+    figure, axes = _plot(size, "Threshold", "Cost")
+    thresholds, costs = np.array(sorted(point for point in sweep.points if 0 < point[0] < 1)).T
+    axes.plot(logit(thresholds), costs, color=COLOURS[0])
+    axes.axhline(outcome.constant_cost, color=GUIDE, linestyle="--", linewidth=1.2)
+    if 0 < sweep.threshold < 1:
+        axes.axvline(logit(sweep.threshold), color=INK, linewidth=0.8)
+        _dot(axes, (logit(sweep.threshold), outcome.cost), INK)
+
+    left, right = axes.get_xlim()
+    ticks = _ODDS_TICKS[(logit(_ODDS_TICKS) >= left) & (logit(_ODDS_TICKS) <= right)]
+    if len(ticks) > size[0] // 60:
+        ticks = ticks[::2]
+    axes.set_xticks(logit(ticks), [f"{100 * tick:g}%" for tick in ticks])
+
+    # A bad threshold can cost so much that the part worth seeing would be flat.
+    low, high = (
+        min(costs.min(), outcome.cost, outcome.constant_cost, 0),
+        max(outcome.cost, outcome.constant_cost),
+    )
+    if high > low:
+        axes.set_ylim(low * 1.08, high + 0.3 * (high - low))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda amount, _: money(amount).replace("-", "−")))
+    return figure
+
+
+def roc_curves(rankings: Sequence[Ranking]) -> Figure:
+    figure, axes = _unit_square("Other rows wrongly flagged", "Rows of the class caught")
+    _diagonal(axes, 1)
+    for ranking, colour in zip(rankings, COLOURS, strict=False):
+        axes.plot(*zip(*ranking.roc, strict=True), color=colour, clip_on=False)
+        _dot(axes, ranking.operating, colour)
+    return figure
+
+
+def precision_curves(rankings: Sequence[Ranking]) -> Figure:
+    figure, axes = _unit_square("Rows of the class caught", "Flags that are right")
+    for ranking, colour in zip(rankings, COLOURS, strict=False):
+        axes.plot(*zip(*ranking.precision_recall, strict=True), color=colour, clip_on=False)
+        if (precision := operating_precision(ranking)) is not None:
+            _dot(axes, (ranking.operating[1], precision), colour)
+    return figure
+
+
+def operating_precision(ranking: Ranking) -> float | None:
+    """The share of the decisions' flags that are right, or None if they flag nothing."""
+    false_alarms, caught = ranking.operating
+    # With every row flagged, precision is the class's share.
+    share = min((precision for recall, precision in ranking.precision_recall if recall > 1 - 1e-9), default=0)
+    flagged = caught * share + false_alarms * (1 - share)
+    return caught * share / flagged if share and flagged else None
+
+
+def calibration_curves(rankings: Sequence[Ranking]) -> Figure:
+    """Both axes are square roots, which spreads out small probabilities and still has room for zero."""
+    figure, axes = _plot(SQUARE, "Probability given", "Share that was in the class")
+    highest = max(max(given, found) for ranking in rankings for given, found, _ in ranking.calibration)
+    top = min((end for end in (0.01, 0.04, 0.25) if end >= highest), default=1.0)
+    _diagonal(axes, np.sqrt(top))
+    for ranking, colour in zip(rankings, COLOURS, strict=False):
+        if ranking.calibration:
+            given, found, _ = np.array(ranking.calibration).T
+            axes.plot(np.sqrt(given), np.sqrt(found), "o-", color=colour, markersize=4, clip_on=False)
+    ticks = top * np.array([0, 0.02, 0.1, 0.25, 0.5, 1])
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(np.sqrt(ticks), [percent(tick) for tick in ticks])
+    axes.set(xlim=(0, np.sqrt(top)), ylim=(0, np.sqrt(top)))
+    return figure
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    # matplotlib's settings are one set for the process, and tasks run in threads.
+    with _style_lock, matplotlib.style.context(_STYLE, after_reset=True):
+        yield
+
+
+def _plot(size: tuple[int, int], across: str, up: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(size[0] / 72, size[1] / 72), layout="tight")
+    return figure, figure.add_subplot(xlabel=across, ylabel=up)
+
+
+def _unit_square(across: str, up: str) -> tuple[Figure, Axes]:
+    figure, axes = _plot(SQUARE, across, up)
+    ticks = [0, 0.25, 0.5, 0.75, 1]
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(ticks, [percent(tick) for tick in ticks])
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    return figure, axes
+
+
+def _diagonal(axes: Axes, end: float) -> None:
+    axes.plot([0, end], [0, end], color=GUIDE, linestyle="--", linewidth=1.2)
+
+
+def _dot(axes: Axes, point: tuple[float, float], colour: str) -> None:
+    axes.plot(*point, "o", color=colour, markersize=10, mec="white", clip_on=False, zorder=5, gid="operating")
+
+
+def _uri(figure: Figure) -> str:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", transparent=True, metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
