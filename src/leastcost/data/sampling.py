@@ -1,4 +1,4 @@
-"""The training rows: all of them if they fit in memory, and otherwise a sample that keeps the rare classes."""
+"""The training rows: all of them if they fit in memory, or else a sample that keeps the rare classes."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
