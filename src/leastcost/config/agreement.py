@@ -58,7 +58,7 @@ def _check_weights(config: Config, costs: Costs) -> None:
     strategies = config.auto.candidates if config.strategy == "auto" else (config.strategy,)
     if config.weights != "costs" and "weights" not in strategies:
         raise BadKey(
-            f"The strategy {listed(strategies)} uses no weights. Set `strategy: weights`, or remove this key.",
+            f"The strategy {listed(strategies)} uses no weights. Set `strategy: weights` or remove this key.",
             "weights",
         )
     if isinstance(config.weights, WeightColumn) and config.weights.column == config.data.label:

@@ -16,7 +16,7 @@ class Expectation(Section):
     """One of the user's own Great Expectations expectations."""
 
     type: Text
-    kwargs: dict[str, JsonValue] = {}
+    kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     severity: Severity = "fail"
 
 
@@ -28,5 +28,5 @@ class ChecksConfig(Section):
     min_class_rows: Positive = 2
     share_change: Number = Field(default=1.5, gt=1)
     undecided: Share = 0.01
-    severity: dict[CheckName, Severity] = {}
+    severity: dict[CheckName, Severity] = Field(default_factory=dict)
     expectations: tuple[Expectation, ...] = ()

@@ -24,7 +24,7 @@ from leastcost.config.fields import (
 from leastcost.config.monitor import MonitorConfig
 from leastcost.config.schedule import Schedule
 from leastcost.config.training import AutoConfig, Decide, Learner, MetaCostConfig, Selector, Strategy, Weights
-from leastcost.costs.limits import read_limit
+from leastcost.costs.limits import MAX_LIMITED, read_limit
 from leastcost.costs.table import Costs
 
 Promote = Literal["not_worse", "better", "never"]
@@ -50,6 +50,7 @@ CostsValue = Annotated[
     Annotated[Literal["balanced"], Tag("<name>")] | Annotated[dict[Text, CostRow], Tag("<table>")],
     Discriminator(lambda costs: "<name>" if isinstance(costs, str) else "<table>"),
 ]
+Capacity = Annotated[dict[Text, Annotated[int | str, BeforeValidator(_limit)]], Field(max_length=MAX_LIMITED)]
 Priors = Annotated[dict[str, Annotated[Share, Field(gt=0)]], BeforeValidator(by_class)]
 
 
@@ -106,7 +107,7 @@ class Config(Section):
     name: Text
     data: DataConfig
     costs: CostsValue
-    constants: dict[str, Number] = {}
+    constants: dict[str, Number] = Field(default_factory=dict)
     strategy: Strategy = "auto"
     learner: Learner = "blend"
     weights: Weights = "costs"
@@ -115,7 +116,7 @@ class Config(Section):
     auto: AutoConfig = AutoConfig()
     select: Selector | None = None
     checks: ChecksConfig = ChecksConfig()
-    capacity: dict[Text, Annotated[int | str, BeforeValidator(_limit)]] | None = None
+    capacity: Capacity | None = None
     priors: Priors | None = None
     holdout: Number = Field(default=0.25, gt=0, lt=1)
     memory: Bytes = 4 * 10**9

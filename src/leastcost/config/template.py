@@ -33,13 +33,14 @@ def draft(
     """A valid config for this data, whose costs are balanced until the user writes their own."""
     if len(class_counts) < 2:
         raise DataError(f"The label {label!r} needs at least two classes. Choose another column.")
+    id_entry = f"id: {_quoted(id_column)}" if id_column else "# id: COLUMN"
     lines = [
         f"name: {_quoted(_folder_name(name))}",
         "",
         "data:",
         f"  path: {_quoted(data_path)}  # file, folder, glob or URI; relative to this file",
         f"  label: {_quoted(label)}",
-        f"  {f'id: {_quoted(id_column)}' if id_column else '# id: COLUMN'}  # copied to outputs, never a feature",
+        f"  {id_entry}  # copied to outputs, never a feature",
         f"  exclude: [{', '.join(map(_quoted, exclude))}]  # not features; cost formulas may still use them",
         "  # time: COLUMN  # hold out the newest rows, not random ones",
         "  # group: COLUMN  # keep each group on one side of every split",

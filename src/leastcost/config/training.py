@@ -25,7 +25,7 @@ class LearnerClass(Section):
     """A classifier from an allowed package. A parameter may itself be a `{class, params}`."""
 
     class_: Text = Field(alias="class")
-    params: dict[str, JsonValue] = {}
+    params: dict[str, JsonValue] = Field(default_factory=dict)
 
     @field_validator("class_")
     @classmethod

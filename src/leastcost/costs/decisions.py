@@ -22,12 +22,16 @@ def risks(p: np.ndarray, costs: np.ndarray) -> np.ndarray:
 def least(risks: np.ndarray) -> np.ndarray:
     """The action of least risk in each row. A tie goes to the last, and a row with a NaN gets -1."""
     by_action = np.ascontiguousarray(np.transpose(risks))
-    lowest = by_action.min(axis=0)
-    lowest = lowest + _ROUNDING * np.abs(lowest)
-    chosen = np.zeros(len(lowest), dtype=np.int16)
+    level = tie_level(by_action.min(axis=0))
+    chosen = np.zeros(len(level), dtype=np.int16)
     for rank, risk in enumerate(by_action, start=1):
-        np.maximum(chosen, (risk <= lowest) * np.int16(rank), out=chosen)
+        np.maximum(chosen, (risk <= level) * np.int16(rank), out=chosen)
     return np.subtract(chosen, 1, dtype=np.intp)
+
+
+def tie_level(lowest: np.ndarray) -> np.ndarray:
+    """The highest risk that still ties with `lowest`."""
+    return lowest + _ROUNDING * np.abs(lowest)
 
 
 def cheapest_for(class_codes: np.ndarray, costs: np.ndarray) -> np.ndarray:

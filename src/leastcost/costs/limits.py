@@ -7,6 +7,8 @@ from fractions import Fraction
 from leastcost.costs.names import class_name
 from leastcost.errors import ConfigError, listed, nearest
 
+MAX_LIMITED = 16
+
 _LIMIT = re.compile(r"([0-9]{1,18}(?:_[0-9]{3}){0,5}(?:\.[0-9]{1,18})?(?:[eE]\+?[0-9]{1,2})?) ?(%?)")
 
 
@@ -38,5 +40,9 @@ def slots(limits: Mapping[str, int | str], actions: Sequence[str], rows: int) ->
     if len(allowed) == len(actions):
         raise ConfigError(
             "The capacity limits every action. Leave one without a limit, to take the other rows."
+        )
+    if len(allowed) > MAX_LIMITED:
+        raise ConfigError(
+            f"The capacity limits {len(allowed)} actions, and at most {MAX_LIMITED} may have one."
         )
     return allowed
