@@ -1,1 +1,8 @@
-"""The flows."""
+"""The flows. Each can be called alone, inside another flow, or as a deployment."""
+
+# First, because it sets Prefect's defaults.
+import leastcost.tasks  # noqa: F401
+from leastcost.flows.relabel import relabel
+from leastcost.flows.train import train
+
+__all__ = ["relabel", "train"]

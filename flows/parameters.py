@@ -1,14 +1,25 @@
 """The parameters that flows share, as the Prefect UI's form shows them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
+
+from leastcost.config import LearnerName, Promote, Strategy
+from leastcost.data.location import Location
 
 AS_CONFIGURED = "as configured"
 
 ConfigPath = Annotated[str, Field(description="Path of the YAML config, on the machine that runs the flow.")]
 DataPath = Annotated[
     str, Field(description="Labelled Parquet file, folder, glob or S3 URI. Empty: the config's data.path.")
+]
+StrategyChoice = Annotated[
+    Literal["as configured", Strategy],
+    Field(description="How costs enter training. auto compares the others."),
+]
+LearnerChoice = Annotated[Literal["as configured", LearnerName], Field(description="The model to fit.")]
+PromoteChoice = Annotated[
+    Literal["as configured", Promote], Field(description="When the new version replaces the current one.")
 ]
 Constants = Annotated[
     dict[str, float], Field(description="New values for the constants in the config's cost formulas.")
@@ -19,4 +30,7 @@ Overwrite = Annotated[bool, Field(description="Replace another output that least
 def overrides(data: str = "", **keys: Any) -> dict[str, Any]:
     """The config keys that a run replaces."""
     changed = {key: value for key, value in keys.items() if value and value != AS_CONFIGURED}
-    return {**changed, "data": {"path": data}} if data else changed
+    # A config's paths start from its own folder, but an argument's start from where the flow runs.
+    return (
+        {**changed, "data": {"path": data if "://" in data else Location.of(data).path}} if data else changed
+    )

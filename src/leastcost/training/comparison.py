@@ -14,7 +14,7 @@ from leastcost.training.evaluation import Candidate
 from leastcost.training.fitting import Guidance, answer_by_fold
 from leastcost.training.money import Capacity, cheapest_constant, gain, paid
 from leastcost.training.plan import Plan
-from leastcost.training.relabelling import estimate_classes, relabel, true_shares
+from leastcost.training.relabelling import relabel
 from leastcost.training.rows import Rows
 from leastcost.training.weighing import weigh
 
@@ -29,7 +29,7 @@ class Choice:
 
 def guide(rows: Rows, plan: Plan) -> Guidance:
     if plan.strategy == "metacost":
-        return relabel(rows, true_shares(rows, estimate_classes(rows, plan).shares))
+        return Guidance(labels=relabel(rows, plan))
     return weigh(rows, plan) if plan.strategy == "weights" else Guidance()
 
 

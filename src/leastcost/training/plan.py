@@ -23,24 +23,28 @@ class Plan:
     n_jobs: int | None = None
 
     @classmethod
-    def of(cls, config: Config) -> Self:
-        resampling = Resampling(**config.metacost.model_dump(), seed=config.seed)
+    def of(cls, config: Config, strategy: str | None = None) -> Self:
         plan = cls(
-            config.strategy,
-            config.learner,
-            config.weights,
-            config.decide,
-            config.select,
-            resampling,
-            config.seed,
+            strategy=strategy or config.strategy,
+            learner=config.learner,
+            weights=config.weights,
+            decide=config.decide,
+            select=config.select,
+            resampling=Resampling(**config.metacost.model_dump(), seed=config.seed),
+            seed=config.seed,
         )
         # Fifty blends take hours, so MetaCost gets them only when they are asked for by name.
         unnamed = "learner" not in config.model_fields_set
-        return plan.cheaply("metacost") if config.strategy == "metacost" and unnamed else plan
+        return plan.cheaply("metacost") if plan.strategy == "metacost" and unnamed else plan
 
     @property
     def learner_name(self) -> str:
         return self.learner if isinstance(self.learner, str) else self.learner.class_
+
+    @property
+    def title(self) -> str:
+        blind = self.strategy == "plain" and not self.has_probabilities
+        return f"{'cost-blind' if blind else self.strategy} {self.learner_name}"
 
     @property
     def has_probabilities(self) -> bool:

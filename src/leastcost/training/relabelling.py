@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from leastcost.costs.decisions import shift_priors
-from leastcost.learners.metacost.resampling import Estimate, Tally, estimate, tally
+from leastcost.costs.decisions import cheapest_for, shift_priors
+from leastcost.learners.metacost.resampling import Tally, combine, tally
 from leastcost.learners.routing import for_any_labels
-from leastcost.training.fitting import Guidance, blamed, learner_for
+from leastcost.learners.selection import View
+from leastcost.training.fitting import blamed, learner_for
 from leastcost.training.money import decide
 from leastcost.training.plan import Plan
 from leastcost.training.rows import Rows
@@ -14,20 +15,22 @@ ONE_LABEL = (
     "MetaCost gave every row the label {!r}, so the model is constant: under these costs no other action "
     "pays at any probability that the learner reached. Check the costs, or use a stronger learner."
 )
+ALMOST_NONE = 0.002
 
 
-def estimate_classes(rows: Rows, plan: Plan, keep_models: bool = False) -> Estimate:
+def relabel(rows: Rows, plan: Plan) -> np.ndarray:
+    """The rows' new labels, as action codes."""
+    whole, _ = tally_block(rows, plan, range(plan.resampling.n_estimators))
+    return decide(rows, true_shares(rows, combine([whole]).shares))
+
+
+def tally_block(rows: Rows, plan: Plan, block: range, keep_models: bool = False) -> tuple[Tally, View]:
     learner, view = learner_for(rows, plan)
-    X = view.transform(rows.X)
+    learner, X = for_any_labels(learner), view.transform(rows.X)
     try:
-        return estimate(for_any_labels(learner), X, rows.y, plan.resampling, plan.n_jobs or -1, keep_models)
+        return tally(learner, X, rows.y, plan.resampling, block, plan.n_jobs or -1, keep_models), view
     except (ValueError, TypeError) as error:
         raise blamed(plan, error) from None
-
-
-def tally_block(rows: Rows, plan: Plan, block: range) -> Tally:
-    learner, view = learner_for(rows, plan)
-    return tally(for_any_labels(learner), view.transform(rows.X), rows.y, plan.resampling, block)
 
 
 def true_shares(rows: Rows, shares: np.ndarray) -> np.ndarray:
@@ -37,5 +40,19 @@ def true_shares(rows: Rows, shares: np.ndarray) -> np.ndarray:
     return shift_priors(aligned, rows.ratio)
 
 
-def relabel(rows: Rows, probabilities: np.ndarray) -> Guidance:
-    return Guidance(labels=decide(rows, probabilities))
+def cautions(rows: Rows, plan: Plan, labels: np.ndarray, never_left_out: int) -> list[str]:
+    found = []
+    changed = np.count_nonzero(labels != cheapest_for(rows.y, rows.costs))
+    if (labels == labels[0]).all():
+        found.append(ONE_LABEL.format(rows.table.actions[labels[0]]))
+    elif plan.resampling.q and changed <= ALMOST_NONE * len(rows):
+        found.append(
+            f"MetaCost relabelled only {changed:,} of {len(rows):,} rows. A learner that memorises its rows, "
+            "such as a fully grown tree, does that. Try `metacost: {q: false}`."
+        )
+    if never_left_out:
+        found.append(
+            f"{never_left_out:,} rows were in every resample, so all models estimated them. "
+            "Raise `metacost.n_estimators` or lower `metacost.n_samples`."
+        )
+    return found

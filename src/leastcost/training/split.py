@@ -28,7 +28,12 @@ def group_codes(column: pd.Series) -> np.ndarray:
 
 
 def hold_out(
-    y: np.ndarray, share: float, time: pd.Series | None, groups: np.ndarray | None, seed: int
+    y: np.ndarray,
+    share: float,
+    time: pd.Series | None,
+    groups: np.ndarray | None,
+    seed: int,
+    worth: np.ndarray,
 ) -> Split:
     whole = "" if groups is None else ", in whole groups"
     if time is None:
@@ -36,7 +41,7 @@ def hold_out(
         held = np.floor((turn + 1) * share) > np.floor(turn * share)
         how = f"drawn at random from each class{whole}"
     else:
-        held = _newest(time, share, groups)
+        held = _newest(time, share, groups, worth)
         how = f"the newest by {time.name}{whole}"
     if not held.any() or len(np.unique(y[~held])) < 2:
         raise DataError(
@@ -46,7 +51,7 @@ def hold_out(
     return Split(held, f"{held.sum():,} of {len(y):,} rows, {how}")
 
 
-def _newest(time: pd.Series, share: float, groups: np.ndarray | None) -> np.ndarray:
+def _newest(time: pd.Series, share: float, groups: np.ndarray | None, worth: np.ndarray) -> np.ndarray:
     """A group counts by its latest row, so no training row is newer than the cut. Ties stay together."""
     if nulls := int(time.isna().sum()):
         raise DataError(
@@ -55,8 +60,8 @@ def _newest(time: pd.Series, share: float, groups: np.ndarray | None) -> np.ndar
     rank = _ordered(time).rank(method="dense")
     if groups is not None:
         rank = rank.groupby(groups).transform("max")
-    cut = np.quantile(rank, 1 - share, method="higher")
-    return (rank >= cut if cut > rank.min() else rank > cut).to_numpy()
+    cut = np.quantile(rank, 1 - share, method="inverted_cdf", weights=worth)
+    return (rank > cut if cut < rank.max() else rank >= cut).to_numpy()
 
 
 def _ordered(time: pd.Series) -> pd.Series:

@@ -1,0 +1,34 @@
+"""Labelled Parquet in, the same rows with MetaCost's labels out."""
+
+from typing import Annotated
+
+from prefect import flow
+from pydantic import Field
+
+from leastcost.config import load_config
+from leastcost.flows.parameters import ConfigPath, Constants, DataPath, LearnerChoice, Overwrite, overrides
+from leastcost.tasks.data import check_data, load_rows
+from leastcost.tasks.metacost import open_output, run_metacost, write_relabelled
+from leastcost.training.estimates import Order
+from leastcost.training.job import ALL, running
+from leastcost.training.plan import Plan
+from leastcost.training.results import RelabelResult
+
+
+@flow(name="leastcost-relabel")
+def relabel(
+    config: ConfigPath,
+    output: Annotated[str, Field(description="Folder or S3 URI for the relabelled data.", min_length=1)],
+    data: DataPath = "",
+    learner: LearnerChoice = "as configured",
+    constants: Constants = {},  # noqa: B006
+    overwrite: Overwrite = False,
+) -> RelabelResult:
+    """Write every row with the action that MetaCost finds cheapest for it, for any other trainer."""
+    settings = load_config(config, overrides(data, learner=learner, constants=constants))
+    with running(settings) as job, open_output(job, output, overwrite) as folder:
+        if folder.finished:
+            return RelabelResult(**{**folder.finished.details, "output": str(folder.location)})
+        loaded = load_rows(job, check_data(job), hold_out=False)
+        guide = run_metacost(job, Order(Plan.of(settings, "metacost"), ALL, every_row=True))
+        return write_relabelled(job, loaded, guide, folder)
