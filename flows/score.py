@@ -1,0 +1,69 @@
+"""find model → check schema → decide, part by part → commit the output → summary"""
+
+from typing import Annotated
+
+from prefect import flow
+from pydantic import Field
+
+from leastcost.config import load_config
+from leastcost.data.location import Location
+from leastcost.errors import LeastcostError
+from leastcost.flows.parameters import ConfigPath, Constants, Overwrite, overrides
+from leastcost.scoring.arrivals import Arrival, raise_faults, watching
+from leastcost.scoring.batch import Batch
+from leastcost.scoring.places import places
+from leastcost.scoring.scorer import Scorer
+from leastcost.scoring.summary import BatchSummary, ScoreResult
+from leastcost.tasks import score as tasks
+from leastcost.tasks.runtime import spread
+
+Input = Annotated[
+    str, Field(description="Parquet file, folder, glob or S3 URI. Empty: what is new under score.input.")
+]
+Output = Annotated[str, Field(description="Folder or S3 URI for the decisions. Empty: score.output.")]
+VersionName = Annotated[str, Field(description="A stored version, such as v3. Empty: the current one.")]
+
+
+@flow(name="leastcost-score", persist_result=False)
+def score(
+    config: ConfigPath,
+    input: Input = "",
+    output: Output = "",
+    version: VersionName = "",
+    overwrite: Overwrite = False,
+    constants: Constants = {},  # noqa: B006
+) -> ScoreResult:
+    """Decide each row at the lowest expected cost, under the config's costs as they are now."""
+    settings = load_config(config, overrides(constants=constants))
+    source, target = places(settings, input, output)
+    scorer = tasks.find_model(settings, version)
+    if input:
+        return tasks.summarise(scorer, target, [_score_batch(scorer, source, target, overwrite)])
+    return _score_arrivals(scorer, source, target, overwrite)
+
+
+def _score_batch(scorer: Scorer, input: Location | Arrival, to: Location, overwrite: bool) -> BatchSummary:
+    source, arrived = tasks.check_schema(scorer, input)
+    with Batch.open(scorer, source, to, overwrite) as batch:
+        parts = [(part, f"{part.number + 1} of {len(batch.parts)}") for part in batch.undecided_parts()]
+        spread(scorer.config, tasks.decide_part, parts)
+        return tasks.commit_output(batch, arrived)
+
+
+def _score_arrivals(scorer: Scorer, input: Location, output: Location, overwrite: bool) -> ScoreResult:
+    with watching(scorer, input, output):
+        arrivals = tasks.find_arrivals(input, output, overwrite)
+        groups = arrivals.small_groups
+        calls = [(scorer, group, f"{number} of {len(groups)}") for number, group in enumerate(groups, 1)]
+        outcomes = [
+            each for some in spread(scorer.config, tasks.decide_small_batches, calls) for each in some
+        ]
+        for arrival in arrivals.large:
+            try:
+                outcomes.append(_score_batch(scorer, arrival, arrival.output, arrival.overwrite))
+            except LeastcostError as fault:
+                outcomes.append(fault)
+    outcomes += arrivals.faults
+    result = tasks.summarise(scorer, output, outcomes, arrivals.decided)
+    raise_faults(outcomes)
+    return result

@@ -1,0 +1,59 @@
+"""Where a run reads and writes. An output is never on, inside or around what is read or stored."""
+
+import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from leastcost.config import Config
+from leastcost.data.location import Location
+from leastcost.errors import ConfigError
+from leastcost.store.versions import Store
+
+
+def places(config: Config, input: str, output: str) -> tuple[Location, Location]:
+    """A run's input and output. With no input, they are those of scheduled scoring."""
+    if input and output:
+        return Location.of(input), Location.of(output)
+    if input:
+        raise ConfigError("An input needs an output. Name a folder for the decisions.")
+    if config.score is None:
+        raise ConfigError("There is nothing to score. Give an input, or set `score: {input, output}`.")
+    return Location.of(config.score.input), Location.of(output or config.score.output)
+
+
+def protected(config: Config) -> dict[str, list[Location]]:
+    """Where no output goes."""
+    return {"the store": [Store.of(config).location], "the training data": [Location.of(config.data.path)]}
+
+
+def check_apart(output: Location, others: Mapping[str, Iterable[Location]]) -> None:
+    """`others` are files, folders or globs, by what the message should call them."""
+    folder = _segments(output)
+    for what, places in others.items():
+        for place in places:
+            if place.is_local == output.is_local and _overlaps(folder, _segments(place)):
+                raise ConfigError(
+                    f"The output {output} overlaps {what}, {place}. Choose a folder outside it."
+                )
+
+
+def resolved(location: Location) -> Location:
+    """The place that any links lead to."""
+    return location.at(os.path.realpath(location.path)) if location.is_local else location
+
+
+def _segments(location: Location) -> list[str]:
+    return resolved(location).path.rstrip("/").split("/")
+
+
+def _overlaps(folder: list[str], pattern: list[str]) -> bool:
+    return pattern[: len(folder)] == folder or _would_read([*folder, "part-000000.parquet"], pattern)
+
+
+def _would_read(file: list[str], pattern: list[str]) -> bool:
+    """A pattern that matches a folder stands for every file under it."""
+    if not pattern or not file:
+        return not pattern
+    if pattern[0] == "**":
+        return any(_would_read(file[skipped:], pattern[1:]) for skipped in range(len(file)))
+    return (file[0] == pattern[0] or fnmatchcase(file[0], pattern[0])) and _would_read(file[1:], pattern[1:])

@@ -1,0 +1,52 @@
+"""One version and one config for a whole run, small enough to send to a worker."""
+
+import uuid
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from leastcost.config import Config
+from leastcost.data.source import Source
+from leastcost.monitoring.profile import Reference
+from leastcost.scoring.decider import Decider
+from leastcost.store.versions import Store, Version
+
+REFERENCE = "reference.json"
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Each process loads the model for itself, once for each `run`."""
+
+    config: Config = field(compare=False, repr=False)
+    version: Version = field(compare=False, repr=False)
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @classmethod
+    def find(cls, config: Config, version: str | None = None) -> "Scorer":
+        """Refuses a version that is damaged, or that cannot work under the config's costs and capacity."""
+        scorer = cls(config, Store.of(config).find(version))
+        _load(scorer)
+        return scorer
+
+    @property
+    def decider(self) -> Decider:
+        return _load(self)[0]
+
+    @property
+    def reference(self) -> Reference | None:
+        return _load(self)[1]
+
+    def check(self, source: Source) -> None:
+        """Refuses a batch unless each of its files has every column that is needed."""
+        if source.rows:
+            self.decider.costs.check_columns(source.schema.names)
+            for purpose, columns in self.decider.needs.items():
+                source.require(columns, purpose)
+
+
+@lru_cache(maxsize=2)
+def _load(scorer: Scorer) -> tuple[Decider, Reference | None]:
+    version = scorer.version
+    described = REFERENCE in version.manifest.files
+    reference = Reference.model_validate_json(version.read(REFERENCE)) if described else None
+    return Decider.of(scorer.config, version), reference

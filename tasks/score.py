@@ -1,0 +1,74 @@
+"""The tasks of the score flow."""
+
+from leastcost.config import Config
+from leastcost.data.location import Location
+from leastcost.data.source import Source
+from leastcost.errors import LeastcostError
+from leastcost.report import scores
+from leastcost.report.words import count
+from leastcost.scoring.arrivals import Arrival, Arrivals
+from leastcost.scoring.batch import ArrivedFile, Batch
+from leastcost.scoring.part import Part
+from leastcost.scoring.scorer import Scorer
+from leastcost.scoring.summary import BatchSummary, ScoreResult
+from leastcost.tasks.artifacts import publish
+from leastcost.tasks.runtime import say, step, warn
+
+
+@step("find model", retry=True)
+def find_model(config: Config, version: str) -> Scorer:
+    scorer = Scorer.find(config, version)
+    say("Scoring with %s %s.", config.name, scorer.version.name)
+    return scorer
+
+
+@step("find arrivals", retry=True)
+def find_arrivals(input: Location, output: Location, overwrite: bool) -> Arrivals:
+    arrivals = Arrivals.find(input, output, overwrite)
+    say("Found %s under %s.", count(len(arrivals.pending), "new batch", "new batches"), input)
+    for late in (arrival for arrival in arrivals.pending if arrival.late):
+        warn(f"{late.input} gained {count(len(late.files), 'file')} since it was decided: a new batch.")
+    return arrivals
+
+
+@step("check schema", retry=True)
+def check_schema(scorer: Scorer, input: Location | Arrival) -> tuple[Source, dict[str, ArrivedFile]]:
+    source, arrived = input.open() if isinstance(input, Arrival) else (Source.open(input), {})
+    scorer.check(source)
+    say("%s has %s in %s.", source.location, count(source.rows, "row"), count(len(source.files), "file"))
+    return source, arrived
+
+
+@step("decide part ({position})", retry=True)
+def decide_part(part: Part, position: str) -> None:
+    part.decide()
+    say("Decided part %s: %s.", position, count(part.source.rows, "row"))
+
+
+@step("decide small batches ({position})")
+def decide_small_batches(
+    scorer: Scorer, arrivals: list[Arrival], position: str
+) -> list[BatchSummary | LeastcostError]:
+    outcomes = [arrival.score(scorer) for arrival in arrivals]
+    say("Finished group %s: %s.", position, count(len(arrivals), "batch", "batches"))
+    return outcomes
+
+
+@step("commit output", retry=True)
+def commit_output(batch: Batch, arrived: dict[str, ArrivedFile]) -> BatchSummary:
+    if batch.scorer.config.capacity and not batch.output.finished:
+        say("Sharing out the capacity over %s.", count(batch.source.rows, "row"))
+    return batch.commit(arrived)
+
+
+@step("summary")
+def summarise(
+    scorer: Scorer, output: Location, outcomes: list[BatchSummary | LeastcostError], decided_before: int = 0
+) -> ScoreResult:
+    batches = [outcome for outcome in outcomes if isinstance(outcome, BatchSummary)]
+    faults = [str(outcome) for outcome in outcomes if isinstance(outcome, LeastcostError)]
+    result = ScoreResult.of(scorer.config.name, scorer.version.name, str(output), batches, decided_before)
+    # A schedule that finds nothing would bury the last summary that said something.
+    if outcomes:
+        publish(result.name, "decisions", scores.markdown(result, faults))
+    return result
