@@ -135,6 +135,19 @@ def test_calendar_parts_are_taken_in_the_zone_of_training():
         matrix(paris, paris.tz_localize(None))
 
 
+def test_an_infinite_date_is_the_end_of_the_calendar():
+    days = pa.array([0, 1, 2**31 - 1], pa.date32())
+    assert matrix(days)[:, 0].tolist() == [-1, 0, (date(9999, 12, 31) - date(1970, 1, 2)).days]
+
+
+def test_datetimes_among_dates_keep_their_time():
+    assert matrix(objects(date(2024, 1, 1), datetime(2024, 1, 1, 6)))[:, 0].tolist() == [0, 0.25]
+
+
+def test_binned_numbers_are_a_category():
+    assert_array_equal(matrix(pd.cut([1, 9, 8], 2)), [[1], [0], [0]])
+
+
 def test_infinities_lie_just_past_the_training_range():
     assert_array_equal(matrix([0, 10, inf, -inf]), [[0], [10], [11], [-1]])
     assert_array_equal(matrix([inf, -inf]), [[1], [-1]])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -85,7 +86,8 @@ class DataFile:
         buffer_size = min(BLOCK_BYTES, max(1 << 16, BATCH_BYTES // max(len(stored), 1)))
         read = 0
         with self._reader(buffer_size) as parquet:
-            rows = max(1, min(BATCH_ROWS, int(BATCH_BYTES / max(self._row_bytes(parquet, schema), 1))))
+            fitting = int(BATCH_BYTES / max(self._row_bytes(parquet, schema), 1))
+            rows = max(1, min(fitting, BATCH_ROWS, self.rows))
             for batch in parquet.iter_batches(rows, self.groups, stored, use_threads=self.rows > 1 << 14):
                 self._check_unchanged()
                 # Text is not checked for valid UTF-8 while it is decoded.
@@ -180,6 +182,7 @@ class DataFile:
         return fixed + varying / max(1, sum(group.num_rows for group in groups))
 
 
+@lru_cache
 def fixed_width(type_: pa.DataType) -> int:
     """The bytes that one value takes, or 0 if that varies."""
     plain = plain_type(type_)
@@ -260,6 +263,10 @@ def _decoding(location: Location) -> Iterator[None]:
         if isinstance(error, MemoryError) or getattr(error, "errno", None) or "AWS Error" in str(error):
             raise
         cause = " ".join(redact(str(error)).split()).rstrip(".")
+        if isinstance(error, NotImplementedError):
+            raise DataError(
+                f"{location} uses a type or encoding that pyarrow cannot read: {cause}. Write it with another."
+            ) from error
         raise DataError(f"{location} is damaged: {cause}. Copy or write it again.") from error
 
 

@@ -1,6 +1,7 @@
 """Column types: what kind of value each holds, and the one type that several files can share."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,6 +22,7 @@ _KINDS = {
 }
 
 
+@lru_cache
 def plain_type(type_: pa.DataType) -> pa.DataType:
     """The type without the dictionary, view or extension that it is stored in."""
     if types.is_dictionary(type_):
@@ -34,6 +36,7 @@ def plain_type(type_: pa.DataType) -> pa.DataType:
     return pa.float32() if types.is_float16(type_) else type_
 
 
+@lru_cache
 def kind_of(type_: pa.DataType) -> str:
     """One of null, boolean, number, category (text), date, time, duration, binary and nested."""
     plain = plain_type(type_)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,10 +17,12 @@ import pyarrow.compute as pc
 from leastcost.data.schema import convert, kind_of, plain_type, zone_of, zones_agree
 from leastcost.errors import DataError, listed, nearest
 
-Rows = pd.DataFrame | pa.Table
+Rows: TypeAlias = pd.DataFrame | pa.Table
 
 EXACT_INTEGERS = 2**53
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+# The years 1 to 9999, in seconds from 1970.
+CALENDAR_RANGE = (-62_135_596_800, 253_402_214_400)
 
 
 def column_names(rows: Rows) -> list[str]:
@@ -101,6 +104,8 @@ def as_microseconds(column: pa.ChunkedArray, zone: str | None) -> pa.ChunkedArra
         raise pa.ArrowInvalid("it holds no dates")
     if kind != "null" and not zones_agree([zone_of(column.type), zone]):
         raise pa.ArrowInvalid(f"times without a zone cannot be placed in {zone or column.type.tz}")
+    if kind == "date":
+        column = _within_calendar(column)
     return pc.cast(column, options=pc.CastOptions(pa.timestamp("us", zone), allow_time_truncate=True))
 
 
@@ -116,6 +121,17 @@ def spell(value: object) -> str | None:
     return str(int(number)) if number.is_finite() and number == int(number) else repr(float(number))
 
 
+def _within_calendar(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Databases write an infinite date as the largest integer, which no calendar arithmetic survives."""
+    if pa.types.is_date(column.type):
+        column = column.cast(pa.timestamp("ms"))
+    if column.type.unit == "ns":
+        return column
+    first, last = (seconds * PER_SECOND[column.type.unit] for seconds in CALENDAR_RANGE)
+    ticks = pc.max_element_wise(column.cast(pa.int64()), first, skip_nulls=False)
+    return pc.min_element_wise(ticks, last, skip_nulls=False).cast(column.type)
+
+
 def _ticks(column: pa.ChunkedArray) -> np.ndarray:
     return column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64()).to_numpy()
 
@@ -126,8 +142,17 @@ def _all_nan(column: pa.ChunkedArray) -> bool:
 
 
 def _from_pandas(series: pd.Series) -> pa.ChunkedArray:
+    if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.inferred_type == "interval":
+        series = series.cat.rename_categories(str)
+    elif series.dtype == object and pd.api.types.infer_dtype(series) == "date":
+        # Arrow would drop the time of day from any datetimes among the dates.
+        series = pd.to_datetime(series)
     try:
         array = pa.array(series, from_pandas=True)
+    except UnicodeError as error:
+        raise DataError(
+            f"Column {series.name!r} holds text that is not valid Unicode. Decode it again."
+        ) from error
     except (pa.ArrowException, OverflowError, TypeError):
         array = _from_mixed(series.astype(object).where(series.notna(), None).tolist())
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
