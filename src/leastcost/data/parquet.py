@@ -265,7 +265,7 @@ def _decoding(location: Location) -> Iterator[None]:
         cause = " ".join(redact(str(error)).split()).rstrip(".")
         if isinstance(error, NotImplementedError):
             raise DataError(
-                f"{location} uses a type or encoding that pyarrow cannot read: {cause}. Write it with another."
+                f"{location} uses a type or encoding that pyarrow lacks: {cause}. Write it with another."
             ) from error
         raise DataError(f"{location} is damaged: {cause}. Copy or write it again.") from error
 
