@@ -3,6 +3,7 @@
 # First, because it sets Prefect's defaults.
 import leastcost.tasks  # noqa: F401
 from leastcost.flows.relabel import relabel
+from leastcost.flows.score import score
 from leastcost.flows.train import train
 
-__all__ = ["relabel", "train"]
+__all__ = ["relabel", "score", "train"]

@@ -15,7 +15,7 @@ from leastcost.training.plan import Plan
 from leastcost.training.results import RelabelResult
 
 
-@flow(name="leastcost-relabel")
+@flow(name="leastcost-relabel", persist_result=False)
 def relabel(
     config: ConfigPath,
     output: Annotated[str, Field(description="Folder or S3 URI for the relabelled data.", min_length=1)],

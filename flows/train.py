@@ -1,6 +1,5 @@
 """Labelled Parquet in, a stored and perhaps promoted version out."""
 
-
 from prefect import flow
 
 from leastcost.config import load_config
@@ -28,7 +27,7 @@ from leastcost.training.plan import Plan
 from leastcost.training.results import TrainResult
 
 
-@flow(name="leastcost-train")
+@flow(name="leastcost-train", persist_result=False)
 def train(
     config: ConfigPath,
     data: DataPath = "",

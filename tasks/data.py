@@ -1,6 +1,5 @@
 """Checking and loading labelled data."""
 
-
 from leastcost.data.checks import CheckReport, run_checks
 from leastcost.report import markdown
 from leastcost.tasks.artifacts import publish

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 
 from leastcost.data.location import Location
 from leastcost.learners.metacost.resampling import Tally, blocks
-from leastcost.report import markdown
+from leastcost.report import relabels
 from leastcost.scoring.output import Output
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import say, spread, step
@@ -63,10 +63,10 @@ def write_relabelled(job: Job, loaded: Loaded, guide: Guide, output: Output) -> 
         output=str(output.location),
         rows=job.source.rows,
         relabelled=guide.relabelled or {},
-        warnings=[*loaded.warnings, *guide.warnings],
+        warnings=[*loaded.notes, *loaded.warnings, *guide.warnings],
     )
     output.commit(len(parts), result.model_dump(mode="json"))
-    publish(job.config.name, "relabelling", markdown.relabelling(result, loaded.notes))
+    publish(job.config.name, "relabelling", relabels.markdown(result))
     return result
 
 

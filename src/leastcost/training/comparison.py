@@ -1,4 +1,4 @@
-"""`auto`: every candidate decides the training rows out of fold, and the default stays unless it is beaten."""
+"""`auto`: each candidate decides the training rows out of fold, and the default stays unless beaten."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ def guide(rows: Rows, plan: Plan) -> Guidance:
 
 
 def answers_out_of_fold(rows: Rows, plan: Plan) -> np.ndarray:
-    """The actions of a plan that has no probabilities. MetaCost's resamples are shared out among the folds."""
+    """The actions of a plan without probabilities. MetaCost's resamples are shared among the folds."""
     resampling = replace(plan.resampling, n_estimators=-(-plan.resampling.n_estimators // N_FOLDS))
     return answer_by_fold(rows, plan, lambda kept: guide(kept, replace(plan, resampling=resampling)))
 

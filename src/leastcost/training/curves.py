@@ -58,7 +58,7 @@ def curves(
 
 
 def _break_even(costs: np.ndarray, focus: int, other: int, fitting: np.ndarray) -> float | None:
-    """The lowest probability of `focus`, against `other`, at which the action that fits `other` stops paying."""
+    """The probability of `focus`, against `other`, at which the action that fits `other` stops paying."""
     alarm = costs[:, other] - costs[fitting[other], other]
     miss = costs[fitting[other], focus] - costs[:, focus]
     pays = (miss > 0) & (alarm > 0)

@@ -1,4 +1,4 @@
-"""Why the result is what it is: the confusion matrix, the columns that matter, and costs that may be wrong."""
+"""Behind the result: the confusion matrix, the columns that matter, and costs that may be wrong."""
 
 from dataclasses import replace
 

@@ -106,7 +106,7 @@ class Promotion(Record):
 
 
 class Evaluation(Record):
-    """`class_weights` is the mean row weight by class; `relabelled` counts rows as {class: {action: rows}}."""
+    """`class_weights` is the mean row weight by class; `relabelled` is {class: {action: rows}}."""
 
     name: str
     strategy: str

@@ -66,7 +66,7 @@ def answer_by_fold(rows: Rows, plan: Plan, guide: Callable[[Rows], Guidance]) ->
 
 
 def blamed(plan: Plan, error: Exception) -> Exception:
-    """The error to raise: when a user's own class refuses its parameters or the data, the config is at fault."""
+    """The error to raise. When a user's own class refuses to fit, the config is at fault."""
     if isinstance(plan.learner, str) or isinstance(error, LeastcostError):
         return error
     return ConfigError(

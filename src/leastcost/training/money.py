@@ -27,7 +27,7 @@ def within(rows: Rows, risk: np.ndarray, capacity: Capacity) -> np.ndarray:
     limits = slots(dict(capacity), rows.table.actions, real)
     if np.allclose(rows.ratio, 1):
         return assign(risk, limits)[0]
-    # A row that stands for many takes many slots. An even stand-in for the real batch gives each slot's price.
+    # A row that stands for many takes many slots. A stand-in for the real batch prices each slot.
     size = min(real, MOST_STAND_INS)
     stand_in = np.searchsorted(np.cumsum(rows.worth), (np.arange(size) + 0.5) * rows.worth.sum() / size)
     _, prices = assign(risk[stand_in], {action: most * size // real for action, most in limits.items()})

@@ -50,7 +50,7 @@ class Measured:
 
 
 class TrainResult(BaseModel, frozen=True):
-    """`promoted` says whether `version` is now current. An `unchanged` run found that version already there."""
+    """`promoted` says whether `version` is now current. An `unchanged` run found it already there."""
 
     name: str
     version: str
@@ -105,7 +105,7 @@ def evaluation_of(version: Version) -> Evaluation:
 
 
 def reference_checks(store: Store) -> CheckReference | None:
-    """What the current version was trained on. A damaged version must not block the training that replaces it."""
+    """What the current version was trained on. A damaged one must not block its own replacement."""
     with suppress(StoreError):
         if current := store.current():
             return CheckReference.of(CheckReport.model_validate_json(current.read(CHECKS)))

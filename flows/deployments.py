@@ -1,0 +1,49 @@
+"""A config's four deployments, with its schedules."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import Flow
+from prefect.deployments.runner import RunnerDeployment
+from prefect.events import DeploymentEventTrigger
+from prefect.schedules import Cron
+from prefect.types.entrypoint import EntrypointType
+
+from leastcost.config import load_config
+from leastcost.config.schedule import Schedule
+from leastcost.flows.monitor import monitor
+from leastcost.flows.relabel import relabel
+from leastcost.flows.score import score
+from leastcost.flows.train import train
+from leastcost.tasks.artifacts import slug
+from leastcost.tasks.monitor import BREACH_EVENT, resource_id
+
+
+def deployments(config: str | Path, work_pool: str | None = None) -> list[RunnerDeployment]:
+    """For `prefect.serve`, or with a `work_pool`, to `apply()` one by one."""
+    settings = load_config(config)
+
+    def deployment(flow: Flow, schedule: Schedule | None = None, **options: Any) -> RunnerDeployment:
+        return RunnerDeployment.from_flow(
+            flow,
+            name=slug(settings.name),
+            schedules=[Cron(schedule.cron, timezone=schedule.timezone)] if schedule else [],
+            parameters={"config": str(Path(config).absolute())},
+            concurrency_limit=1,
+            tags=["leastcost"],
+            work_pool_name=work_pool,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+            **options,
+        )
+
+    breach = DeploymentEventTrigger(
+        name=f"{slug(settings.name)}: retrain on a breach",
+        expect={BREACH_EVENT},
+        match={"prefect.resource.id": resource_id(settings.name)},
+    )
+    return [
+        deployment(train, settings.schedule, triggers=[breach] if settings.monitor.retrain else []),
+        deployment(relabel),
+        deployment(score, settings.score.schedule if settings.score else None),
+        deployment(monitor, settings.monitor.schedule),
+    ]

@@ -1,0 +1,20 @@
+"""The command line. Heavy libraries are imported inside the commands, so that `--help` answers at once."""
+
+import sys
+import warnings
+
+from leastcost.cli.commands import app
+from leastcost.cli.output import fail, show_warning
+from leastcost.errors import LeastcostError
+
+
+def main() -> None:
+    warnings.showwarning = show_warning
+    try:
+        app()
+    except LeastcostError as error:
+        fail(str(error), error.exit_status)
+    except OSError as error:
+        fail(f"{error}. Check the path, its permissions and the free space.", 1)
+    except MemoryError:
+        fail("The machine ran out of memory. Lower `memory` in the config, so that training samples.", 1)

@@ -1,0 +1,22 @@
+"""The arguments that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leastcost.errors import ConfigError
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The model's YAML config.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace another output that leastcost wrote.")]
+Constants = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="A new value for a constant. May be repeated.")
+]
+
+
+def constants_of(pairs: list[str] | None) -> dict[str, float]:
+    try:
+        return {name.strip(): float(value) for name, value in (pair.split("=") for pair in pairs or ())}
+    except ValueError:
+        raise ConfigError("--constant takes a name and a plain number, as in loss_share=0.6.") from None

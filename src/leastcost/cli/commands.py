@@ -1,0 +1,190 @@
+"""The commands and their arguments."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leastcost.cli.arguments import AsJson, ConfigFile, Constants, Overwrite, constants_of
+from leastcost.cli.models import models
+from leastcost.cli.output import show, tell
+from leastcost.cli.prefect_session import prefect_session
+
+app = typer.Typer(
+    help="Cost-sensitive classification: Parquet in, least-cost decisions out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(models, name="models")
+
+
+@app.command()
+def demo(as_json: AsJson = False) -> None:
+    """Train, score and report on synthetic data, in a new folder."""
+    from leastcost.demo import set_up
+
+    config, batch = set_up(Path.cwd())
+    tell(f"Wrote synthetic loans and a config to {config.parent}.")
+    with prefect_session():
+        from leastcost import flows
+        from leastcost.report import scores, terminal
+
+        trained = flows.train(str(config))
+        scored = flows.score(str(config), str(batch), str(config.parent / "decisions"))
+    text = "\n".join(["This data is synthetic.", "", terminal.trained(trained), "", *scores.describe(scored)])
+    data = {**trained.model_dump(mode="json"), "scored": scored.model_dump(mode="json")}
+    show({**data, "config": str(config), "synthetic": True}, text, as_json)
+
+
+@app.command()
+def init(
+    data: Annotated[str, typer.Argument(help="Parquet file, folder, glob or S3 URI.")],
+    label: Annotated[str, typer.Option(help="The column that holds the true class.")],
+    output: Annotated[Path | None, typer.Option(help="Where to write it. Default: NAME.yaml, here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a commented config for this data."""
+    from leastcost.cli.drafting import write_config
+
+    file = write_config(data, label, output)
+    text = f"Wrote {file}. Put your own costs in it, then run `leastcost check` and `leastcost train` on it."
+    show({"config": str(file)}, text, as_json)
+
+
+@app.command()
+def check(config: ConfigFile, as_json: AsJson = False) -> None:
+    """Validate the config and the data, without training or starting Prefect."""
+    from leastcost.cli.preflight import validated
+
+    settings = validated(config)
+
+    from leastcost.costs.wording import describe
+    from leastcost.data.checks import run_checks
+    from leastcost.data.source import Source
+    from leastcost.report import terminal
+    from leastcost.store.versions import Store
+    from leastcost.training.loading import halve, load_labelled
+    from leastcost.training.results import reference_checks
+
+    source = Source.open(settings.data.path)
+    checks = run_checks(source, settings, reference_checks(Store.of(settings)))
+    checks.raise_if_failed()
+    labelled = load_labelled(settings, source, checks.counts)
+    notes = [f"Held out: {halve(settings, labelled).split.description}.", *labelled.notes]
+    costs = describe(labelled.rows.table, labelled.rows.costs)
+    data = {**checks.model_dump(mode="json"), "costs": costs, "notes": notes, "warnings": labelled.warnings}
+    show(data, terminal.checked(checks, costs, notes, labelled.warnings), as_json)
+
+
+@app.command()
+def train(config: ConfigFile, constant: Constants = None, as_json: AsJson = False) -> None:
+    """Check the data, train, store a version, and promote it if it earns that."""
+    from leastcost.cli.preflight import validated
+
+    constants = constants_of(constant)
+    validated(config, constants)
+    with prefect_session():
+        from leastcost import flows
+        from leastcost.report import terminal
+
+        result = flows.train(str(config.absolute()), constants=constants)
+    show(result.model_dump(mode="json"), terminal.trained(result), as_json)
+
+
+@app.command()
+def relabel(
+    config: ConfigFile,
+    output: Annotated[str, typer.Option(help="Folder or S3 URI for the relabelled data.")],
+    constant: Constants = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write MetaCost's relabelled data set, for any other trainer."""
+    from leastcost.cli.preflight import validated
+
+    constants = constants_of(constant)
+    validated(config, constants)
+    with prefect_session():
+        from leastcost import flows
+        from leastcost.report import relabels
+
+        result = flows.relabel(str(config.absolute()), output, constants=constants, overwrite=overwrite)
+    show(result.model_dump(mode="json"), relabels.describe(result), as_json)
+
+
+@app.command()
+def score(
+    config: ConfigFile,
+    batch: Annotated[
+        str,
+        typer.Argument(metavar="INPUT", help="Parquet to decide. Default: what is new under score.input."),
+    ] = "",
+    output: Annotated[str, typer.Option(help="Folder or S3 URI for the decisions.")] = "",
+    version: Annotated[str, typer.Option(help="The version to use. Default: the current one.")] = "",
+    constant: Constants = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Decide a batch at the least expected cost."""
+    from leastcost.config import load_config
+    from leastcost.errors import ConfigError
+    from leastcost.store.versions import Store
+
+    constants = constants_of(constant)
+    settings = load_config(config, {"constants": constants} if constants else None)
+    if batch and not output:
+        raise ConfigError("Say where the decisions go, with --output FOLDER.")
+    Store.of(settings).find(version or None)
+    with prefect_session():
+        from leastcost import flows
+        from leastcost.report import scores
+
+        result = flows.score(str(config.absolute()), batch, output, version, overwrite, constants)
+    show(result.model_dump(mode="json"), "\n".join(scores.describe(result)), as_json)
+
+
+@app.command()
+def monitor(
+    config: ConfigFile,
+    decisions: Annotated[str, typer.Argument(help="A decisions folder. Default: score.output.")] = "",
+    labels: Annotated[
+        str, typer.Option(help="Parquet with ids and late labels. Default: monitor.labels.")
+    ] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Compare decided batches with the training reference, and with late labels."""
+    from leastcost.config import load_config
+
+    load_config(config)
+    with prefect_session():
+        from leastcost import flows
+
+        result = flows.monitor(str(config.absolute()), decisions, labels)
+    show(result.model_dump(mode="json"), MONITORED(result), as_json)
+
+
+@app.command()
+def serve(
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="One YAML config a model.")],
+    port: Annotated[
+        int, typer.Option(help="Port of the local server, if one is started.", min=1, max=65535)
+    ] = 4200,
+) -> None:
+    """Run deployments for the Prefect UI and the schedules, until stopped."""
+    from leastcost.cli.preflight import validated
+    from leastcost.errors import ConfigError
+
+    names = [validated(config).name for config in configs]
+    if len(set(names)) < len(names):
+        raise ConfigError("Two of these configs have the same `name`. Give each model its own.")
+    with prefect_session(ui_port=port) as address:
+        import prefect
+
+        from leastcost.flows.deployments import deployments
+
+        served = [deployment for config in configs for deployment in deployments(config)]
+        tell(f"Serving train, relabel, score and monitor for {', '.join(names)}. Stop with Ctrl-C.")
+        print(f"Prefect UI: {address}", flush=True)
+        prefect.serve(*served, pause_on_shutdown=False, print_starting_message=False)

@@ -1,0 +1,75 @@
+"""`leastcost models`: the versions of a model. These commands need no Prefect."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from leastcost.cli.arguments import AsJson, ConfigFile
+from leastcost.cli.output import show
+
+if TYPE_CHECKING:
+    from leastcost.store.versions import Store
+
+models = typer.Typer(help="List, promote and roll back versions.", no_args_is_help=True)
+
+
+@models.command("list")
+def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
+    """Show every version, and which one is current."""
+    from leastcost.report.text import table
+    from leastcost.report.words import percent
+
+    store = _store(config)
+    versions, promotions = store.versions(), store.history()
+    current = promotions[-1].version if promotions else None
+    shown = {"created", "strategy", "learner", "rows", "savings"}
+    listing = [
+        {"version": v.name, "current": v.name == current, **v.manifest.model_dump(mode="json", include=shown)}
+        for v in versions
+    ]
+    rows = [
+        (
+            f"{v.name} (current)" if v.name == current else v.name,
+            f"{v.manifest.created:%Y-%m-%d %H:%M} UTC",
+            f"{v.manifest.strategy}, {v.manifest.learner}",
+            f"{v.manifest.rows:,}",
+            percent(v.manifest.savings),
+        )
+        for v in versions
+    ]
+    text = table(["Version", "Created", "Model", "Rows", "Savings"], rows, text_columns=3)
+    history = [entry.model_dump(mode="json", exclude={"format"}) for entry in promotions]
+    data = {"current": current, "versions": listing, "history": history}
+    show(data, text if rows else f"There is no version in {store.location} yet.", as_json)
+
+
+@models.command()
+def promote(
+    config: ConfigFile,
+    version: Annotated[str, typer.Argument(help="Default: the newest version.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Make a version the current one."""
+    store = _store(config)
+    newest = "".join(found.name for found in store.versions()[-1:])
+    name = store.promote(version or newest, "Promoted by hand.").name
+    show({"current": name}, f"{name} is now current.", as_json)
+
+
+@models.command()
+def rollback(
+    config: ConfigFile,
+    version: Annotated[str, typer.Argument(help="Default: the one that was current before.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Return to a version that was current before."""
+    name = _store(config).rollback(version or None).name
+    show({"current": name}, f"Rolled back. {name} is now current.", as_json)
+
+
+def _store(config: Path) -> "Store":
+    from leastcost.config import load_config
+    from leastcost.store.versions import Store
+
+    return Store.of(load_config(config))

@@ -1,0 +1,32 @@
+"""What the commands print. Results go to standard output, and all else to standard error."""
+
+import json
+import re
+import sys
+from typing import Any, NoReturn
+
+CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def show(data: dict[str, Any], text: str, as_json: bool) -> None:
+    print(json.dumps(data) if as_json else printable(text))
+
+
+def tell(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def fail(message: str, status: int) -> NoReturn:
+    tell(f"Error: {message}")
+    if "--json" in sys.argv:
+        print(json.dumps({"error": message, "status": status}))
+    sys.exit(status)
+
+
+def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    tell(f"Warning: {message}")
+
+
+def printable(text: str) -> str:
+    """Labels and column names must not steer the terminal."""
+    return CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)

@@ -1,0 +1,43 @@
+"""Training's results as plain text."""
+
+
+from leastcost.data.check_report import CheckReport
+from leastcost.report import text, words
+from leastcost.training.results import TrainResult
+
+MOST_ROWS = 30
+
+
+def trained(result: TrainResult) -> str:
+    outcome = result.outcome
+    deciders = [
+        (f"{result.version} ({result.strategy}, {result.learner})", outcome.cost, outcome.savings),
+        ("a cost-blind model", outcome.blind_cost, outcome.blind_savings),
+        (f'always "{outcome.constant_action}"', outcome.constant_cost, None if result.savings is None else 0),
+    ]
+    rows = [(name, words.money(cost), words.percent(savings)) for name, cost, savings in deciders]
+    stored = "is already there" if result.unchanged else "is stored"
+    current = f"{result.current} stays current" if result.current else "no version is current"
+    return text.paragraphs(
+        words.headline(outcome),
+        text.table(["Decided by", "Cost", "Savings"], rows),
+        f"{result.name} {result.version} {stored} and "
+        + ("is the current version." if result.promoted else f"is not promoted; {current}.")
+        + f" {result.reason}",
+        text.warnings(result.warnings),
+        f"Report: {result.report}",
+    )
+
+
+def checked(checks: CheckReport, costs: list[str], notes: list[str], warnings: list[str]) -> str:
+    total = sum(checks.counts.values())
+    classes = [(name, f"{rows:,}", words.percent(rows / total)) for name, rows in checks.counts.items()]
+    results = [(result.name, result.status, result.detail) for result in checks.results]
+    return text.paragraphs(
+        "\n".join(costs),
+        text.table(["Class", "Rows", "Share"], classes[:MOST_ROWS]),
+        text.table(["Check", "Result", "Detail"], results, text_columns=3),
+        "\n".join(notes),
+        text.warnings(warnings),
+        "The config and the data are fit to train on.",
+    )
