@@ -1,0 +1,98 @@
+"""Numeric columns reshaped by their own quantiles, for the blend's members that need one scale."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from leastcost.learners.base import Plain
+from leastcost.learners.builtin.dense import Dense
+
+RANK_QUANTILES = np.linspace(0, 1, 65)
+RAMP_QUANTILES = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A broken line through the points (`knots`, `values`), level beyond its ends, applied to one column."""
+
+    column: int
+    knots: np.ndarray
+    values: np.ndarray
+
+
+Lines = list[tuple[np.ndarray, np.ndarray]]
+
+
+def ranks(ordered: np.ndarray) -> Lines:
+    """The normal score of a value's rank."""
+    knots = _quantiles(ordered, RANK_QUANTILES)
+    middle = (np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")) / 2
+    return [(knots, ndtri(middle / len(ordered)).clip(-3, 3))]
+
+
+def squashed(ordered: np.ndarray) -> Lines:
+    """Straight through the bulk of the values and logarithmic in the tails, with unit deviation."""
+    low, median, high = np.quantile(ordered, [0.25, 0.5, 0.75])
+    # An interquartile range that is nearly nothing would turn the column into a flag.
+    spread = max((high - low) / 1.35, 1e-9) if high > low else 1.0
+    bent = np.arcsinh((ordered - median) / spread)
+    steps = np.linspace(bent[0] - 1, bent[-1] + 1, 65)
+    return [(median + spread * np.sinh(steps), steps / (bent.std() or 1))]
+
+
+def ramps(ordered: np.ndarray) -> Lines:
+    """A rise from 0 to 1 between each two neighbouring quantiles. Weighted sums of them draw any curve."""
+    knots = _quantiles(ordered, RAMP_QUANTILES)
+    return [(knots[k : k + 2], np.array([0.0, 1.0])) for k in range(len(knots) - 1) if len(knots) > 2]
+
+
+def _quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.unique(ordered[np.rint(shares * (len(ordered) - 1)).astype(int)])
+
+
+SHAPES: dict[str, Callable[[np.ndarray], Lines]] = {"ranks": ranks, "squashed": squashed, "ramps": ramps}
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Columns out: a centred one for each curve, then the null flags and one-hot codes of `Dense`."""
+
+    dense: Dense
+    curves: list[Curve]
+
+    @classmethod
+    def fit(cls, X: np.ndarray, levels: tuple[int, ...], shapes: Sequence[str]) -> Self:
+        dense = Dense.fit(X, levels)
+        curves = []
+        for column, values in enumerate(dense.transform(X).T[: len(dense.means)]):
+            ordered = np.sort(values).astype(np.float64)
+            for shape in shapes:
+                for knots, heights in SHAPES[shape](ordered):
+                    curves.append(Curve(column, knots, heights - np.interp(ordered, knots, heights).mean()))
+        return cls(dense, curves)
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        dense = self.dense.transform(X)
+        numbers = np.ascontiguousarray(dense[:, : len(self.dense.means)].T, dtype=np.float64)
+        Z = np.empty((len(self.curves) + dense.shape[1] - len(numbers), len(X)), dtype=np.float32)
+        for place, curve in enumerate(self.curves):
+            Z[place] = np.interp(numbers[curve.column], curve.knots, curve.values)
+        Z[len(self.curves) :] = dense[:, len(numbers) :].T
+        return np.ascontiguousarray(Z.T)
+
+    def dump(self) -> Plain:
+        return {
+            "dense": self.dense.dump(),
+            "columns": np.array([curve.column for curve in self.curves], dtype=np.int64),
+            "ends": np.cumsum([len(curve.knots) for curve in self.curves], dtype=np.int64),
+            "knots": np.concatenate([[], *(curve.knots for curve in self.curves)]),
+            "values": np.concatenate([[], *(curve.values for curve in self.curves)]),
+        }
+
+    @classmethod
+    def load(cls, plain: Plain) -> Self:
+        knots, values = (np.split(plain[part], plain["ends"]) for part in ["knots", "values"])
+        return cls(Dense.load(plain["dense"]), list(map(Curve, plain["columns"], knots, values)))
