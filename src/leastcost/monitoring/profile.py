@@ -1,6 +1,6 @@
 """What a version's held-out rows looked like, and the same measure of a batch. Both are stored as JSON."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,7 @@ class Reference(BaseModel, frozen=True):
     """A version's reference.json. `classes` and `actions` are in the model's order."""
 
     rows: float
+    costs: dict[str, Any]
     features: list[Feature]
     classes: dict[str, ClassShare]
     actions: dict[str, Mean]
@@ -94,6 +95,7 @@ class Reference(BaseModel, frozen=True):
         outputs = taken if probabilities is None else probabilities[kept]
         return cls(
             rows=effective_rows(weights),
+            costs=model.costs.dump(),
             features=features,
             classes=dict(
                 zip(model.classes, _class_shares(outputs, y, weights, len(model.classes)), strict=True)
@@ -102,6 +104,10 @@ class Reference(BaseModel, frozen=True):
             expected_cost=None if risks is None else Mean.of(risks[kept].min(axis=1), weights),
             realised_cost=Mean.of(decisions.realised(actions, y, costs), weights),
         )
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.expected_cost is not None
 
     def profile(self, model: "Model", table: pa.Table | pd.DataFrame) -> Profile:
         """Bin some rows of a batch. Probabilities and actions need no profile: the decisions hold them."""

@@ -1,0 +1,31 @@
+"""Decisions, and any late labels, held against the version's reference. A breach emits an event."""
+
+from typing import Annotated
+
+from prefect import flow
+from pydantic import Field
+
+from leastcost.config import load_config
+from leastcost.flows.parameters import ConfigPath
+from leastcost.monitoring.result import MonitorResult
+from leastcost.monitoring.watch import watching
+from leastcost.tasks.monitor import announce, examine, remember, report
+
+Decisions = Annotated[
+    str, Field(description="A folder that `score` wrote, or a folder of those. Empty: score.output.")
+]
+Labels = Annotated[
+    str, Field(description="Parquet with the id and the label of decided rows. Empty: monitor.labels.")
+]
+
+
+@flow(name="leastcost-monitor", persist_result=False)
+def monitor(config: ConfigPath, decisions: Decisions = "", labels: Labels = "") -> MonitorResult:
+    """Look for drift and, where labels have come in, for costs above what the model expected."""
+    with watching(load_config(config), decisions, labels) as watch:
+        result = examine(watch)
+        report(result)
+        if result.alarms:
+            announce(result)
+        remember(watch)
+    return result

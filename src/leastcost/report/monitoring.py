@@ -1,0 +1,128 @@
+"""What monitoring found, in words for the terminal and in Markdown for Prefect."""
+
+from leastcost.monitoring.result import BatchResult, Finding, Labelled, MonitorResult
+from leastcost.report import words
+from leastcost.report.markdown import MOST_ROWS, table, text
+
+MOST_BATCHES = 10
+
+TITLES = {
+    "action_share": "Share of rows decided {}",
+    "expected_cost": "Expected cost a row",
+    "drift": "Drift in {}",
+    "estimated_share": "Estimated share of class {}",
+    "true_share": "True share of class {}",
+    "calibration": "Observed against predicted share of class {}",
+    "realised_cost": "Realised cost a row",
+}
+
+
+def summary(result: MonitorResult) -> list[str]:
+    """Plain lines, with no markup."""
+    lines = [headline(result), *(f"Warning: {warning}" for warning in result.warnings)]
+    for batch in _shown(result):
+        details = [
+            *(f"Breach: {describe(finding)}" for finding in batch.breaches[:MOST_ROWS]),
+            *(describe(finding) for finding in _routine(batch)),
+            *(_labels(batch.labels) if batch.labels else ()),
+            *(f"Warning: {warning}" for warning in batch.warnings),
+        ]
+        lines += [f"{batch.decisions}: {_size(batch)}", *(f"  {detail}" for detail in details)]
+    return lines + _unshown(result)
+
+
+def markdown(result: MonitorResult) -> str:
+    blocks = [f"# Monitoring {text(result.name)}", text(headline(result)), *_warnings(result.warnings)]
+    for batch in _shown(result):
+        findings = sorted(batch.findings, key=lambda finding: not finding.breach)[: 2 * MOST_ROWS]
+        rows = [(_title(each), *_figures(each), _verdict(each)) for each in findings]
+        blocks += [f"## {text(batch.decisions)}", text(_size(batch)), *_warnings(batch.warnings)]
+        blocks += [table(["Measure", "Expected", "Found", "Verdict"], rows)] if rows else []
+        if batch.labels:
+            blocks += [*map(text, _labels(batch.labels)), *_calibration(batch.labels)]
+    return "\n\n".join(blocks + _unshown(result))
+
+
+def headline(result: MonitorResult) -> str:
+    breached, alarms = sum(bool(batch.breaches) for batch in result.batches), len(result.alarms)
+    batches = words.count(len(result.batches), "batch", "batches")
+    if not result.batches:
+        found = "No new batch to monitor."
+    elif not breached:
+        found = f"No breach in {batches}."
+    else:
+        old = f", {breached - alarms:,} of them announced before" if alarms < breached else ""
+        found = f"Breaches in {breached:,} of {batches}{old}."
+    return found + (f" Monitored before, with nothing new: {result.skipped:,}." if result.skipped else "")
+
+
+def describe(finding: Finding) -> str:
+    expected, found = _figures(finding)
+    if finding.topic == "drift":
+        return f"{_title(finding)}: {found} of rows have moved."
+    return f"{_title(finding)}: {found}" + (f", where {expected} was expected." if expected else ".")
+
+
+def _shown(result: MonitorResult) -> list[BatchResult]:
+    """New breaches first, then old ones, and within each the last by name."""
+    ordered = sorted(result.batches[::-1], key=lambda batch: (not batch.alarm, not batch.breaches))
+    return ordered[:MOST_BATCHES]
+
+
+def _unshown(result: MonitorResult) -> list[str]:
+    rest = len(result.batches) - MOST_BATCHES
+    return [f"And {words.count(rest, 'more batch', 'more batches')}."] if rest > 0 else []
+
+
+def _routine(batch: BatchResult) -> list[Finding]:
+    """The figures worth a line even when all is well."""
+    topics = ("action_share", "expected_cost", "estimated_share")
+    return [finding for finding in batch.findings if finding.topic in topics and not finding.breach]
+
+
+def _size(batch: BatchResult) -> str:
+    undecided = f", {batch.undecided:,} of them undecided" if batch.undecided else ""
+    return f"{words.count(batch.rows, 'row')} from version {batch.version}{undecided}."
+
+
+def _title(finding: Finding) -> str:
+    return TITLES[finding.topic].format(f'"{finding.subject}"')
+
+
+def _figures(finding: Finding) -> tuple[str, str]:
+    spell = words.money if finding.topic.endswith("cost") else words.percent
+    return "" if finding.expected is None else spell(finding.expected), spell(finding.found)
+
+
+def _verdict(finding: Finding) -> str:
+    if finding.chance is None:
+        return "not judged"
+    return "BREACH" if finding.breach else "within noise" if finding.material else "within tolerance"
+
+
+def _labels(labels: Labelled) -> list[str]:
+    lines = [
+        f"Labels: {labels.matched:,} matched, {labels.missing:,} missing, {labels.repeated:,} repeated "
+        f"({labels.conflicting:,} in conflict), {labels.unknown:,} of an unknown class."
+    ]
+    if money := labels.money:
+        expected = "" if money.expected is None else f", where {words.money(money.expected)} was expected"
+        savings = "" if money.savings is None else f": savings of {words.percent(money.savings)}"
+        lines.append(
+            f"{words.count(money.rows, 'labelled row')} cost {words.money(money.realised)}{expected}. Always "
+            f'choosing "{money.constant_action}" would have cost {words.money(money.constant_cost)}{savings}.'
+        )
+    return lines
+
+
+def _calibration(labels: Labelled) -> list[str]:
+    rows = [
+        (f"{b.low:g} to {b.high:g}", f"{b.rows:,}", words.percent(b.predicted), words.percent(b.observed))
+        for b in labels.bands
+    ]
+    header = [f'Probability of "{labels.band_class}"', "Rows", "Predicted", "Observed"]
+    return [table(header, rows)] if rows else []
+
+
+def _warnings(warnings: list[str]) -> list[str]:
+    return [f"**Warning:** {text(warning)}" for warning in warnings[:MOST_ROWS]]

@@ -1,0 +1,100 @@
+import pytest
+from lender import CONFIG, loans
+
+from leastcost.errors import ConfigError, DataError, StoreError
+from leastcost.monitoring.result import MonitorResult
+from leastcost.monitoring.watch import watching
+from leastcost.report import monitoring
+
+
+def drifted(first_id=0):
+    return loans(2000, first_id=first_id).assign(debt=lambda frame: frame["debt"] + 1)
+
+
+def seen(result):
+    return {batch.decisions.rpartition("/")[2]: batch.alarm for batch in result.batches}
+
+
+def test_each_batch_under_a_folder_is_monitored_once(watcher):
+    watcher.decide(loans(2000), "week=1/calm")
+    watcher.decide(drifted(), "week=2/stormy")
+    assert seen(watcher.monitor()) == {"calm": False, "stormy": True}
+    watcher.decide(loans(2000, seed=2), "later")
+    result = watcher.monitor()
+    assert (seen(result), result.skipped, result.breached) == ({"later": False}, 2, False)
+
+
+def test_a_batch_asked_for_again_shows_its_breach_without_a_second_alarm(watcher):
+    watcher.decide(drifted())
+    first, second = watcher.monitor("out/day"), watcher.monitor("out/day")
+    assert (seen(first), seen(second), second.breached) == ({"day": True}, {"day": False}, True)
+    assert monitoring.headline(second) == "Breaches in 1 of 1 batch, 1 of them announced before."
+
+
+def test_a_run_that_dies_before_announcing_loses_no_alarm(watcher):
+    watcher.decide(drifted())
+    with watching(watcher.configure(), str(watcher.folder / "out")) as watch:
+        watch.examine()
+    assert seen(watcher.monitor()) == {"day": True}
+
+
+def test_new_labels_reopen_a_batch_until_it_has_them_all(watcher):
+    frame = loans(2000)
+    watcher.decide(frame)
+    keys = {"score": {"input": "in", "output": "out"}, "monitor": {"labels": "labels"}}
+    assert "without labels" in watcher.monitor_paths(**keys).warnings[0]
+    watcher.write("labels/1.parquet", frame[:1000])
+    assert seen(watcher.monitor_paths(**keys)) == {"day": False}
+    assert seen(watcher.monitor_paths(**keys)) == {}
+    watcher.write("labels/2.parquet", frame[1000:].assign(defaulted="yes"))
+    assert seen(watcher.monitor_paths(**keys)) == {"day": True}
+    watcher.write("labels/3.parquet", loans(10, first_id=0))
+    assert seen(watcher.monitor_paths(**keys)) == {}
+
+
+def test_a_batch_is_held_against_the_version_that_decided_it(watcher):
+    watcher.decide(drifted(), "old")
+    watcher.train(drifted(first_id=5000))
+    watcher.decide(drifted(), "new")
+    assert seen(watcher.monitor()) == {"old": True, "new": False}
+
+
+def test_a_damaged_batch_is_refused_alone_and_does_not_hold_up_the_others(watcher):
+    watcher.decide(loans(50), "a")
+    watcher.decide(loans(50), "b")
+    (watcher.folder / "out/a/part-000000.parquet").unlink()
+    with pytest.raises(StoreError, match="removed or changed"):
+        watcher.monitor("out/a")
+    result = watcher.monitor()
+    assert seen(result) == {"b": False}
+    assert "is not monitored" in result.warnings[0]
+
+
+def test_another_models_decisions_are_refused(watcher):
+    watcher.decide(loans(50))
+    watcher.train(name="cards")
+    with pytest.raises(ConfigError, match="decided by loans v1"):
+        watcher.monitor("out/day", name="cards")
+
+
+def test_bad_calls_name_their_remedy(watcher):
+    with pytest.raises(ConfigError, match=r"score\.output"):
+        watcher.monitor_paths()
+    with pytest.raises(DataError, match="no decisions in"):
+        watcher.monitor("nowhere")
+    with pytest.raises(ConfigError, match=r"Set `data\.id`"):
+        watcher.monitor(labels=loans(5), data=CONFIG["data"] | {"id": None})
+    assert watcher.monitor_paths(score={"input": "in", "output": "out"}).batches == []
+
+
+def test_a_result_is_worded_with_users_text_kept_as_text(untrained):
+    renamed = {"debt": "<b>|debt"}
+    untrained.train(loans(2000, seed=0).rename(columns=renamed))
+    untrained.decide(drifted().rename(columns=renamed))
+    result = untrained.monitor(labels=drifted())
+    lines, page = monitoring.summary(result), monitoring.markdown(result)
+    assert lines[0] == "Breaches in 1 of 1 batch."
+    assert any(line.startswith('  Breach: Drift in "<b>|debt": ') for line in lines)
+    assert any("2,000 matched, 0 missing" in line for line in lines)
+    assert r'| Drift in "\<b\>\|debt" |' in page and "<b>" not in page
+    assert MonitorResult.model_validate_json(result.model_dump_json()) == result
