@@ -42,10 +42,10 @@ def test_the_result_and_the_verdict_come_before_the_evidence(evaluation, checks)
         "ranking calibration features wrong-costs costs method"
     )
     assert "saves 7,405" in page["opening"]
-    assert page["promotion"].startswith("Promoted It is no worse than v1. Saves 120 against v1")
+    assert page["promotion"].startswith("Promoted It is no worse than v1. It saves 120 against v1")
     assert page["warnings"].endswith("looks like an id. schema: column 'hour' is new")
     assert (
-        "Costs 500 more than plain (95% interval −200 to 1,300), which may be chance." in page["strategies"]
+        "costs 500 more than plain (95% interval −200 to 1,300) , which may be chance." in page["strategies"]
     )
     assert "amount 4,200 hour 310 colour −12" in page["features"]
     assert "30% smaller 1,895 5,105 40 1.2% 30% larger 3,095 6,805 40 1.2%" in page["wrong-costs"]

@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy.special import logit
 
-from leastcost.report.words import money, percent
+from leastcost.report.words import percent
 from leastcost.training.evaluation import Outcome, Ranking, Sweep
 
 COLOURS = ("#1d6a72", "#c0662b", "#6f5aa5", "#7d8a2e", "#b04a6e")
 INK, MUTED, GUIDE, RULE = "#1e2a2e", "#5d6a6e", "#98a3a6", "#e9e7e1"
-WIDE, NARROW, SQUARE = (700, 290), (350, 270), (340, 310)
+WIDE, NARROW, SQUARE = (700, 270), (350, 250), (340, 300)
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -43,6 +43,7 @@ _STYLE = {
     "xtick.major.pad": 6,
 }
 _ODDS_TICKS = np.array([1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999, 0.9999])
+_UNITS = ((1e12, "tn"), (1e9, "bn"), (1e6, "m"), (1e3, "k"))
 _style_lock = threading.Lock()
 
 
@@ -94,7 +95,7 @@ def cost_curve(sweep: Sweep, outcome: Outcome, size: tuple[int, int]) -> Figure:
     if high > low:
         axes.set_ylim(low * 1.08, high + 0.3 * (high - low))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda amount, _: money(amount).replace("-", "−")))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda amount, _: _brief(amount)))
     return figure
 
 
@@ -150,7 +151,10 @@ def _style() -> Iterator[None]:
 
 
 def _plot(size: tuple[int, int], across: str, up: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(size[0] / 72, size[1] / 72), layout="tight")
+    """Margins are fixed, in points, since an automatic layout draws everything twice."""
+    width, height = size
+    figure = Figure(figsize=(width / 72, height / 72))
+    figure.subplots_adjust(left=58 / width, right=1 - 18 / width, bottom=42 / height, top=1 - 10 / height)
     return figure, figure.add_subplot(xlabel=across, ylabel=up)
 
 
@@ -169,6 +173,11 @@ def _diagonal(axes: Axes, end: float) -> None:
 
 def _dot(axes: Axes, point: tuple[float, float], colour: str) -> None:
     axes.plot(*point, "o", color=colour, markersize=10, mec="white", clip_on=False, zorder=5, gid="operating")
+
+
+def _brief(amount: float) -> str:
+    unit, suffix = next((step for step in _UNITS if abs(amount) >= step[0]), (1, ""))
+    return f"{amount / unit:.3g}{suffix}".replace("-", "−")
 
 
 def _uri(figure: Figure) -> str:

@@ -1,6 +1,7 @@
 """A version's report: one HTML page that needs no network and runs no script."""
 
 import math
+from functools import cache
 from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -39,6 +40,7 @@ def render(version: str, evaluation: Evaluation, checks: CheckReport) -> str:
     )
 
 
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("leastcost.report", "."),

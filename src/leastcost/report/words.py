@@ -1,10 +1,14 @@
 """Figures and results in plain words, the same in the report, the artifacts and the terminal."""
 
 import math
+from typing import Literal
 
 from leastcost.training.evaluation import Candidate, Gain, Outcome, Promotion
 
 NO_FIGURE = "n/a"
+
+# Part of a sentence, after the role by which a page may style it.
+Phrase = tuple[Literal["plain", "saving", "loss", "interval"], str]
 
 
 def money(amount: float | None) -> str:
@@ -50,9 +54,34 @@ def gain(saved: Gain | None) -> str:
 
 def headline(outcome: Outcome) -> str:
     """The result in one sentence."""
-    constant = _against(outcome.over_constant, f'always choosing "{outcome.constant_action}"')
-    blind = _against(outcome.over_blind, "a cost-blind model")
-    return f"On {count(outcome.rows, 'held-out row')}, this model {constant} and {blind}."
+    return "".join(text for _, text in headline_phrases(outcome))
+
+
+def headline_phrases(outcome: Outcome) -> list[Phrase]:
+    return [
+        ("plain", f"On {count(outcome.rows, 'held-out row')}, this model "),
+        *against(outcome.over_constant, f'always choosing "{outcome.constant_action}"'),
+        ("plain", " and "),
+        *against(outcome.over_blind, "a cost-blind model"),
+        ("plain", "."),
+    ]
+
+
+def against(saved: Gain, other: str) -> list[Phrase]:
+    """What is saved against `other`, or lost, with its interval."""
+    if saved.money > 0:
+        return [
+            ("saving", f"saves {money(saved.money)}"),
+            ("plain", f" against {other} "),
+            ("interval", f"(95% interval {span(saved.low, saved.high)})"),
+        ]
+    if saved.money < 0:
+        return [
+            ("loss", f"costs {money(-saved.money)} more"),
+            ("plain", f" than {other} "),
+            ("interval", f"(95% interval {span(-saved.high, -saved.low)})"),
+        ]
+    return [("plain", f"costs the same as {other}")]
 
 
 def verdict(promotion: Promotion) -> str:
@@ -62,11 +91,3 @@ def verdict(promotion: Promotion) -> str:
 def remark(candidate: Candidate) -> str:
     """What became of a strategy in the comparison."""
     return ": ".join(filter(None, ["chosen" if candidate.chosen else "", candidate.note]))
-
-
-def _against(saved: Gain, other: str) -> str:
-    if saved.money > 0:
-        return f"saves {money(saved.money)} against {other} (95% interval {span(saved.low, saved.high)})"
-    if saved.money < 0:
-        return f"costs {money(-saved.money)} more than {other} (95% interval {span(-saved.high, -saved.low)})"
-    return f"costs the same as {other}"

@@ -11,6 +11,7 @@ from leastcost.errors import ConfigError, DataError
 from leastcost.learners.base import count_rows
 from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.metacost.general import General
+from leastcost.learners.metacost.linear import Linear
 from leastcost.learners.metacost.tallies import Tally, merged
 
 __all__ = ["Estimate", "Resampling", "Tally", "blocks", "combine", "estimate", "tally"]
@@ -68,7 +69,8 @@ def tally(
             "Set p=False to count the models' votes instead."
         )
     X = X.tocsr() if sparse.issparse(X) else X
-    part = General(estimator, X, y, resampling).tally(block, n_jobs, keep_models)
+    general = General(estimator, X, y, resampling)
+    part = (Linear.serving(general) or general).tally(block, n_jobs, keep_models)
     part.never_left_out = 0 if resampling.q else int(resampling.never_left_out(len(y)).sum())
     return part
 

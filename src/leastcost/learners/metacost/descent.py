@@ -1,0 +1,188 @@
+"""Finds the optimum of every resample together, starting from the fit to all rows."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastcost.learners.metacost.likelihood import Batch, Likelihood
+
+# The loss that a fit may leave ungained, for each row.
+TOLERANCE = 1e-8
+MEMORY = 20
+SHARED_STEPS = 60
+STEPS_PER_HESSIAN = 5
+MOST_HESSIANS = 40
+MOST_CUTS = 12
+SKETCH_ROWS_PER_COEFFICIENT = 100
+LEAST_SKETCH_ROWS = 2000
+SKETCH_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The rows that shape the curvature, and a sample of the rest weighted to stand for them all."""
+
+    loss: Likelihood
+    kept: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, loss: Likelihood, influence: np.ndarray, size: int) -> "Sketch":
+        chance = np.minimum(1, size * influence / influence.sum())
+        kept = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
+        thinned = replace(loss, rows=loss.rows[kept], codes=loss.codes[kept])
+        return cls(thinned, kept, (1 / chance[kept]).astype(np.float32))
+
+    def matching(self, batch: Batch, coef: np.ndarray, gradient: np.ndarray) -> Batch:
+        """The batch on the kept rows, tilted to have the true `gradient` at `coef`."""
+        thinned = Batch(batch.counts.take(self.kept, axis=1) * self.weights, batch.present)
+        return replace(thinned, tilt=gradient - self.loss.gradient(coef, thinned))
+
+
+@dataclass(frozen=True)
+class Start:
+    """The fit to all rows. A resample's optimum is near it, and its curvature is much the same."""
+
+    coef: np.ndarray
+    inverse_hessian: np.ndarray
+    sketch: Sketch | None
+
+
+def fit_all_rows(loss: Likelihood) -> Start:
+    everything = Batch(np.ones((1, len(loss.rows)), np.uint8), np.ones((1, loss.n_classes), bool))
+    coef = np.zeros((1, *loss.shape))
+    if loss.has_intercept:
+        logs = np.log(np.bincount(loss.codes))
+        coef[0, :, -1] = logs[1] - logs[0] if loss.n_classes == 2 else logs - logs.mean()
+    # Resamples stray from it by about one unit of loss for each coefficient, so closer is no help.
+    coef, inverse, _ = _newton(loss, coef, everything, enough=1e3 * TOLERANCE * len(loss.rows))
+    size = max(SKETCH_ROWS_PER_COEFFICIENT * coef.size, LEAST_SKETCH_ROWS)
+    if len(loss.rows) < 5 * size:
+        return Start(coef, inverse, None)
+    return Start(coef, inverse, Sketch.of(loss, loss.influence(coef, inverse, everything), size))
+
+
+def fit_resamples(loss: Likelihood, start: Start, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """Each resample's coefficients, and whether they converged."""
+    coef = batch.project(start.coef.repeat(len(batch.counts), axis=0))
+    enough = TOLERANCE * batch.counts[0].sum()
+    inverse, left = start.inverse_hessian, np.arange(len(coef))
+    if start.sketch:
+        left = _descend_sketch(loss, start.sketch, coef, batch, inverse, enough)
+    converged = np.ones(len(coef), dtype=bool)
+    if len(left):
+        coef[left], converged[left] = _descend(loss, coef[left], batch[left], inverse, SHARED_STEPS, enough)
+    for slow in np.flatnonzero(~converged):
+        one = slice(slow, slow + 1)
+        coef[one], _, converged[slow] = _newton(loss, coef[one], batch[one], enough)
+    return coef, converged
+
+
+def _descend_sketch(
+    loss: Likelihood, sketch: Sketch, coef: np.ndarray, batch: Batch, inverse: np.ndarray, enough: float
+) -> np.ndarray:
+    """Moves `coef` in place, and returns the resamples that have yet to converge.
+
+    Most steps read only the sketch. Each round reads all rows once, to correct it and to test convergence.
+    """
+    left = np.arange(len(coef))
+    for _ in range(SKETCH_ROUNDS):
+        gradient = loss.gradient(coef[left], batch[left])
+        gain = -_dot(gradient, _direction(gradient, deque(), inverse, batch[left])).ravel()
+        going = gain >= enough
+        left = left[going]
+        if not len(left):
+            break
+        tilted = sketch.matching(batch[left], coef[left], gradient[going])
+        close = max(enough / 4, gain[going].min() / 1000)
+        coef[left], _ = _descend(sketch.loss, coef[left], tilted, inverse, SHARED_STEPS, close)
+    return left
+
+
+def _newton(loss: Likelihood, coef: np.ndarray, one: Batch, enough: float) -> tuple[np.ndarray, np.ndarray, bool]:
+    """One resample alone, with its own Hessian, renewed every few steps until a new one finds no gain."""
+    for _ in range(MOST_HESSIANS):
+        inverse = loss.inverse_hessian(coef, one)
+        gradient = loss.gradient(coef, one).ravel()
+        if gradient @ inverse @ gradient < enough:
+            return coef, inverse, True
+        coef, _ = _descend(loss, coef, one, inverse, STEPS_PER_HESSIAN, enough / 10)
+    return coef, inverse, False
+
+
+def _descend(
+    loss: Likelihood, coef: np.ndarray, batch: Batch, inverse: np.ndarray, steps: int, enough: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """L-BFGS preconditioned by `inverse`, for all resamples in step. One that has converged drops out."""
+    result, converged = coef.copy(), np.zeros(len(coef), dtype=bool)
+    active = np.arange(len(coef))
+    gradient = loss.gradient(coef, batch)
+    history: deque[_Pair] = deque(maxlen=MEMORY)
+    for _ in range(steps):
+        move = _direction(gradient, history, inverse, batch)
+        done = -_dot(gradient, move).ravel() < enough
+        if done.any():
+            converged[active[done]] = True
+            if done.all():
+                break
+            active, coef, gradient, move, batch = (a[~done] for a in (active, coef, gradient, move, batch))
+            history = deque((pair[~done] for pair in history), MEMORY)
+        move, reached = _step(loss, coef, gradient, move, batch)
+        history.append(_Pair.of(move, reached - gradient))
+        coef, gradient = coef + move, reached
+        result[active] = coef
+    return result, converged
+
+
+def _step(
+    loss: Likelihood, coef: np.ndarray, gradient: np.ndarray, move: np.ndarray, batch: Batch
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each move, cut back until it no longer overshoots, and the gradient where it ends.
+
+    Slopes decide, since near the optimum float32 cannot tell one loss from the next.
+    """
+    # Far from the data the loss is nearly flat, and its curvature says little.
+    move = move * np.minimum(1, (4 + np.sqrt(_dot(coef, coef))) / np.sqrt(_dot(move, move)))
+    reached = loss.gradient(coef + move, batch)
+    for _ in range(MOST_CUTS):
+        down, up = -_dot(gradient, move), _dot(reached, move)
+        over = (up > 0.9 * down).ravel()
+        if not over.any():
+            break
+        move[over] *= np.maximum(down / (down + up), 0.25)[over]
+        reached[over] = loss.gradient(coef[over] + move[over], batch[over])
+    return move, reached
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """A move, and the change that it made in the gradient."""
+
+    move: np.ndarray
+    change: np.ndarray
+    weight: np.ndarray
+
+    @classmethod
+    def of(cls, move: np.ndarray, change: np.ndarray) -> "_Pair":
+        curvature = _dot(move, change)
+        return cls(move, change, 1 / np.where(curvature > 0, curvature, np.inf))
+
+    def __getitem__(self, chosen: np.ndarray) -> "_Pair":
+        return _Pair(self.move[chosen], self.change[chosen], self.weight[chosen])
+
+
+def _direction(gradient: np.ndarray, history: deque[_Pair], inverse: np.ndarray, batch: Batch) -> np.ndarray:
+    """The two-loop recursion of L-BFGS."""
+    move, amounts = -gradient, []
+    for pair in reversed(history):
+        amounts.append(pair.weight * _dot(pair.move, move))
+        move -= amounts[-1] * pair.change
+    move = batch.project((move.reshape(len(move), -1) @ inverse).reshape(move.shape))
+    for pair, amount in zip(history, reversed(amounts), strict=True):
+        move += (amount - pair.weight * _dot(pair.change, move)) * pair.move
+    return move
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("bkj,bkj->b", a, b)[:, None, None]
