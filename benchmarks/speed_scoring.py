@@ -60,7 +60,9 @@ def _table(folder: Path, rows: int) -> str:
     for number, (name, work, config, input, count, files) in enumerate(runs):
         seconds, peak = _apart(work, config, folder / input, folder / f"out-{number}")
         times.append(seconds)
-        lines.append(f"| {name} | {count:,} | {files:,} | {seconds:.1f} | {count / seconds:,.0f} | {peak:,.0f} MB |")
+        lines.append(
+            f"| {name} | {count:,} | {files:,} | {seconds:.1f} | {count / seconds:,.0f} | {peak:,.0f} MB |"
+        )
         print(lines[-1], file=sys.stderr)
     verdict = f"On {rows:,} rows, `score` takes {times[1] / times[0]:.2f}× as long as the bare loop."
     return "\n".join([*lines, "", verdict])
@@ -97,7 +99,13 @@ def _prepare(folder: Path, rows: int) -> list[Path]:
     configs = []
     for learner in ("boosting", "blend"):
         data = {"path": f"{learner}.parquet", "label": task["label"], "id": "id", "exclude": task["exclude"]}
-        keys = {"name": learner, "data": data, "costs": task["costs"], "strategy": "plain", "learner": learner}
+        keys = {
+            "name": learner,
+            "data": data,
+            "costs": task["costs"],
+            "strategy": "plain",
+            "learner": learner,
+        }
         configs.append(folder / f"{learner}.yaml")
         configs[-1].write_text(json.dumps(keys))
         train(str(configs[-1]))

@@ -1,6 +1,5 @@
 """Training's results as plain text."""
 
-
 from leastcost.data.check_report import CheckReport
 from leastcost.report import text, words
 from leastcost.training.results import TrainResult

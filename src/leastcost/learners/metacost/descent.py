@@ -100,7 +100,9 @@ def _descend_sketch(
     return left
 
 
-def _newton(loss: Likelihood, coef: np.ndarray, one: Batch, enough: float) -> tuple[np.ndarray, np.ndarray, bool]:
+def _newton(
+    loss: Likelihood, coef: np.ndarray, one: Batch, enough: float
+) -> tuple[np.ndarray, np.ndarray, bool]:
     """One resample alone, with its own Hessian, renewed every few steps until a new one finds no gain."""
     for _ in range(MOST_HESSIANS):
         inverse = loss.inverse_hessian(coef, one)

@@ -32,7 +32,9 @@ class Batch:
     tilt: np.ndarray | None = None
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Batch":
-        return Batch(self.counts[chosen], self.present[chosen], None if self.tilt is None else self.tilt[chosen])
+        return Batch(
+            self.counts[chosen], self.present[chosen], None if self.tilt is None else self.tilt[chosen]
+        )
 
     @property
     def strength(self) -> np.ndarray:

@@ -91,7 +91,9 @@ class Linear:
             for span, answers in loss.across(lambda span: (span, self._answers(loss, coef, batch, span))):
                 tally.add(span, answers)
             if keep_models:
-                tally.models.update(zip(numbers[mixed].tolist(), self._models(loss, coef, batch), strict=True))
+                tally.models.update(
+                    zip(numbers[mixed].tolist(), self._models(loss, coef, batch), strict=True)
+                )
         return numbers[~mixed].tolist()
 
     def _draw(self, loss: Likelihood, resamples: range) -> Batch:
