@@ -2,8 +2,9 @@
 
 # First, because it sets Prefect's defaults.
 import leastcost.tasks  # noqa: F401
+from leastcost.flows.monitor import monitor
 from leastcost.flows.relabel import relabel
 from leastcost.flows.score import score
 from leastcost.flows.train import train
 
-__all__ = ["relabel", "score", "train"]
+__all__ = ["monitor", "relabel", "score", "train"]

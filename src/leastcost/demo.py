@@ -14,8 +14,8 @@ NOTICE = "# Made by `leastcost demo`. The data beside this file is synthetic: se
 def loans(rows: int, seed: int = 0, first_id: int = 0) -> pd.DataFrame:
     """About one loan in fifteen defaults."""
     rng = np.random.default_rng(seed)
-    income = rng.lognormal(10.6, 0.5, rows).round(-2)
-    amount = (income * rng.lognormal(-1.6, 0.6, rows)).round(-1)
+    income = rng.lognormal(7.7, 0.5, rows).round(-1)
+    amount = (income * rng.lognormal(-1.7, 0.6, rows)).round()
     age, debt_ratio = rng.integers(19, 76, rows), rng.beta(2, 4, rows).round(3)
     late, homeowner = rng.poisson(0.2 + debt_ratio), rng.random(rows) < age / 100
     purpose = rng.choice(["car", "home", "business", "education", "other"], rows, p=[0.3, 0.3, 0.1, 0.1, 0.2])

@@ -1,6 +1,5 @@
 """The command line. Heavy libraries are imported inside the commands, so that `--help` answers at once."""
 
-import sys
 import warnings
 
 from leastcost.cli.commands import app

@@ -160,9 +160,10 @@ def monitor(
     load_config(config)
     with prefect_session():
         from leastcost import flows
+        from leastcost.report import monitoring
 
         result = flows.monitor(str(config.absolute()), decisions, labels)
-    show(result.model_dump(mode="json"), MONITORED(result), as_json)
+    show(result.model_dump(mode="json"), "\n".join(monitoring.summary(result)), as_json)
 
 
 @app.command()

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from leastcost.config.template import draft
-from leastcost.data.checks import _count_labels as count_labels
+from leastcost.data.checks import count_labels
 from leastcost.data.location import redact
 from leastcost.data.source import Source
 from leastcost.errors import ConfigError

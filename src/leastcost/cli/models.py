@@ -21,8 +21,7 @@ def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
     from leastcost.report.words import percent
 
     store = _store(config)
-    versions, promotions = store.versions(), store.history()
-    current = promotions[-1].version if promotions else None
+    versions, promotions, current = store.versions(), store.history(), store.current_name()
     shown = {"created", "strategy", "learner", "rows", "savings"}
     listing = [
         {"version": v.name, "current": v.name == current, **v.manifest.model_dump(mode="json", include=shown)}

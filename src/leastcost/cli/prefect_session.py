@@ -121,7 +121,7 @@ def _start_with_ui(stack: ExitStack, port: int) -> str:
 
 @contextmanager
 def _ending_with_us(server: subprocess.Popen) -> Iterator[None]:
-    """A shell waits on a pipe that closes only when this process dies, by SIGKILL too, and ends the server."""
+    """A shell ends the server once its pipe closes, which happens however this process dies."""
     command = ["sh", "-c", 'read _; kill "$0"', str(server.pid)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watcher:
         try:

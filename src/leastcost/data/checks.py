@@ -59,7 +59,7 @@ def _require_columns(source: Source, config: Config) -> None:
 
 def _gather_facts(source: Source, config: Config, reference: CheckReference | None) -> Facts:
     label = config.data.label
-    found = _count_labels(source, label)
+    found = count_labels(source, label)
     if not found:
         raise DataError(f"All {source.rows:,} labels in {label!r} are null. Training needs labelled rows.")
     declared = config.cost_table().classes
@@ -84,7 +84,7 @@ def _gather_facts(source: Source, config: Config, reference: CheckReference | No
     )
 
 
-def _count_labels(source: Source, label: str) -> Counter[str]:
+def count_labels(source: Source, label: str) -> Counter[str]:
     counts: Counter[str] = Counter()
     for table in source.batches([label]):
         counts.update({name: rows for name, rows in label_counts(table[label]).items() if name is not None})

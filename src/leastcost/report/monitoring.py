@@ -65,8 +65,8 @@ def describe(finding: Finding) -> str:
 
 def _shown(result: MonitorResult) -> list[BatchResult]:
     """New breaches first, then old ones, and within each the last by name."""
-    ordered = sorted(result.batches[::-1], key=lambda batch: (not batch.alarm, not batch.breaches))
-    return ordered[:MOST_BATCHES]
+    ordered = sorted(result.batches, key=lambda batch: (batch.alarm, bool(batch.breaches)))
+    return ordered[::-1][:MOST_BATCHES]
 
 
 def _unshown(result: MonitorResult) -> list[str]:

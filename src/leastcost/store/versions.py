@@ -58,6 +58,11 @@ class Store:
             raise StoreError(f"The current version, {latest.version}, is gone from {self.location}. {REMEDY}")
         return Version.open(self._versions / latest.version)
 
+    def current_name(self) -> str | None:
+        """Known from the promotions alone, so also when that version is damaged."""
+        latest = self._log.latest()
+        return latest.version if latest else None
+
     def find(self, name: str | None = None) -> Version:
         """The named version, or else the current one."""
         if name and self._holds(name):

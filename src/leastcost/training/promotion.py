@@ -10,7 +10,7 @@ from leastcost.errors import DataError, StoreError
 from leastcost.training.evaluation import Gain, Outcome, Promotion
 from leastcost.training.job import Job
 from leastcost.training.money import decide, gain, paid
-from leastcost.training.results import SEEN, current_name, evaluation_of
+from leastcost.training.results import SEEN, evaluation_of
 from leastcost.training.rows import Rows
 
 FEWEST_ROWS = 50
@@ -30,7 +30,7 @@ class Meeting:
 
 def meet(job: Job, rows: Rows, actions: np.ndarray) -> Meeting | None:
     """Both decide the held-out rows that the current version never saw, under today's costs."""
-    name = current_name(job.store)
+    name = job.store.current_name()
     if name is None:
         return None
     try:

@@ -67,7 +67,7 @@ class TrainResult(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, store: Store, version: Version, unchanged: bool = False) -> Self:
-        evaluation, current = evaluation_of(version), current_name(store)
+        evaluation, current = evaluation_of(version), store.current_name()
         return cls(
             name=evaluation.name,
             version=version.name,
@@ -92,12 +92,6 @@ class RelabelResult(BaseModel, frozen=True):
     rows: int
     relabelled: dict[str, dict[str, int]]
     warnings: list[str]
-
-
-def current_name(store: Store) -> str | None:
-    """Known from the promotions alone, so also when that version is damaged."""
-    history = store.history()
-    return history[-1].version if history else None
 
 
 def evaluation_of(version: Version) -> Evaluation:
