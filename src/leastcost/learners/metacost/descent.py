@@ -29,7 +29,10 @@ class Sketch:
 
     @classmethod
     def of(cls, loss: Likelihood, influence: np.ndarray, size: int) -> "Sketch":
-        chance = np.minimum(1, size * influence / influence.sum())
+        # A few outliers can hold nearly all the influence, and none of them can be kept more than once.
+        ordered = np.sort(influence)
+        below = np.cumsum(ordered)[::-1][:size]
+        chance = np.minimum(1, influence * np.max((size - np.arange(size)) / below))
         kept = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
         thinned = replace(loss, rows=loss.rows[kept], codes=loss.codes[kept])
         return cls(thinned, kept, (1 / chance[kept]).astype(np.float32))
@@ -128,7 +131,8 @@ def _descend(
             converged[active[done]] = True
             if done.all():
                 break
-            active, coef, gradient, move, batch = (a[~done] for a in (active, coef, gradient, move, batch))
+            active, batch = active[~done], batch[~done]
+            coef, gradient, move = coef[~done], gradient[~done], move[~done]
             history = deque((pair[~done] for pair in history), MEMORY)
         move, reached = _step(loss, coef, gradient, move, batch)
         history.append(_Pair.of(move, reached - gradient))

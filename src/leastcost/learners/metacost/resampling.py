@@ -9,6 +9,7 @@ from scipy import sparse
 
 from leastcost.errors import ConfigError, DataError
 from leastcost.learners.base import count_rows
+from leastcost.learners.metacost.boosted import Boosted
 from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.metacost.general import General
 from leastcost.learners.metacost.linear import Linear
@@ -70,7 +71,8 @@ def tally(
         )
     X = X.tocsr() if sparse.issparse(X) else X
     general = General(estimator, X, y, resampling)
-    part = (Linear.serving(general) or general).tally(block, n_jobs, keep_models)
+    path = Linear.serving(general) or Boosted.serving(general) or general
+    part = path.tally(block, n_jobs, keep_models)
     part.never_left_out = 0 if resampling.q else int(resampling.never_left_out(len(y)).sum())
     return part
 
