@@ -17,7 +17,7 @@ from leastcost.training.results import REPORT, Fitted, Measured, TrainResult, ev
 @step("look for an earlier run", retry=True)
 def find_unchanged(job: Job) -> str | None:
     version = versioning.already_trained(job)
-    return version and version.name
+    return version.name if version else None
 
 
 @step("evaluate", retry=True)

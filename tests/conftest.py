@@ -1,8 +1,9 @@
 from pathlib import Path
 
 import pytest
+from lender import Lender, loans
 
-pytest_plugins = ["s3_server"]
+pytest_plugins = ["prefect_server", "s3_server"]
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +12,17 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def project(tmp_path, prefect_ui):
+    """A lender with a config, labelled loans and a new batch, but no version yet. Prefect is running."""
+    lender = Lender(tmp_path)
+    lender.configure()
+    lender.write("training.parquet", loans(1200, seed=0, first_id=0))
+    lender.write("batch.parquet", loans(300).drop(columns="defaulted"))
+    return lender
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=6, help="at how many moments tests/faults kills a run")

@@ -1,4 +1,4 @@
-"""A small lender for the tests of scoring: generated loans, a config and stored versions."""
+"""A small lender for tests: generated loans, a config and stored versions."""
 
 import json
 from dataclasses import dataclass
@@ -62,6 +62,13 @@ class Lender:
     @property
     def path(self):
         return self.folder / "loans.yaml"
+
+    @property
+    def store(self):
+        return Store.of(load_config(self.path))
+
+    def __truediv__(self, name):
+        return str(self.folder / name)
 
     def configure(self, **keys):
         self.path.write_text(json.dumps(CONFIG | keys))

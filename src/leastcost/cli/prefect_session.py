@@ -2,11 +2,13 @@
 
 import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -24,10 +26,13 @@ def prefect_session(ui_port: int | None = None) -> Iterator[str | None]:
     Gives the UI's address, if there is one.
     """
     import leastcost.tasks  # noqa: F401, I001  (sets Prefect's defaults, so it comes first)
+    from prefect.logging.configuration import setup_logging
     from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
     settings = get_current_settings()
     if ui_port is None:
+        # Prefect's first set-up, whenever it comes, replaces the root's handlers.
+        setup_logging()
         logging.getLogger().handlers = [Progress()]
     with ExitStack() as stack:
         if settings.api.url:
@@ -35,9 +40,11 @@ def prefect_session(ui_port: int | None = None) -> Iterator[str | None]:
             yield settings.ui_url
             return
         tell("Starting a local Prefect server.")
+        os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
         with _one_start_at_a_time(settings.home):
             url = _start_temporary(stack) if ui_port is None else _start_with_ui(stack, ui_port)
         stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+        stack.callback(_send_the_rest)
         yield url.removesuffix("/api")
 
 
@@ -56,6 +63,15 @@ class Progress(logging.Handler):
             minutes, seconds = divmod(int(record.created - self.start), 60)
             kind = "Warning: " if record.levelno >= logging.WARNING else ""
             tell(f"[{minutes}:{seconds:02d}] {kind}{record.getMessage()}")
+
+
+def _send_the_rest() -> None:
+    """Logs and events leave from background threads, which would otherwise outlive the server."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all(timeout=10)
+    EventsWorker.drain_all(timeout=10)
 
 
 def _check_reachable(url: str) -> None:
@@ -84,10 +100,18 @@ def _one_start_at_a_time(home: Path) -> Iterator[None]:
 def _start_temporary(stack: ExitStack) -> str:
     from prefect.server.api.server import SubprocessASGIServer
 
+    # The server inherits this thread's deafness to Ctrl-C, and so can still record an interrupted run.
+    deaf = ThreadPoolExecutor(
+        1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, [signal.SIGINT])
+    )
     server = SubprocessASGIServer()
+    starting = stack.enter_context(deaf).submit(server.start)
     stack.callback(server.stop)
-    server.start()
-    stack.enter_context(_ending_with_us(server.server_process))
+    while server.server_process is None and not starting.done():
+        time.sleep(0.01)
+    if server.server_process:
+        stack.enter_context(_ending_with_us(server.server_process))
+    starting.result()
     return server.api_url
 
 

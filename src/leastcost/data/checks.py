@@ -1,11 +1,14 @@
 """The checks that training data must pass. They stream, so they cover every row of a table of any size."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import cast
 
 import pandas as pd
 import pyarrow as pa
 
 from leastcost.config import Config, WeightColumn
+from leastcost.config.checks import CheckName
 from leastcost.costs.names import MAX_CLASSES, label_counts, near_misses, sort_classes
 from leastcost.data.check_report import CheckReference, CheckReport, CheckResult
 from leastcost.data.check_rules import RULES, Facts
@@ -39,7 +42,7 @@ def run_checks(source: Source, config: Config, reference: CheckReference | None 
 
 def _require_columns(source: Source, config: Config) -> None:
     data = config.data
-    named = {
+    named: dict[str, Sequence[str | None]] = {
         "data.label": [data.label],
         "data.id": [data.id],
         "data.time": [data.time],
@@ -120,6 +123,6 @@ def _run_rules(facts: Facts, config: Config, validator: Validator) -> list[Check
         shown = [faults[row] for row in found["partial_unexpected_index_list"][:FAULTS_SHOWN]]
         if more := found["unexpected_count"] - len(shown):
             shown.append(f"and {more:,} more")
-        severity = config.checks.severity.get(name, RULES[name][1])
+        severity = config.checks.severity.get(cast(CheckName, name), RULES[name][1])
         results.append(CheckResult(name=name, status=severity, detail="; ".join(shown)))
     return results

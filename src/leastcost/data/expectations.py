@@ -29,7 +29,7 @@ def run_expectations(source: Source, config: Config, validator: Validator) -> li
     together = defaultdict(list)
     for position, expectation in enumerate(expectations):
         together[expectation.needs, expectation.columns].append(position)
-    results = {}
+    results: dict[int, CheckResult] = {}
     for positions in together.values():
         group = [expectations[position] for position in positions]
         outcomes = _validate(source, group, config.memory // COPIES, validator)

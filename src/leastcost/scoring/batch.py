@@ -52,7 +52,7 @@ class BatchRecord(BaseModel, frozen=True):
         """None if no whole output is at that place."""
         record = read_output(location)
         try:
-            return record and cls.model_validate(record.details)
+            return cls.model_validate(record.details) if record else None
         except ValueError as error:
             raise StoreError(
                 f"{location} does not hold decisions. Give a folder that `score` wrote."

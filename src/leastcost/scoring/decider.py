@@ -139,12 +139,12 @@ class Decider:
     def judge(self, rows: pa.Table) -> Verdicts:
         """Each row's action of least risk, with no regard to capacity."""
         costs = self.costs.array(to_frame(rows.select(self.costs.columns)), strict=False)
+        probabilities = risks = None
         if self.model.has_probabilities:
             probabilities = self.model.probabilities(rows)
             risks = decisions.risks(probabilities, costs)
             actions = decisions.least(risks)
         else:
-            probabilities = risks = None
             unpriced = np.isnan(costs).any(axis=(1, 2))
             actions = np.where(unpriced, decisions.UNDECIDED, self.model.answer(rows, costs))
         return Verdicts(actions, self._problems(rows, actions), probabilities, risks)

@@ -20,7 +20,7 @@ FACTORS = (0.7, 1.3)
 def diagnose(
     rows: Rows, predictor: Predictor, decided: Decided, capacity: Capacity, seed: int
 ) -> Diagnostics:
-    cells, shape = (decided.actions, rows.y), rows.costs.shape[1:]
+    cells, shape = (decided.actions, rows.y), (len(rows.table.actions), len(rows.classes))
     counts, money = np.zeros(shape, dtype=int), np.zeros(shape)
     np.add.at(counts, cells, 1)
     np.add.at(money, cells, paid(rows, decided.actions))

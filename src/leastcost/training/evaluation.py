@@ -84,7 +84,10 @@ class Diagnostics(Record):
 
 
 class Outcome(Record):
-    """The result on held-out rows. `savings` is None where the constant action costs nothing or gains."""
+    """The result on held-out rows. `savings` is None where the constant action costs nothing or gains.
+
+    `guessing` says that costs differ by row and the decisions are unrelated to the true classes.
+    """
 
     rows: int
     cost: float
@@ -95,6 +98,7 @@ class Outcome(Record):
     blind_savings: float | None
     over_constant: Gain
     over_blind: Gain
+    guessing: bool = False
 
 
 class Promotion(Record):

@@ -102,8 +102,10 @@ def running(config: Config) -> Iterator[Job]:
 def digest(*parts: Any) -> str:
     hashed = hashlib.sha256()
     for part in parts:
-        is_array = isinstance(part, np.ndarray)
-        hashed.update(np.ascontiguousarray(part) if is_array else json.dumps(part, sort_keys=True).encode())
+        if isinstance(part, np.ndarray):
+            hashed.update(np.ascontiguousarray(part).data)
+        else:
+            hashed.update(json.dumps(part, sort_keys=True).encode())
     return hashed.hexdigest()
 
 

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats.contingency import chi2_contingency, crosstab
 
 from leastcost.costs.decisions import cheapest_for, savings
 from leastcost.learners.predictor import Predictor
 from leastcost.training.evaluation import Outcome
 from leastcost.training.money import Capacity, cheapest_constant, decide, gain, paid, within
 from leastcost.training.rows import Rows
+
+CHANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,13 @@ def measure(rows: Rows, actions: np.ndarray, blind: Predictor, capacity: Capacit
         blind_savings=savings(theirs.sum(), constant.sum()),
         over_constant=gain(ours, constant, rows.groups, seed),
         over_blind=gain(ours, theirs, rows.groups, seed),
+        guessing=len(rows.costs) > 1 and _unrelated(actions, rows.y),
     )
+
+
+def _unrelated(actions: np.ndarray, y: np.ndarray) -> bool:
+    """A model that has learned nothing still beats a constant action, by reading each row's costs."""
+    return bool(chi2_contingency(crosstab(actions, y).count, lambda_="log-likelihood").pvalue > CHANCE)
 
 
 def _blind_actions(blind: Predictor, rows: Rows, capacity: Capacity) -> np.ndarray:

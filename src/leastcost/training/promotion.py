@@ -76,12 +76,17 @@ def judge(policy: str, outcome: Outcome, meeting: Meeting | None) -> Promotion:
 
 def useless(outcome: Outcome) -> str:
     """Why the model is not worth using, or nothing."""
-    if outcome.over_constant.low > 0:
-        return ""
-    return (
-        f"It does not beat always choosing {outcome.constant_action!r} beyond noise: it saves "
-        f"{_worded(outcome.over_constant)}. Look at the labels and the costs."
-    )
+    if outcome.over_constant.low <= 0:
+        return (
+            f"It does not beat always choosing {outcome.constant_action!r} beyond noise: it saves "
+            f"{_worded(outcome.over_constant)}. Look at the labels and the costs."
+        )
+    if outcome.guessing:
+        return (
+            "Its decisions match the true classes no better than chance, so what it saves comes from "
+            "each row's costs alone. Look at the labels."
+        )
+    return ""
 
 
 def _verdict(policy: str, outcome: Outcome, meeting: Meeting | None) -> tuple[bool, str]:

@@ -1,0 +1,64 @@
+"""Runs that meet a fault, each in a real process that is forked with the libraries already loaded."""
+
+import multiprocessing
+import os
+import resource
+import signal
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+from leastcost.config import load_config
+from leastcost.data import location
+from leastcost.flows import score, train
+from leastcost.scoring import batch, output
+from leastcost.store import locks, promotions, version, versions
+
+WRITERS = {module.__file__ for module in (output, locks, promotions, version, versions)}
+
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["leastcost.flows", "great_expectations"])
+
+
+def apart(work, *arguments):
+    """A future. It raises BrokenProcessPool if the process was killed."""
+    pool = ProcessPoolExecutor(1, FORKS)
+    future = pool.submit(work, *arguments)
+    pool.shutdown(wait=False)
+    return future
+
+
+def run(command, folder):
+    batch.PART_ROWS, config = 100, f"{folder}/loans.yaml"
+    if command == "train":
+        return train(config)
+    if command == "score":
+        return score(config, f"{folder}/batch.parquet", f"{folder}/out")
+    return versions.Store.of(load_config(config)).promote("v1", "By hand.").name
+
+
+def run_until(moment, command, folder):
+    """Dies by SIGKILL at that moment, or counts the moments: the lines run by code that stores things."""
+    passed = 0
+
+    def line(frame, event, argument):
+        nonlocal passed
+        passed += 1
+        if passed == moment:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return line
+
+    def call(frame, event, argument):
+        code = frame.f_code
+        writes = code.co_filename == location.__file__ and code.co_name in ("write_bytes", "delete")
+        return line if writes or code.co_filename in WRITERS else None
+
+    sys.settrace(call)
+    run(command, folder)
+    sys.settrace(None)
+    return passed
+
+
+def run_on_a_full_disk(room, command, folder):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    return run(command, Path(folder))
