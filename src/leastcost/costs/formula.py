@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -55,7 +56,7 @@ _HINTS = {
 }
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} deep. Compute the cost as a column of the data."
 _PLAIN_NAME = re.compile(r"[^\W\d][\w. ]*")
-_THOUSANDS = re.compile(r"(?<![\w.])[0-9]{1,3},[0-9]{3}(?![0-9])")
+_LAST_NUMBER = re.compile(r"(?<!\w)[0-9]+$")
 
 
 @dataclass(frozen=True)
@@ -137,10 +138,7 @@ class _Parser:
             case ast.Call(ast.Name("col"), [ast.Constant(value=str() as column)], []):
                 return Column(column)
             case ast.Call(ast.Name("min" | "max" as function), [_, _, *_] as arguments, []):
-                if number := _THOUSANDS.search(self.source(node)):
-                    raise self.fault(
-                        f"is ambiguous at {number[0]}. Remove the comma, or put a space after it."
-                    )
+                self.check_commas(arguments)
                 return self.call(function, terms(*arguments))
             case ast.Call(ast.Name("abs"), [value], []):
                 return self.call("abs", terms(value))
@@ -155,6 +153,18 @@ class _Parser:
         raise self.fault(
             f"is not a number or a formula: {self.source(node)[:80]!r} is not allowed. {self.hint()}"
         )
+
+    def check_commas(self, arguments: list[ast.expr]) -> None:
+        """`min(x, 1,000)` and `max(x, 0,5)` would pass for calls with three arguments."""
+        if len(arguments) < 3:
+            return
+        for left, right in pairwise(arguments):
+            before, after = _LAST_NUMBER.search(self.source(left)), re.match("[0-9]+", self.source(right))
+            if before and after and left.end_col_offset == right.col_offset - 1:
+                raise self.fault(
+                    f"is ambiguous at {before[0]},{after[0]}. Write numbers as 1000.5, and put a space "
+                    "after a comma between arguments."
+                )
 
     def name(self, name: str) -> Term:
         if name not in self.constants:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -40,10 +41,10 @@ def sort_classes(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def near_misses(names: Iterable[str], known: Iterable[str]) -> str:
-    """Sentences on the names that differ from a known one only in case or spaces, or nothing."""
+    """Sentences on the names that differ from a known one only in case, spaces or encoding, or nothing."""
     folded = {_fold(name): name for name in known}
     pairs = [(name, folded[_fold(name)]) for name in names if folded.get(_fold(name), name) != name]
-    return "".join(f" {name!r} differs from {twin!r} only in case or spaces." for name, twin in pairs[:4])
+    return "".join(f" {name!r} differs from {twin!r} only in {_how(name, twin)}." for name, twin in pairs[:4])
 
 
 def encode_labels(y: Any, classes: Sequence[str]) -> np.ndarray:
@@ -71,7 +72,12 @@ def label_counts(y: Any) -> dict[str | None, int]:
 
 
 def _fold(name: str) -> str:
-    return "".join(name.split()).casefold()
+    return normalize("NFC", "".join(name.split()).casefold())
+
+
+def _how(name: str, twin: str) -> str:
+    alike = normalize("NFC", name) == normalize("NFC", twin)
+    return "how its accents are encoded (Unicode NFC or NFD)" if alike else "case or spaces"
 
 
 def _factorize(y: Any) -> tuple[np.ndarray, list[str]]:
