@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from leastcost.errors import ConfigError
 
 MAX_BYTES = 1_000_000
-MAX_VALUES = 250_000
+MAX_VALUES = 100_000
 MAX_NESTING = 32
 
 Keys = tuple[str | int, ...]
@@ -44,8 +45,13 @@ class Document:
 def parse_document(text: str) -> Document:
     """Read one YAML mapping, within the limits. Raises `BadLine`."""
     yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = _CountingComposer
+    # The warning would quote the line, which may hold credentials.
+    yaml.composer.warn_double_anchors = False
     try:
         root = yaml.compose(text)
+    except BadLine:
+        raise
     except MarkedYAMLError as error:
         raise _syntax_fault(error, text) from None
     except RecursionError:
@@ -59,6 +65,18 @@ def parse_document(text: str) -> Document:
         )
     reader = _Reader(yaml, text)
     return Document(reader.read(root, (), depth=0), reader.lines)
+
+
+class _CountingComposer(Composer):
+    """Stops at the limit, since a megabyte of tiny values would take half a minute and 500 MB."""
+
+    values = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.values += 1
+        if self.values > MAX_VALUES:
+            raise BadLine(f"The config has more than {MAX_VALUES:,} keys and values. Is it the data?")
+        return super().compose_node(parent, index)
 
 
 class _Reader:
@@ -176,6 +194,10 @@ def _syntax_fault(error: MarkedYAMLError, text: str) -> BadLine:
     mark = error.problem_mark or error.context_mark
     line = "".join(text.split("\n")[mark.line : mark.line + 1]) if mark else ""
     problem = ", ".join(part for part in (error.context, error.problem) if part)
+    number = mark.line + 1 if mark else None
+    # After a colon it makes the key plain text, and YAML stumbles only some lines later.
+    if (hidden := text.find(":\N{NO-BREAK SPACE}", 0, mark.index if mark else 0)) >= 0:
+        line, number = "\N{NO-BREAK SPACE}", text.count("\n", 0, hidden) + 1
     if "\t" in line:
         remedy = "This line has a tab. Use spaces."
     elif "\N{NO-BREAK SPACE}" in line:
@@ -184,4 +206,4 @@ def _syntax_fault(error: MarkedYAMLError, text: str) -> BadLine:
         remedy = (
             "Check the indentation and brackets, and quote a value that has a colon or starts with * or %."
         )
-    return BadLine(f"Not valid YAML: {problem[:300]}. {remedy}", mark.line + 1 if mark else None)
+    return BadLine(f"Not valid YAML: {problem[:300]}. {remedy}", number)

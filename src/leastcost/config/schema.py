@@ -1,5 +1,6 @@
 """The keys of a config."""
 
+import sys
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -19,7 +20,6 @@ from leastcost.config.fields import (
     Share,
     Text,
     by_class,
-    number,
 )
 from leastcost.config.monitor import MonitorConfig
 from leastcost.config.schedule import Schedule
@@ -34,9 +34,13 @@ MAX_NAME_BYTES = 200
 
 def _cell(cost: Any) -> float | str:
     if isinstance(cost, str):
-        return float(number(cost)) if NUMBER.fullmatch(cost) else cost
+        if not NUMBER.fullmatch(cost):
+            return cost
+        cost = float(cost)
     if isinstance(cost, bool) or not isinstance(cost, int | float):
         raise ValueError("Expected a number or a formula. For no cost, write 0.")
+    if not abs(cost) <= sys.float_info.max:
+        raise ValueError("A cost must be a finite number. To rule an action out, give it a large cost.")
     return cost
 
 
