@@ -1,7 +1,9 @@
 """A user's own classifier: built from `{class, params}`, and stored through skops."""
 
 import re
+from collections.abc import Iterator
 from importlib import import_module, metadata
+from inspect import signature
 from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier
@@ -13,11 +15,15 @@ from leastcost.learners.base import Plain
 # skops refuses a type unless it is named. These hold fitted numbers and run nothing when they are restored.
 TRUSTED = re.compile(
     r"(sklearn|xgboost|lightgbm|imblearn)\.(?!externals|datasets|utils\._testing|dask|spark)[\w.]*\b_?[A-Z]\w*"
+    r"|sklearn\.feature_selection\._univariate_selection\.f_classif"
     r"|leastcost\.learners\.routing\.(Recoded|WeightedPipeline)"
     r"|collections\.(OrderedDict|defaultdict)|numpy\.dtype|numpy\.random\.[\w.]+"
 )
 # Parameters through which an estimator would write files or reach other machines.
-FORBIDDEN = re.compile(r"memory|callbacks|.*(file|filename|path)|machines|output_\w+|save_\w+|snapshot_freq")
+FORBIDDEN = re.compile(
+    r"memory|callbacks|.*(file|filename|path)|save_\w+|snapshot_freq|fs|forced_splits"
+    r"|(input|output)_(model|result)|model_(in|out)(put)?|machines?(_list)?|mlist|workers|nodes"
+)
 
 
 def build(spec: LearnerClass) -> Any:
@@ -39,26 +45,41 @@ def _construct(spec: LearnerClass) -> Any:
     kind = members.get(name)
     if not (isinstance(kind, type) and issubclass(kind, BaseEstimator)):
         raise ConfigError(f"{module} has no estimator named {name!r}.{nearest(name, members)}")
-    if forbidden := [key for key in spec.params if FORBIDDEN.fullmatch(key)]:
+    if forbidden := [key for key in _names(spec.params) if FORBIDDEN.fullmatch(key.rpartition("__")[2])]:
         raise ConfigError(
-            f"`learner.params` may not set {listed(forbidden)}, which reaches files. Remove it."
+            f"`learner.params` may not set {listed(forbidden)}, which reaches files or other machines. Remove it."
         )
     if isinstance(spec.params.get("class_weight"), dict):
         raise ConfigError(
             "`learner.params.class_weight` cannot name classes. "
             "Use `strategy: weights` with `weights: {class: weight}`."
         )
+    params = {key: _value(value) for key, value in spec.params.items()}
+    for key, parameter in signature(kind).parameters.items():
+        if isinstance(parameter.default, tuple) and isinstance(params.get(key), list):
+            params[key] = tuple(params[key])
     try:
-        return kind(**{key: _value(value) for key, value in spec.params.items()})
+        return kind(**params)
     except TypeError as error:
         raise ConfigError(
             f"`learner.params` do not fit {spec.class_}: {error}. Correct the names."
         ) from error
 
 
+def _names(value: Any) -> Iterator[str]:
+    """The keys at every depth, since a search sets the parameters that its grid names."""
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _names(item)
+
+
 def _value(value: Any) -> Any:
     if isinstance(value, dict) and "class" in value:
         return _construct(LearnerClass.model_validate(value))
+    if isinstance(value, dict):
+        return {key: _value(item) for key, item in value.items()}
     if isinstance(value, list):
         # YAML has no tuples, and scikit-learn wants them for the (name, estimator) entries of a list.
         return [tuple(item) if isinstance(item, list) else item for item in map(_value, value)]

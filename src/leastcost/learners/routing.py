@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
@@ -123,7 +124,8 @@ def _inner(model: Any) -> Iterator[Any]:
 
 
 def _is_supervised(model: Any) -> bool:
-    if not isinstance(model, BaseEstimator):
+    # A target encoder leaks the labels unless its own `fit_transform` cross-fits the training rows.
+    if not isinstance(model, BaseEstimator) or isinstance(model, TargetEncoder):
         return False
     return get_tags(model).target_tags.required or any(map(_is_supervised, _inner(model)))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from leastcost.costs.names import class_name
+from leastcost.costs.names import class_name, encode_labels, label_counts
 from leastcost.errors import ConfigError, DataError, listed, nearest
 
 
@@ -18,7 +18,10 @@ def balanced_weights(y: Any) -> np.ndarray:
         raise DataError("There are no labels to weigh. Pass one label, or one row of labels, for each row.")
     if nulls := int(labels.isna().any(axis=1).sum()):
         raise DataError(f"{nulls:,} rows have a null label. Drop or label them before computing weights.")
-    codes = labels.groupby(list(labels.columns), sort=False).ngroup().to_numpy()
+    if labels.shape[1] == 1:
+        codes = encode_labels(labels.iloc[:, 0], [str(name) for name in label_counts(labels.iloc[:, 0])])
+    else:
+        codes = labels.groupby([column for _, column in labels.items()], sort=False).ngroup().to_numpy()
     return balanced(np.bincount(codes))[codes]
 
 
@@ -50,7 +53,10 @@ def given_by_class(weights: Mapping[Any, float], classes: Sequence[str], key: st
 
 
 def checked(weights: Any, origin: str) -> np.ndarray:
-    values = pd.to_numeric(pd.Series(weights), errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    given = pd.Series(weights)
+    if given.dtype.kind in "mM":
+        raise DataError(f"{origin} has dates or durations, not weights. Each must be a number, 0 or more.")
+    values = pd.to_numeric(given, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     if bad := np.count_nonzero(~np.isfinite(values) | (values < 0)):
         raise DataError(
             f"{origin} has {bad:,} null, negative or non-numeric weights. Each must be a number, 0 or more."
