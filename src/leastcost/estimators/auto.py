@@ -1,6 +1,7 @@
 """`strategy: auto` as an estimator."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -12,13 +13,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from leastcost.config import LearnerName
 from leastcost.data.features import Features
 from leastcost.errors import ConfigError, DataError, listed, nearest
-from leastcost.estimators.base import CostClassifier, seed_of
+from leastcost.estimators.base import CostClassifier, as_frame, seed_of
 from leastcost.learners.metacost.resampling import Resampling
 from leastcost.training.comparison import answers_out_of_fold, choose, guide, try_in_turn
 from leastcost.training.fitting import Fit, as_model, fit
 from leastcost.training.money import decide
 from leastcost.training.plan import STRATEGIES, Plan
 from leastcost.training.rows import Rows
+
+COMPARED = ("strategy", "learner", "cost", "savings", "gain_money", "gain_low", "gain_high", "chosen", "note")
 
 
 class AutoCostClassifier(CostClassifier):
@@ -68,8 +71,8 @@ class AutoCostClassifier(CostClassifier):
         choice = choose(rows, plans, try_in_turn(plans, attempt, self.time_budget))
         plan = plans[choice.position]
         self.model_, self.strategy_ = as_model(rows, plan, fits[plan.strategy].predictor), plan.strategy
-        self.comparison_ = pd.json_normalize([entry.model_dump() for entry in choice.candidates], sep="_")
-        self.comparison_ = self.comparison_.drop(columns="gain")
+        table = pd.json_normalize([entry.model_dump() for entry in choice.candidates], sep="_")
+        self.comparison_ = table.reindex(columns=COMPARED)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -93,6 +96,8 @@ class AutoCostClassifier(CostClassifier):
                 f"`candidates` must be a list out of {listed(STRATEGIES)}, with plain or weights in it. "
                 "For MetaCost alone, use MetaCostClassifier."
             )
+        if self.time_budget is not None and not (isinstance(self.time_budget, Real) and self.time_budget > 0):
+            raise ConfigError("`time_budget` must be a number of seconds above 0, or None.")
         seed, threads = seed_of(self.random_state), self.n_jobs and effective_n_jobs(self.n_jobs)
         plan = Plan(learner=self.learner, resampling=Resampling(seed=seed), seed=seed, n_jobs=threads)
         return plan.candidates(self.candidates)
@@ -101,6 +106,7 @@ class AutoCostClassifier(CostClassifier):
         """A frame's columns are matched by name, so their order and any extra ones do not matter."""
         if not reset:
             check_is_fitted(self, "model_")
+        X = as_frame(X)
         if isinstance(X, pd.DataFrame):
             return validate_data(self, X, skip_check_array=True) if reset else X
         array = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)

@@ -59,7 +59,8 @@ class MetaCostClassifier(Wrapper):
         self.relabelled_ = self.actions_[least(risks(found.shares, costs))]
         if (self.relabelled_ == self.relabelled_[0]).all():
             warnings.warn(ONE_LABEL.format(str(self.relabelled_[0])), LeastcostWarning, stacklevel=2)
-        self.estimator_, _ = fit_classifier(self.estimator, X, self.relabelled_, seed=seed)
+        with self._naming_small_classes(self.relabelled_):
+            self.estimator_, _ = fit_classifier(self.estimator, X, self.relabelled_, seed=seed)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -29,13 +29,14 @@ class MinimumCostClassifier(Wrapper):
         labels, codes = self._read_labels(X, y)
         self._costs_of(X)
         seed = seed_of(self.random_state)
-        if self.calibrate:
-            crossed = cross_fit(
-                self.estimator, X, labels, self.classes_, make_folds(codes, seed=seed), seed=seed
-            )
-            self.estimator_, self.calibrator_ = crossed.classifier, crossed.calibrator
-        else:
-            self.estimator_, self.calibrator_ = fit_classifier(self.estimator, X, labels, seed=seed)[0], None
+        with self._naming_small_classes(labels):
+            if self.calibrate:
+                folds = make_folds(codes, seed=seed)
+                crossed = cross_fit(self.estimator, X, labels, self.classes_, folds, seed=seed)
+                self.estimator_, self.calibrator_ = crossed.classifier, crossed.calibrator
+            else:
+                self.estimator_, _ = fit_classifier(self.estimator, X, labels, seed=seed)
+                self.calibrator_ = None
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

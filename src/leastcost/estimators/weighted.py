@@ -42,15 +42,14 @@ class WeightedClassifier(Wrapper):
         rows = self._read_rows(self._without_weights(X), reset=True)
         labels, codes = self._read_labels(rows, y)
         seed = seed_of(self.random_state)
-        if self._column is not None:
-            if self._column not in getattr(X, "columns", ()):
-                raise DataError(f"There is no weight column {self._column!r}. Pass a DataFrame that has it.")
-            self.weights_ = kinds.checked(X[self._column], f"The column {self._column!r}")
-        elif self.weights == "tuned":
-            self.weights_ = self._tuned(rows, codes, self._costs_of(X), seed)
-        else:
-            self.weights_ = self._weigh(codes, self._costs_of(X))
-        self.estimator_, self.route_ = fit_classifier(self.estimator, rows, labels, self.weights_, seed)
+        with self._naming_small_classes(labels):
+            if self._column is not None:
+                self.weights_ = self._given(X, self._column)
+            elif isinstance(self.weights, str) and self.weights == "tuned":
+                self.weights_ = self._tuned(rows, codes, self._costs_of(X), seed)
+            else:
+                self.weights_ = self._weigh(codes, self._costs_of(X))
+            self.estimator_, self.route_ = fit_classifier(self.estimator, rows, labels, self.weights_, seed)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -71,6 +70,11 @@ class WeightedClassifier(Wrapper):
     def _without_weights(self, X: Any) -> Any:
         present = isinstance(X, pd.DataFrame) and self._column is not None and self._column in X
         return X.drop(columns=self._column) if present else X
+
+    def _given(self, X: Any, column: str) -> np.ndarray:
+        if column not in getattr(X, "columns", ()):
+            raise DataError(f"There is no weight column {column!r}. Pass a DataFrame that has it.")
+        return kinds.checked(X[column], f"The column {column!r}")
 
     def _weigh(self, codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
         if isinstance(self.weights, Mapping):
