@@ -92,14 +92,14 @@ def test_a_bad_table_is_refused(costs, message):
 
 
 def test_a_table_must_cover_the_classes_of_the_data():
-    with pytest.raises(ConfigError, match="lack the class 'Yes'.*only in case"):
+    with pytest.raises(ConfigError, match=r"lack the class 'Yes'.*only in case"):
         Costs(LOANS).resolve(["no", "Yes"], [1, 1])
     with pytest.raises(ConfigError, match="for 2 classes, but the labels have 3"):
         Costs([[0, 1], [1, 0]]).resolve("abc", [1, 1, 1])
 
 
 def test_more_than_a_thousand_classes_are_taken_for_an_id():
-    with pytest.raises(DataError, match="1,001 classes.*an id or an amount"):
+    with pytest.raises(DataError, match=r"1,001 classes.*an id or an amount"):
         Costs("balanced").resolve([str(number) for number in range(1001)], np.ones(1001))
 
 
