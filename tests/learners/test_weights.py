@@ -55,7 +55,7 @@ def test_equal_costs_give_no_weights():
 
 def test_given_weights_find_their_class_however_it_is_typed():
     assert weights.given_by_class({7.0: 3, "2": 1}, ["2", "7"]).tolist() == [1, 3]
-    with pytest.raises(ConfigError, match="no entry for class 'yes'.*Did you mean 'yes'"):
+    with pytest.raises(ConfigError, match=r"no entry for class 'yes'.*Did you mean 'yes'"):
         weights.given_by_class({"no": 1, "Yes": 3}, ["no", "yes"])
 
 

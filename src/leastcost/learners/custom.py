@@ -47,7 +47,7 @@ def _construct(spec: LearnerClass) -> Any:
         raise ConfigError(f"{module} has no estimator named {name!r}.{nearest(name, members)}")
     if forbidden := [key for key in _names(spec.params) if FORBIDDEN.fullmatch(key.rpartition("__")[2])]:
         raise ConfigError(
-            f"`learner.params` may not set {listed(forbidden)}, which reaches files or other machines. Remove it."
+            f"`learner.params` may not set {listed(forbidden)}, which reaches files or hosts. Remove it."
         )
     if isinstance(spec.params.get("class_weight"), dict):
         raise ConfigError(
