@@ -24,7 +24,7 @@ def deployments(config: str | Path, work_pool: str | None = None) -> list[Runner
     settings = load_config(config)
 
     def deployment(flow: Flow, schedule: Schedule | None = None, **options: Any) -> RunnerDeployment:
-        return RunnerDeployment.from_flow(
+        made = RunnerDeployment.from_flow(
             flow,
             name=slug(settings.name),
             schedules=[Cron(schedule.cron, timezone=schedule.timezone)] if schedule else [],
@@ -35,6 +35,8 @@ def deployments(config: str | Path, work_pool: str | None = None) -> list[Runner
             entrypoint_type=EntrypointType.MODULE_PATH,
             **options,
         )
+        _add_fields(made, settings.constants)
+        return made
 
     breach = DeploymentEventTrigger(
         name=f"{slug(settings.name)}: retrain on a breach",
@@ -47,3 +49,12 @@ def deployments(config: str | Path, work_pool: str | None = None) -> list[Runner
         deployment(score, settings.score.schedule if settings.score else None),
         deployment(monitor, settings.monitor.schedule),
     ]
+
+
+def _add_fields(deployment: RunnerDeployment, constants: dict[str, float]) -> None:
+    """The form gets a number field for each constant, where it would have had one box for JSON."""
+    # Prefect offers no public way to a schema other than the signature's.
+    schema = deployment._parameter_openapi_schema.properties.get("constants", {})
+    # No defaults: they would be sent with every run, and outlast a change to the config.
+    field = {"type": "number", "description": "Empty: as configured."}
+    schema["properties"] = {name: {**field, "title": name} for name in constants}

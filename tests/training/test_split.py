@@ -25,7 +25,7 @@ def test_a_group_stays_on_one_side(time):
 
 
 @pytest.mark.parametrize(
-    "spell", [lambda t: t, lambda t: t.astype(str), lambda t: t.dt.dayofyear.astype(str)]
+    "spell", [lambda t: t, lambda t: t.astype(str), lambda t: t.dt.day_of_year.astype(str)]
 )
 def test_the_newest_rows_are_held_out_however_time_is_stored(spell):
     days = np.random.default_rng(0).permutation(400) // 2
