@@ -7,26 +7,22 @@ other half, scored, and monitored without labels and then with them. The table g
 """
 
 import json
-import re
-import tempfile
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import workplace
 from sklearn.model_selection import train_test_split
+from suite import publish, tasks
 
 from leastcost.config import Config, load_config
 from leastcost.data.location import Location
 from leastcost.data.source import Source
-from leastcost.flows.train import train
 from leastcost.monitoring.watch import Watch
 from leastcost.scoring.batch import score_batch
 from leastcost.scoring.scorer import Scorer
 
-ROOT = Path(__file__).parents[1]
-SUITE = ROOT.parent / "shared" / "data" / "suite"
-PAGE = ROOT / "docs" / "monitoring.md"
 UNSHIFTED, DOUBLED = 100, 20
 # Data set, `decide`, rows in a batch.
 TRIALS = [
@@ -43,12 +39,15 @@ HEADER = [
     f"false alarms in {UNSHIFTED}",
     "with labels",
     f"doubled, caught in {DOUBLED}",
-    "with labels",
+    "caught with labels",
     "mean estimate of the doubled share",
 ]
 
 
 def trained(folder: Path, task: dict, decide: str, rows: pd.DataFrame) -> Config:
+    from leastcost.flows import train
+
+    folder.mkdir()
     rows.assign(row=np.arange(len(rows))).to_parquet(folder / "training.parquet")
     config = {
         "name": "alarms",
@@ -82,31 +81,23 @@ def watch_batches(
     return without, with_labels, estimates
 
 
-def measure(name: str, decide: str, rows: int) -> list[object]:
-    task = json.loads((SUITE / "tasks.json").read_text())[name]
-    frame, label = pd.read_parquet(SUITE / task["file"]), task["label"]
+def measure(folder: Path, name: str, decide: str, rows: int) -> list[object]:
+    task = tasks("suite")[name]
+    frame, label = task.frame, task.spec["label"]
     training, pool = train_test_split(frame, test_size=0.5, stratify=frame[label], random_state=0)
     rare = pool[label].value_counts().idxmin()
     is_rare = (pool[label] == rare).to_numpy()
     share = is_rare.mean()
     doubling = np.where(is_rare, 2, (1 - 2 * share) / (1 - share))
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary)
-        config = trained(folder, task, decide, training)
-        *false_alarms, _ = watch_batches(folder, config, pool, np.ones(len(pool)), rows, UNSHIFTED)
-        *caught, estimates = watch_batches(folder, config, pool, doubling, rows, DOUBLED)
+    config = trained(folder, task.spec, decide, training)
+    *false_alarms, _ = watch_batches(folder, config, pool, np.ones(len(pool)), rows, UNSHIFTED)
+    *caught, estimates = watch_batches(folder, config, pool, doubling, rows, DOUBLED)
     estimate = f"{estimates[str(rare)]:.2%}, truly {2 * share:.2%}"
     probabilities = "yes" if decide == "minimum_cost" else "no"
     return [name, probabilities, f"{share:.2%}", f"{rows:,}", *false_alarms, *caught, estimate]
 
 
-def main() -> None:
-    rows = [HEADER, ["---"] * len(HEADER), *(measure(*trial) for trial in TRIALS)]
-    table = "".join(f"| {' | '.join(map(str, row))} |\n" for row in rows)
-    print(table)
-    between_marks = re.compile(r"(?<=<!-- alarms -->\n).*(?=<!-- /alarms -->)", re.DOTALL)
-    PAGE.write_text(between_marks.sub(table, PAGE.read_text()))
-
-
 if __name__ == "__main__":
-    main()
+    with workplace() as scratch:
+        lines = [measure(scratch / str(number), *trial) for number, trial in enumerate(TRIALS)]
+    publish("monitoring.md", "alarms", pd.DataFrame(lines, columns=HEADER).set_index(HEADER[0]))

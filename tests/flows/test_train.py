@@ -198,3 +198,10 @@ def test_each_example_config_trains_and_scores(project, example):
     result = train(str(config))
     assert result.outcome.cost < result.outcome.constant_cost
     assert score(str(config), str(data), project / "out").rows == 1500
+
+
+def test_case_13_the_reports_operating_point_is_that_of_the_decisions(project):
+    evaluation = json.loads(stored(train(str(project.path)), "evaluation.json").read_text())
+    counts = np.array(evaluation["diagnostics"]["confusion_rows"])
+    not_approved = 1 - counts[evaluation["actions"].index("approve")] / counts.sum(axis=0)
+    assert evaluation["diagnostics"]["rankings"][0]["operating"] == pytest.approx(not_approved)

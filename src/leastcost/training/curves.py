@@ -30,12 +30,13 @@ def curves(
         return [], None
     shares = predictor.shares(rows.X) if decided.probabilities is None else decided.probabilities
     column = fitting if predictor.gives == "action" else rows.classes
-    rankings = [
-        _ranking(rows, code, shares[:, column[code]], decided.actions == fitting[code], predictor)
-        for code in present[: 1 if len(present) == 2 else MOST_RANKED]
-    ]
     focus = present[0]
     other = max(present[1:], key=lambda code: rows.counts[code] * rows.ratio[code])
+    # With two classes, a row that goes to an extra action, such as a review, has been flagged too.
+    flagged = {code: decided.actions == fitting[code] for code in present[:MOST_RANKED]}
+    if len(present) == 2:
+        flagged = {focus: decided.actions != fitting[other]}
+    rankings = [_ranking(rows, code, shares[:, column[code]], flagged[code], predictor) for code in flagged]
 
     def cost(shift: float) -> float:
         ratio = np.where(np.arange(shares.shape[1]) == column[focus], np.exp(-shift), 1)

@@ -1,0 +1,31 @@
+"""Speed and peak memory, each beside a peer in the same run. The tables go to docs/speed.md.
+
+    uv run python benchmarks/speed.py [PART...]
+
+Run it on Linux, on an idle machine. Each measurement has a process of its own.
+"""
+
+import argparse
+
+import speed_metacost
+import speed_scoring
+import speed_training
+from suite import publish
+
+PARTS = {
+    "logistic": speed_metacost.logistic,
+    "boosting": speed_metacost.boosting,
+    "general": speed_metacost.general,
+    "growth": speed_metacost.growth,
+    "scoring": speed_scoring.scoring,
+    "default": speed_training.default,
+    "large": speed_training.large,
+    "sampled": speed_training.sampled,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=PARTS, help=f"out of: {', '.join(PARTS)}")
+    for part in parser.parse_args().parts:
+        table = PARTS[part]()
+        publish("speed.md", part, table.set_index(table.columns[0]))

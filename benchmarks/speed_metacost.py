@@ -1,0 +1,154 @@
+"""MetaCost with 50 resamples, from the rows to the final model, beside scikit-learn's bagging."""
+
+import os
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from measuring import Measured, apart, timed
+from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import BaggingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
+from sklearn.tree import DecisionTreeClassifier
+from suite import tasks
+
+from leastcost import MetaCostClassifier
+from leastcost.learners.builtin.boosting import Boosting
+from leastcost.learners.metacost.draws import Resampling
+
+RESAMPLES, CORES = 50, 2
+SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "liblinear")
+TIMED_MODELS, TIMED_ROWS = 5, 1000
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A task's first split, standardised and one-hot, under its mean costs."""
+
+    X: np.ndarray
+    y: np.ndarray
+    costs: np.ndarray
+    test: np.ndarray
+    truth: np.ndarray
+
+    @classmethod
+    def of(cls, name: str) -> "Problem":
+        task = tasks("suite")[name]
+        train, test = task.split(0)
+        X = scale(pd.get_dummies(task.features(pd.concat([train, test]))).to_numpy(float))
+        X, costs = np.ascontiguousarray(X), task.costs(train).mean(axis=0)
+        return cls(X[: len(train)], task.codes(train), costs, X[len(train) :], task.codes(test))
+
+    def labels(self, probabilities: np.ndarray) -> np.ndarray:
+        return (probabilities @ self.costs.T).argmin(axis=1)
+
+    def savings(self, model: Any) -> float:
+        paid = self.costs[model.predict(self.test), self.truth].sum()
+        return float(1 - paid / self.costs[:, self.truth].sum(axis=1).min())
+
+
+def ours(problem: Problem, estimator: Any, cores: int = CORES, resamples: int = RESAMPLES, seed: int = 0):
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+    model = MetaCostClassifier(estimator, problem.costs, resamples, random_state=seed, n_jobs=cores)
+    return timed(lambda: model.fit(problem.X, problem.y))
+
+
+def bagging(problem: Problem, estimator: Any, final: Any = None) -> Measured:
+    def fit() -> Any:
+        bag = BaggingClassifier(estimator, RESAMPLES, n_jobs=CORES, random_state=0).fit(problem.X, problem.y)
+        return clone(final or estimator).fit(problem.X, problem.labels(bag.predict_proba(problem.X)))
+
+    return timed(fit)
+
+
+def textbook(problem: Problem, estimator: Any) -> float:
+    """Seconds for the loop over rows and models, scaled up from a few of each."""
+    X, y, draws = problem.X, problem.y, np.random.default_rng(0)
+    started = time.perf_counter()
+    resamples = draws.integers(len(y), size=(TIMED_MODELS, len(y)))
+    models = [clone(estimator).fit(X[rows], y[rows]) for rows in resamples]
+    fitted = time.perf_counter()
+    for row in X[:TIMED_ROWS]:
+        problem.labels(np.mean([model.predict_proba(row[None]) for model in models], axis=0))
+    asking = (time.perf_counter() - fitted) * len(y) / TIMED_ROWS
+    return (fitted - started + asking) * RESAMPLES / TIMED_MODELS
+
+
+def converged_labels(problem: Problem) -> np.ndarray:
+    exact, X, y = (
+        LogisticRegression(solver="newton-cholesky", tol=1e-10, warm_start=True),
+        problem.X,
+        problem.y,
+    )
+    counts = (Resampling().counts(number, len(y)) for number in range(RESAMPLES))
+    return problem.labels(sum(exact.fit(X, y, weights).predict_proba(X) for weights in counts))
+
+
+def fastest_solver(problem: Problem) -> LogisticRegression:
+    options = [LogisticRegression(solver=solver) for solver in SOLVERS]
+    return min(options, key=lambda model: timed(lambda: clone(model).fit(problem.X, problem.y)).seconds)
+
+
+def beside(mine: Measured, theirs: Measured) -> dict[str, str]:
+    return {"leastcost": str(mine), "bagging": str(theirs), "faster": f"{theirs.seconds / mine.seconds:.1f}×"}
+
+
+def logistic() -> pd.DataFrame:
+    lines = []
+    for name in ("kdd2004", "bank_marketing"):
+        problem = Problem.of(name)
+        fastest = fastest_solver(problem)
+        mine, loop = apart(ours, problem, LogisticRegression()), apart(textbook, problem, fastest)
+        lines.append(
+            {
+                "data": f"{name}, {len(problem.y):,} × {problem.X.shape[1]}",
+                **beside(mine, apart(bagging, problem, fastest)),
+                "fastest solver": fastest.solver,
+                "textbook loop": f"{loop:,.0f} s: {loop / mine.seconds:,.0f}×",
+                "same labels": f"{np.mean(mine.result.relabelled_ == converged_labels(problem)):.3%}",
+            }
+        )
+    return pd.DataFrame(lines)
+
+
+def boosting() -> pd.DataFrame:
+    """The peer is told its stopping round, and is not charged for finding it."""
+    lines = []
+    for name in ("kdd2004", "give_me_some_credit"):
+        problem = Problem.of(name)
+        problem = replace(problem, X=problem.X.astype(np.float32))
+        told = Boosting(n_jobs=1, rounds=Boosting().fit(problem.X, problem.y).rounds_)
+        mine = [apart(ours, problem, Boosting(), CORES, RESAMPLES, seed) for seed in range(3)]
+        theirs = apart(bagging, problem, told, Boosting())
+        saved = ", ".join(f"{problem.savings(run.result):.3f}" for run in mine)
+        figures = {"savings, three seeds": saved, "savings of bagging": problem.savings(theirs.result)}
+        lines.append({"data": name, **beside(mine[0], theirs), **figures})
+    return pd.DataFrame(lines)
+
+
+def general() -> pd.DataFrame:
+    problem, lines = Problem.of("kdd2004"), []
+    for estimator in (DecisionTreeClassifier(max_features="sqrt"), LinearDiscriminantAnalysis()):
+        mine, alone = apart(ours, problem, estimator), apart(ours, problem, estimator, 1)
+        lines.append(
+            {
+                "learner": f"`{estimator}`",
+                **beside(mine, apart(bagging, problem, estimator)),
+                "two cores against one": f"{alone.seconds / mine.seconds:.2f}×",
+            }
+        )
+    return pd.DataFrame(lines)
+
+
+def growth() -> pd.DataFrame:
+    whole, lines = Problem.of("kdd2004"), []
+    tenth = replace(whole, X=whole.X[::10], y=whole.y[::10])
+    for problem, resamples in ((tenth, RESAMPLES), (whole, RESAMPLES), (whole, 4 * RESAMPLES)):
+        learners = {"logistic": LogisticRegression(), "boosting": Boosting()}
+        runs = {name: str(apart(ours, problem, each, CORES, resamples)) for name, each in learners.items()}
+        lines.append({"rows": f"{len(problem.y):,}", "resamples": resamples, **runs})
+    return pd.DataFrame(lines)

@@ -1,0 +1,105 @@
+"""Training: the default beside calibrated boosting, and data that exceeds the memory budget."""
+
+import json
+import resource
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measuring import Measured, apart, timed, workplace
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import HistGradientBoostingClassifier
+from suite import Task, tasks
+
+from leastcost import AutoCostClassifier, demo, load_model
+
+CAP = 4 * 10**9
+MILLION = 1_000_000
+
+
+def configure(folder: Path, task: Task, rows: pd.DataFrame, name: str, **keys: object) -> Path:
+    rows.to_parquet(folder / f"{name}.parquet")
+    data = {"path": f"{name}.parquet", "label": task.spec["label"], "exclude": task.spec["exclude"]}
+    config = folder / f"{name}.yaml"
+    config.write_text(json.dumps({"name": name, "data": data, "costs": task.spec["costs"], **keys}))
+    return config
+
+
+def train(config: Path, cap: int = resource.RLIM_INFINITY) -> Measured:
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+    from leastcost import flows
+
+    return timed(lambda: flows.train(str(config)).savings)
+
+
+def fit(task: Task) -> Measured:
+    model = AutoCostClassifier(task.spec["costs"], task.spec["exclude"])
+    return timed(lambda: model.fit(task.inputs(task.frame), task.labels(task.frame)).strategy_)
+
+
+def peer(task: Task) -> Measured:
+    model, X = (
+        CalibratedClassifierCV(HistGradientBoostingClassifier()),
+        pd.get_dummies(task.features(task.frame)),
+    )
+    return timed(lambda: model.fit(X, task.labels(task.frame)).classes_)
+
+
+def default() -> pd.DataFrame:
+    kdd, german = (tasks("suite")[name] for name in ("kdd2004", "german_credit"))
+    with workplace() as folder:
+        runs = {
+            "`train`, all of kdd2004": (
+                apart(train, configure(folder, kdd, kdd.frame, "kdd")),
+                apart(peer, kdd),
+            ),
+            "`AutoCostClassifier.fit`, german_credit": (apart(fit, german), apart(peer, german)),
+        }
+    return pd.DataFrame(
+        [
+            (run, str(mine), str(theirs), f"{mine.seconds / theirs.seconds:.0f}×")
+            for run, (mine, theirs) in runs.items()
+        ],
+        columns=["run", "leastcost", "calibrated boosting", "ratio"],
+    )
+
+
+def large() -> pd.DataFrame:
+    lines = []
+    with workplace() as folder:
+        (folder / "loans").mkdir()
+        for number in range(20):
+            rows = demo.loans(MILLION, seed=number).drop(columns=["loan_id", "customer_id", "branch_notes"])
+            rows.drop(columns="applied_at").to_parquet(folder / "loans" / f"{number:02d}.parquet")
+        for millions, path in ((2, "loans/0[01].parquet"), (20, "loans")):
+            config = folder / f"{millions}.yaml"
+            costs = {
+                "approve": {"no": 0, "yes": "0.75 * amount"},
+                "decline": {"no": "0.04 * amount", "yes": 0},
+            }
+            keys = {"data": {"path": path, "label": "defaulted"}, "strategy": "plain", "learner": "boosting"}
+            config.write_text(json.dumps({"name": str(millions), "costs": costs, **keys}))
+            run = apart(train, config, CAP)
+            kept = json.loads((folder / f"store/{millions}/versions/v1/manifest.json").read_text())["rows"]
+            lines.append((f"{millions * MILLION:,}", f"{kept:,}", str(run), run.result))
+    return pd.DataFrame(lines, columns=["rows", "rows kept", "`train`", "savings"])
+
+
+def sampled() -> pd.DataFrame:
+    lines = []
+    with workplace() as folder:
+        from leastcost import flows
+
+        for name, memory in (("give_me_some_credit", "80MB"), ("kdd2004", "320MB")):
+            task, found = tasks("suite")[name], {}
+            for budget in ("4GB", memory):
+                for seed in task.seeds:
+                    rows, test = task.split(seed)
+                    keys = {"strategy": "plain", "learner": "boosting", "memory": budget}
+                    config = configure(folder, task, rows, f"{name}-{budget}-{seed}", **keys)
+                    manifest = Path(flows.train(str(config)).report).with_name("manifest.json")
+                    saved = task.savings(test, load_model(config).decide(test)["decision"])
+                    found.setdefault(budget, []).append((json.loads(manifest.read_text())["rows"], saved))
+            (every, full), (kept, thin) = (np.mean(runs, axis=0) for runs in found.values())
+            lines.append((name, f"{kept:,.0f} of {every:,.0f}", thin, full))
+    return pd.DataFrame(lines, columns=["data", "rows kept", "savings", "savings on all rows"])
