@@ -68,6 +68,12 @@ def test_an_arrow_table_is_read_like_its_frame(model):
     assert np.array_equal(model.predict(pa.Table.from_pandas(new)), model.predict(new))
 
 
+def test_numbers_stay_numbers_in_a_list_of_mixed_rows():
+    rows = [[row / 7, "ab"[row % 2]] for row in range(100)]
+    model = AutoCostClassifier(learner="logistic", candidates=["plain"]).fit(rows, np.arange(100) > 50)
+    assert model.predict([[0.5, "a"], [13.5, "a"]]).tolist() == [False, True]
+
+
 def test_an_empty_frame_gets_no_decisions(model):
     assert model.predict(raw(5, seed=1)[0][:0]).shape == (0,)
 

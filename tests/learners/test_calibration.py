@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from leastcost import Costs
 from leastcost.data.features import Features
+from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.calibrated import cross_fit
 from leastcost.learners.calibration import Calibration
 from leastcost.learners.folds import make_folds
@@ -93,6 +94,17 @@ def test_weights_that_vary_by_row_are_undone_row_by_row():
     p = model.probabilities(rows.X, rows.costs)[:, 1]
     assert np.abs(p - truth).mean() < 0.015
     assert np.abs(model.shares(rows.X)[:, 1] - truth).mean() > 0.15
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("learner", [Boosting(n_jobs=1), LogisticRegression()], ids=type)
+@pytest.mark.parametrize("weighed", [[0], [0, 5]])
+def test_a_fold_in_which_no_row_has_any_weight_is_survived(learner, weighed):
+    rows = np.arange(50)
+    X, y = rows[:, None].astype(np.float32), rows % 2
+    weights = np.isin(rows, weighed).astype(float)
+    crossed = cross_fit(learner, X, y, np.arange(2), rows % 5, weights)
+    assert crossed.held_out[:, 1].mean() == pytest.approx(0.5, abs=0.02)
 
 
 def test_priors_restore_the_probabilities_of_a_sampled_file():

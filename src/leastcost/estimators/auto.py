@@ -109,6 +109,8 @@ class AutoCostClassifier(CostClassifier):
         X = as_frame(X)
         if isinstance(X, pd.DataFrame):
             return validate_data(self, X, skip_check_array=True) if reset else X
+        # NumPy would turn the numbers in rows of numbers and text into text.
+        X = np.array(X, dtype=object) if isinstance(X, list) else X
         array = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
         return pd.DataFrame(array, columns=getattr(self, "feature_names_in_", None))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, ClassifierMixin, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier, is_regressor
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -117,9 +117,10 @@ def seed_of(random_state: Any) -> int:
 
 
 def _is_classifier(estimator: Any) -> bool:
-    """A hand-written classifier may lack the mixin, so only what is known to be something else is refused."""
-    is_estimator = not isinstance(estimator, type) and hasattr(estimator, "__sklearn_tags__")
-    return is_estimator and hasattr(estimator, "predict") and not is_regressor(estimator)
+    """A user's own classifier may lack the mixin, so only what is known to be something else is refused."""
+    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
+        return False
+    return is_classifier(estimator) or (hasattr(estimator, "predict") and not is_regressor(estimator))
 
 
 def _is_documents(X: Any) -> bool:

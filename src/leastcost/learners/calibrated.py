@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from leastcost.learners.base import BuiltIn, probabilities, votes
 from leastcost.learners.builtin.blend import Blend
 from leastcost.learners.calibration import SMALLEST, Calibration
-from leastcost.learners.routing import fit_classifier
+from leastcost.learners.routing import fit_classifier, has_contrast
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def cross_fit(
 ) -> CrossFitted:
     """Fit on all rows, and calibrate on unweighted out-of-fold shares. `by_class` is undone first."""
     shares = np.zeros((len(y), len(classes)))
-    if isinstance(estimator, BuiltIn) and has_fit_parameter(estimator, "folds"):
+    if isinstance(estimator, BuiltIn) and has_fit_parameter(estimator, "folds") and has_contrast(y, weights):
         model = clone(estimator).fit(X, y, weights, folds=folds)
         shares[:, np.searchsorted(classes, model.classes_)] = vars(model).pop("held_out_")
         route = "none" if weights is None else "sample_weight"

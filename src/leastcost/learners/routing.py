@@ -24,14 +24,19 @@ def fit_classifier(
     estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None = None, seed: int = 0
 ) -> tuple[Any, str]:
     """A fitted clone of `estimator`, and the route that the weights took."""
-    weighed = y if weights is None else y[weights > 0]
-    if (weighed == weighed[0]).all():
-        return Constant().fit(X, weighed), "none"
+    if not has_contrast(y, weights):
+        return Constant().fit(X, y[weights > 0] if weights is not None and weights.any() else y), "none"
     model = for_any_labels(seeded(estimator, seed))
     if weights is None:
         model.fit(X, y)
         return model, "none"
     return model, fit_weighted(model, X, y, weights, seed)
+
+
+def has_contrast(y: np.ndarray, weights: np.ndarray | None) -> bool:
+    """Whether two classes have any weight. In a fold, there may be none that has."""
+    weighed = y if weights is None else y[weights > 0]
+    return bool((weighed != weighed[:1]).any())
 
 
 def seeded(estimator: Any, seed: int) -> Any:

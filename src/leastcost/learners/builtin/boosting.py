@@ -72,7 +72,7 @@ class Grower:
         """A booster with no trees yet, which gives every row the class shares of `train`."""
         weights = train.get_weight()
         counts = np.bincount(train.get_label().astype(int), weights if len(weights) else None, self.n_classes)
-        shares = np.maximum(counts / counts.sum(), min(0.5 / train.num_row(), 0.01))
+        shares = np.maximum(counts / (counts.sum() or 1), min(0.5 / train.num_row(), 0.01))
         shares /= shares.sum()
         if self.n_classes > 2:
             task = {"objective": "multi:softprob", "num_class": self.n_classes}
