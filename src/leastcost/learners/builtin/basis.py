@@ -12,6 +12,9 @@ from leastcost.learners.builtin.dense import Dense
 
 RANK_QUANTILES = np.linspace(0, 1, 65)
 RAMP_QUANTILES = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
+MOST_STEPS = 16
+# Shapes after the first are left out where they would make more curves than this.
+MOST_CURVES = 2000
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,17 @@ def ramps(ordered: np.ndarray) -> Lines:
     return [(knots[k : k + 2], np.array([0.0, 1.0])) for k in range(len(knots) - 1) if len(knots) > 2]
 
 
+def steps(ordered: np.ndarray) -> Lines:
+    """A flag for each value of a column that has few: such numbers are often the codes of categories."""
+    values = np.unique(ordered)
+    return [(values, flag) for flag in np.eye(len(values))] if 2 < len(values) <= MOST_STEPS else []
+
+
 def _quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.unique(ordered[np.rint(shares * (len(ordered) - 1)).astype(int)])
 
 
-SHAPES: dict[str, Callable[[np.ndarray], Lines]] = {"ranks": ranks, "squashed": squashed, "ramps": ramps}
+Shape = Callable[[np.ndarray], Lines]
 
 
 @dataclass(frozen=True)
@@ -64,14 +73,18 @@ class Basis:
     curves: list[Curve]
 
     @classmethod
-    def fit(cls, X: np.ndarray, levels: tuple[int, ...], shapes: Sequence[str]) -> Self:
+    def fit(cls, X: np.ndarray, levels: tuple[int, ...], shapes: Sequence[Shape]) -> Self:
         dense = Dense.fit(X, levels)
-        curves = []
-        for column, values in enumerate(dense.transform(X).T[: len(dense.means)]):
-            ordered = np.sort(values).astype(np.float64)
-            for shape in shapes:
-                for knots, heights in SHAPES[shape](ordered):
-                    curves.append(Curve(column, knots, heights - np.interp(ordered, knots, heights).mean()))
+        columns = np.sort(dense.transform(X).T[: len(dense.means)].astype(np.float64, order="C"))
+        curves: list[Curve] = []
+        for shape in shapes:
+            more = [
+                Curve(column, knots, heights - np.interp(ordered, knots, heights).mean())
+                for column, ordered in enumerate(columns)
+                for knots, heights in shape(ordered)
+            ]
+            if not curves or len(curves) + len(more) <= MOST_CURVES:
+                curves += more
         return cls(dense, curves)
 
     def transform(self, X: np.ndarray) -> np.ndarray:

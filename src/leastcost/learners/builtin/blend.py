@@ -1,6 +1,6 @@
 """The default learner: unlike models, cross-fitted and pooled into one calibrated answer."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -11,89 +11,133 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from leastcost.learners.base import BuiltIn, Plain
-from leastcost.learners.builtin.member import FoldModels, Rows
+from leastcost.learners.builtin.basis import ramps, ranks, squashed, steps
+from leastcost.learners.builtin.member import Crossed, Model, Rows
 from leastcost.learners.builtin.member_layers import Layers
-from leastcost.learners.builtin.member_trees import Boosters, ExtraTrees
+from leastcost.learners.builtin.member_logistic import Kernel, additive
+from leastcost.learners.builtin.member_network import network
+from leastcost.learners.builtin.member_trees import Boosted, Groves
 from leastcost.learners.builtin.pool import fit_pool
 from leastcost.learners.folds import make_folds
 
 ROWS_AT_ONCE = 4096
+FEWEST_ROWS = 2000
 MOST_POOL_ROWS = 60_000
 MOST_POOL_CELLS = 1_000_000
-KINDS: dict[str, type[FoldModels]] = {"boosters": Boosters, "extra_trees": ExtraTrees, "layers": Layers}
+KINDS: dict[str, type[Model]] = {
+    "boosted": Boosted,
+    "groves": Groves,
+    "kernel": Kernel,
+    "layers": Layers,
+}
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A member, the most rows and cells that it learns from, and the share of doubt mixed into its answers."""
+    """A member, the most rows and cells that it learns from, and the share of doubt mixed into its answers.
 
-    fit: Callable[[Rows], FoldModels]
+    `classes` is given for a member whose work grows with each class: it is left out where there are more.
+    """
+
+    cross: Callable[[Rows], Crossed]
     rows: int
     cells: int
+    classes: int | None = None
     doubt: float = 1e-3
 
+    def most_rows(self, rows: Rows) -> int:
+        outputs = rows.n_classes - 1 if self.classes else 1
+        return max(min(self.rows, self.cells // (rows.X.shape[1] * outputs)), FEWEST_ROWS)
 
+
+# The slowest come first, so that no thread is left with one of them at the end.
 RECIPES = {
     "deep boosting": Recipe(
-        partial(Boosters.fit, min_child_weight=0.3, subsample=0.8, max_bin=128), 200_000, 4_000_000
+        partial(Boosted.cross, eta=0.1, subsample=0.7), rows=500_000, cells=10_000_000, classes=100
     ),
     "shallow boosting": Recipe(
         partial(
-            Boosters.fit,
-            max_depth=2,
-            eta=0.2,
+            Boosted.cross,
+            mirrored=True,
+            eta=0.15,
+            max_depth=3,
+            colsample_bynode=0.8,
             min_child_weight=0.05,
             reg_lambda=3,
-            subsample=0.8,
-            max_bin=128,
+            subsample=0.6,
+            # Grouping the codes of a category, as the deep trees do, overfits where there are many.
+            max_cat_to_onehot=256,
         ),
-        100_000,
-        2_000_000,
+        rows=100_000,
+        cells=3_000_000,
+        classes=30,
     ),
-    "extra trees": Recipe(ExtraTrees.fit, 20_000, 1_000_000, doubt=0.05),
-    "additive": Recipe(partial(Layers.logistic, shapes=["ranks", "ramps"]), 30_000, 1_500_000),
-    "network": Recipe(Layers.network, 50_000, 3_000_000),
+    "network": Recipe(partial(network, shapes=[squashed, ramps, steps]), rows=100_000, cells=3_000_000),
+    "extra trees": Recipe(
+        partial(Groves.cross, trees=32, random_cuts=True), rows=20_000, cells=1_000_000, doubt=0.05
+    ),
+    "forest": Recipe(
+        partial(Groves.cross, trees=20, random_cuts=False),
+        rows=10_000,
+        cells=400_000,
+        classes=100,
+        doubt=0.05,
+    ),
+    "additive": Recipe(partial(additive, shapes=[ranks, ramps]), rows=30_000, cells=1_500_000, classes=100),
+    "kernel": Recipe(partial(Kernel.cross, shapes=[squashed]), rows=20_000, cells=1_500_000, classes=30),
 }
 
 
 @dataclass(frozen=True)
 class Member:
-    """Fold models whose answers are raised by `floor`, and corrected for the share `kept` of each class."""
+    """A model whose answers are raised by `floor`, and corrected for the share `kept` of each class."""
 
-    models: FoldModels
+    model: Model
     floor: np.ndarray
     kept: np.ndarray
 
-    @classmethod
-    def fit(cls, recipe: Recipe, rows: Rows) -> Self:
-        rows = rows.thinned(max(min(recipe.rows, recipe.cells // rows.X.shape[1]), 2000))
-        return cls(recipe.fit(rows), recipe.doubt * rows.shares, rows.kept)
-
-    def scores(self, X: np.ndarray, folds: Sequence[int]) -> np.ndarray:
-        return np.log((self.models.probabilities(X, folds) + self.floor) / self.kept)
-
-    def held_out(self, X: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        """Each row's scores by the model that did not see its fold."""
-        scores = np.empty((len(X), len(self.kept)))
-        for fold in np.unique(folds):
-            for rows in _pieces(np.flatnonzero(folds == fold)):
-                scores[rows] = self.scores(X[rows], [fold])
-        return scores
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        return np.log((self.model.probabilities(X) + self.floor) / self.kept)
 
     def dump(self) -> Plain:
-        kind = next(name for name, kind in KINDS.items() if isinstance(self.models, kind))
-        return {"kind": kind, "models": self.models.dump(), "floor": self.floor, "kept": self.kept}
+        kind = next(name for name, kind in KINDS.items() if isinstance(self.model, kind))
+        return {"kind": kind, "model": self.model.dump(), "floor": self.floor, "kept": self.kept}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(KINDS[plain["kind"]].load(plain["models"]), plain["floor"], plain["kept"])
+        return cls(KINDS[plain["kind"]].load(plain["model"]), plain["floor"], plain["kept"])
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A member, and its likenesses that were each fitted without one fold."""
+
+    final: Member
+    by_fold: list[Member]
+
+    @classmethod
+    def of(cls, recipe: Recipe, rows: Rows) -> Self:
+        rows = rows.thinned(recipe.most_rows(rows))
+        crossed, member = (
+            recipe.cross(rows),
+            partial(Member, floor=recipe.doubt * rows.shares, kept=rows.kept),
+        )
+        return cls(member(crossed.final), [member(model) for model in crossed.by_fold])
+
+    def held_out(self, X: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """Each row's scores by the model that did not see its fold."""
+        scores = np.empty((len(X), len(self.final.kept)))
+        for fold, member in enumerate(self.by_fold):
+            for rows in _pieces(np.flatnonzero(folds == fold)):
+                scores[rows] = member.scores(X[rows])
+        return scores
 
 
 class Blend(BuiltIn):
     """A weighted sum of the members' log probabilities, plus an offset for each class.
 
-    Each member is the mean of one model per fold. `members_` and `slopes_` hold those that earned
-    a weight, by name, and `held_out_` the training rows' out-of-fold probabilities.
+    `members_` and `slopes_` hold those that earned a weight, by name, and `held_out_` the training
+    rows' out-of-fold probabilities.
     """
 
     def fit(
@@ -107,27 +151,26 @@ class Blend(BuiltIn):
         weights = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, np.float64)
         live = np.flatnonzero(weights) if not weights.all() else slice(None)
         folds = self._usable(folds, codes, live)
-        self.n_folds_ = int(folds.max()) + 1
         rows = Rows(
             X=X[live],
             y=codes[live],
             weights=weights[live] / weights[live].mean(),
             folds=folds[live],
-            n_folds=self.n_folds_,
+            n_folds=int(folds.max()) + 1,
             kept=np.ones(len(self.classes_)),
             levels=self.levels,
             seed=self.random_state % 2**32,
         )
-        self.members_: dict[str, Member] = {}
-        self.slopes_: dict[str, float] = {}
-        self.offsets_ = np.log(rows.shares)
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
         with threadpool_limits(1, user_api="blas"):
-            if np.ptp(rows.y) and X.shape[1]:
-                self._pool(self._map(partial(Member.fit, rows=rows), RECIPES.values()), rows)
+            trials = self._try(rows)
+            self.slopes_, self.offsets_ = self._pool(trials, rows)
+            self.members_ = {name: trials[name].final for name in self.slopes_}
             held_out = self._map(
-                lambda rows: self._answer(len(rows), lambda member: member.held_out(X[rows], folds[rows])),
-                _pieces(np.arange(len(X)), ROWS_AT_ONCE * self.n_folds_),
+                lambda some: self._answer(
+                    len(some), lambda name: trials[name].held_out(X[some], folds[some])
+                ),
+                _pieces(np.arange(len(X)), ROWS_AT_ONCE * rows.n_folds),
             )
         self.held_out_ = np.concatenate(held_out)
         return self
@@ -141,36 +184,39 @@ class Blend(BuiltIn):
         # No model saw a row without weight, so any fold will do for it.
         return np.searchsorted(present, folds) % len(present)
 
-    def _pool(self, members: list[Member], rows: Rows) -> None:
-        rows = rows.thinned(min(MOST_POOL_ROWS, MOST_POOL_CELLS // rows.n_classes))
-        scores = np.stack(self._map(lambda member: member.held_out(rows.X, rows.folds), members))
-        pool = fit_pool(scores, rows.y, rows.fair / rows.kept[rows.y])
-        self.offsets_ = pool.offsets
-        for name, member, slope in zip(RECIPES, members, pool.slopes, strict=True):
-            if slope:
-                self.members_[name], self.slopes_[name] = member, float(slope)
+    def _try(self, rows: Rows) -> dict[str, Trial]:
+        if not np.ptp(rows.y) or not rows.X.shape[1]:
+            return {}
+        names = [name for name, recipe in RECIPES.items() if rows.n_classes <= (recipe.classes or np.inf)]
+        return dict(zip(names, self._map(lambda name: Trial.of(RECIPES[name], rows), names), strict=True))
 
-    def _answer(self, n_rows: int, scores: Callable[[Member], np.ndarray]) -> np.ndarray:
+    def _pool(self, trials: dict[str, Trial], rows: Rows) -> tuple[dict[str, float], np.ndarray]:
+        if not trials:
+            return {}, np.log(rows.shares)
+        rows = rows.thinned(min(MOST_POOL_ROWS, MOST_POOL_CELLS // rows.n_classes))
+        scores = np.stack(self._map(lambda trial: trial.held_out(rows.X, rows.folds), trials.values()))
+        pool = fit_pool(scores, rows.y, rows.fair / rows.kept[rows.y])
+        slopes = zip(trials, pool.slopes.tolist(), strict=True)
+        return {name: slope for name, slope in slopes if slope}, pool.offsets
+
+    def _answer(self, n_rows: int, scores: Callable[[str], np.ndarray]) -> np.ndarray:
         total = np.tile(self.offsets_, (n_rows, 1))
-        for name, member in self.members_.items():
-            total += self.slopes_[name] * scores(member)
+        for name, slope in self.slopes_.items():
+            total += slope * scores(name)
         return softmax(total, axis=1)
 
     def _map(self, work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
         return Parallel(self.n_jobs or -1, require="sharedmem")(map(delayed(work), items))
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        shares = np.empty((len(X), len(self.classes_)))
-        for rows in _pieces(np.arange(len(X))):
-            shares[rows] = self._answer(
-                len(rows), partial(Member.scores, X=X[rows], folds=range(self.n_folds_))
-            )
-        return shares
+        def answer(some: np.ndarray) -> np.ndarray:
+            return self._answer(len(some), lambda name: self.members_[name].scores(X[some]))
+
+        return np.vstack([np.empty((0, len(self.classes_))), *map(answer, _pieces(np.arange(len(X))))])
 
     def dump(self) -> Plain:
         return {
             "classes": self.classes_,
-            "folds": self.n_folds_,
             "offsets": self.offsets_,
             "members": [
                 {"name": name, "slope": self.slopes_[name], **member.dump()}
@@ -181,7 +227,7 @@ class Blend(BuiltIn):
     @classmethod
     def load(cls, plain: Plain) -> Self:
         model = cls()
-        model.classes_, model.n_folds_, model.offsets_ = plain["classes"], plain["folds"], plain["offsets"]
+        model.classes_, model.offsets_ = plain["classes"], plain["offsets"]
         model.members_ = {member["name"]: Member.load(member) for member in plain["members"]}
         model.slopes_ = {member["name"]: member["slope"] for member in plain["members"]}
         return model

@@ -62,13 +62,18 @@ class Rows:
         return replace(self, X=X, y=y, weights=weights, folds=folds, kept=self.kept * chances)
 
 
-class FoldModels(Protocol):
-    """One model for each fold, fitted without that fold's rows."""
-
-    def probabilities(self, X: np.ndarray, folds: Sequence[int]) -> np.ndarray:
-        """The mean answer of the models of these folds."""
+class Model(Protocol):
+    def probabilities(self, X: np.ndarray) -> np.ndarray: ...
 
     def dump(self) -> Plain: ...
 
     @classmethod
     def load(cls, plain: Plain) -> Self: ...
+
+
+@dataclass(frozen=True)
+class Crossed:
+    """A model fitted without each fold, and the `final` one that answers for new rows."""
+
+    by_fold: Sequence[Model]
+    final: Model

@@ -1,74 +1,90 @@
-"""The blend's tree members: boosters and extremely randomised trees."""
+"""The blend's tree members: boosters and forests."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.tree import ExtraTreeClassifier
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier
 
 from leastcost.learners.base import Plain
-from leastcost.learners.builtin.basis import Basis
+from leastcost.learners.builtin.basis import Basis, ranks
 from leastcost.learners.builtin.boosting import Grower, Trees
 from leastcost.learners.builtin.grove import Grove, Sapling
-from leastcost.learners.builtin.member import Rows
+from leastcost.learners.builtin.member import Crossed, Rows
 
-TREES_PER_FOLD = 40
+# Bins over all columns. A sharp rule, such as a laboratory's limit, is lost inside a coarse bin.
+BINS = 20_000
 # Leaves grow with the data, which bounds the size of a stored tree.
 ROWS_PER_LEAF_ROW = 4000
 
 
 @dataclass(frozen=True)
-class Boosters:
-    """Boosted trees, stopped at the round where the folds' joint held-out loss is least."""
+class Boosted:
+    """Boosted trees over the columns times `signs`."""
 
-    trees: list[Trees]
+    trees: Trees
+    signs: np.ndarray
 
     @classmethod
-    def fit(cls, rows: Rows, **params: Any) -> Self:
-        grower = Grower(rows.n_classes, rows.levels, rows.seed, n_jobs=1, params=params)
-        binned = grower.bin(rows.X, rows.y)
-        return cls(grower.cross_fit(rows.X, rows.y, rows.weights, rows.held, binned).trees)
+    def cross(cls, rows: Rows, eta: float, mirrored: bool = False, **params: Any) -> Crossed:
+        """XGBoost cuts at one end of a gap between values. With `mirrored` numbers, it takes the other."""
+        signs = np.ones(rows.X.shape[1], np.float32)
+        if mirrored:
+            signs[np.equal(rows.levels or 0, 0)] = -1
+        X = rows.X * signs
+        params["max_bin"] = int(np.clip(BINS // len(signs), 128, 1024))
+        grower = Grower(rows.n_classes, rows.levels, rows.seed, n_jobs=1, params={**params, "eta": eta})
+        binned = grower.bin(X, rows.y, rows.weights)
+        crossed = grower.cross_fit(X, rows.y, rows.weights, rows.held, binned)
+        # Half steps are nearly as steady as the mean of the folds, and the added rows bear a tenth more.
+        final = replace(grower, params={**params, "eta": eta / 2}).grow(binned, round(2.2 * crossed.rounds))
+        return Crossed([cls(trees, signs) for trees in crossed.trees], cls(final, signs))
 
-    def probabilities(self, X: np.ndarray, folds: Sequence[int]) -> np.ndarray:
-        return np.mean([self.trees[fold].probabilities(X) for fold in folds], axis=0)
+    def probabilities(self, X: np.ndarray) -> np.ndarray:
+        return self.trees.probabilities(X * self.signs)
 
     def dump(self) -> Plain:
-        return {"boosters": [trees.dump() for trees in self.trees]}
+        return {"booster": self.trees.dump(), "signs": self.signs}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls([Trees.load(raw) for raw in plain["boosters"]])
+        return cls(Trees.load(plain["booster"]), plain["signs"])
 
 
 @dataclass(frozen=True)
-class ExtraTrees:
-    """Trees with random cuts. They cut ranks, so that a long tail does not draw the cuts to itself."""
+class Groves:
+    """A forest from each fold. They cut ranks, so that a long tail does not draw random cuts to itself."""
 
     basis: Basis
     groves: list[Grove]
 
     @classmethod
-    def fit(cls, rows: Rows) -> Self:
-        basis = Basis.fit(rows.X, rows.levels, ["ranks"])
+    def cross(cls, rows: Rows, trees: int, random_cuts: bool) -> Crossed:
+        """Extra trees with `random_cuts`, and otherwise a random forest: the best cuts, on resamples."""
+        basis = Basis.fit(rows.X, rows.levels, [ranks])
         Z = basis.transform(rows.X)
         rng = np.random.RandomState(rows.seed)
-        tree = ExtraTreeClassifier(
+        tree = DecisionTreeClassifier(
             criterion="entropy",
+            splitter="random" if random_cuts else "best",
             max_features=0.33,
-            min_samples_leaf=1 + len(Z) // ROWS_PER_LEAF_ROW,
+            min_samples_leaf=(1 if random_cuts else 2) + len(Z) // ROWS_PER_LEAF_ROW,
             random_state=rng,
         )
         groves = []
         for held in rows.held:
-            train = np.asfortranarray(Z[~held]), rows.y[~held], rows.weights[~held]
-            grown = (tree.fit(*train, check_input=False) for _ in range(TREES_PER_FOLD))
-            groves.append(Grove.of((Sapling.of(one, rows.n_classes) for one in grown), Z.shape[1], n_jobs=1))
-        return cls(basis, groves)
+            X, y, weights = np.asfortranarray(Z[~held]), rows.y[~held], rows.weights[~held]
+            draws = (1 if random_cuts else _resample(len(y), rng) for _ in range(trees))
+            grown = (tree.fit(X, y, weights * counts, check_input=False) for counts in draws)
+            with config_context(skip_parameter_validation=True):
+                saplings = [Sapling.of(one, rows.n_classes) for one in grown]
+            groves.append(Grove.of(saplings, Z.shape[1], n_jobs=1))
+        return Crossed([cls(basis, [grove]) for grove in groves], cls(basis, groves))
 
-    def probabilities(self, X: np.ndarray, folds: Sequence[int]) -> np.ndarray:
+    def probabilities(self, X: np.ndarray) -> np.ndarray:
         Z = self.basis.transform(X)
-        return np.mean([self.groves[fold].probabilities(Z) for fold in folds], axis=0)
+        return np.mean([grove.probabilities(Z) for grove in self.groves], axis=0)
 
     def dump(self) -> Plain:
         return {"basis": self.basis.dump(), "groves": [grove.dump() for grove in self.groves]}
@@ -76,3 +92,7 @@ class ExtraTrees:
     @classmethod
     def load(cls, plain: Plain) -> Self:
         return cls(Basis.load(plain["basis"]), [Grove.load(grove) for grove in plain["groves"]])
+
+
+def _resample(count: int, rng: np.random.RandomState) -> np.ndarray:
+    return np.bincount(rng.randint(count, size=count), minlength=count)

@@ -1,5 +1,7 @@
 """How much to believe each member of a blend, learned from their out-of-fold answers."""
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
@@ -7,22 +9,38 @@ from scipy.special import log_softmax
 from leastcost.learners.calibration import Calibration
 
 # Penalties, in units of log loss: on slopes that differ, on a sum of slopes away from 1, and on offsets.
-TOWARD_EQUAL = 20.0
+TOWARD_EQUAL = 10.0
 TOWARD_ONE = 10.0
 TOWARD_ZERO = 0.1
-LEAST_SLOPE = 0.01
+LEAST_SLOPE = 0.02
+# Rarer classes than this are stressed no further.
+LEAST_SHARE = 1e-4
 
 
 def fit_pool(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Calibration:
-    """The slopes and offsets of least penalised log loss, for log probabilities [member, row, class].
+    """Slopes and offsets for log probabilities [member, row, class].
 
-    A class with no weight has no say and gets no offset. Slopes too small to matter become zero.
+    Costly classes tend to be rare, so decisions turn on small probabilities, which log loss hardly sees.
+    The pool is therefore fitted as if the classes were halfway to balanced, and shifted back.
+    """
+    totals = np.bincount(y, weights, scores.shape[2])
+    shares = np.maximum(totals / (totals.sum() or 1), LEAST_SHARE)
+    # On this scale the rows count for as much against the penalties as they truly tell.
+    stress = np.average(shares**0.5, weights=1 - shares) / shares**0.5
+    slopes, offsets = _least_loss(scores + np.log(stress), y, weights * stress[y])
+    return Calibration(slopes, offsets + (slopes.sum() - 1) * np.log(stress))
+
+
+def _least_loss(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The slopes and offsets of least penalised log loss.
+
+    A class with no weight has no say and gets no offset. A member that hardly matters is dropped.
     """
     members, offsets = len(scores), np.zeros(scores.shape[2])
     equal = np.full(members, 1 / members)
     judged = np.bincount(y, weights, len(offsets)) > 0
     if judged.sum() < 2:
-        return Calibration(equal, offsets)
+        return equal, offsets
     # With classes before rows, the sums over classes run along whole rows of memory.
     scores = np.ascontiguousarray(scores[:, :, judged].mT)
     truth = (y == np.flatnonzero(judged)[:, None]) * weights
@@ -38,7 +56,10 @@ def fit_pool(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Calibrat
         return penalty / 2 - np.vdot(truth, log_p), np.concatenate([by_slope, by_shift])
 
     bounds = [(0, None)] * members + [(None, None)] * len(truth)
-    theta = np.concatenate([equal, offsets[judged]])
-    theta = minimize(loss, theta, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-8}).x
+    solve = partial(minimize, loss, jac=True, method="L-BFGS-B", options={"ftol": 1e-8})
+    theta = solve(np.concatenate([equal, offsets[judged]]), bounds=bounds).x
+    for member in np.flatnonzero(theta[:members] < LEAST_SLOPE):
+        bounds[member] = 0, 0
+    theta = solve(theta, bounds=bounds).x
     offsets[judged] = theta[members:]
-    return Calibration(np.where(theta[:members] < LEAST_SLOPE, 0, theta[:members]), offsets)
+    return theta[:members], offsets
