@@ -176,7 +176,7 @@ class Blend(BuiltIn):
         return self
 
     def _usable(self, folds: np.ndarray | None, codes: np.ndarray, live: np.ndarray | slice) -> np.ndarray:
-        """Fold codes from 0. Folds that leave nothing to learn from, as one big group does, are drawn anew."""
+        """Fold codes from 0. Folds that leave nothing to learn from, as one group does, are drawn anew."""
         if folds is None or not np.ptp(folds[live]):
             folds = np.zeros(len(codes), dtype=np.int64)
             folds[live] = make_folds(codes[live], seed=self.random_state)

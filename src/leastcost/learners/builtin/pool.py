@@ -55,7 +55,7 @@ def _least_loss(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple
         by_shift = error.sum(axis=1) + TOWARD_ZERO * shifts
         return penalty / 2 - np.vdot(truth, log_p), np.concatenate([by_slope, by_shift])
 
-    bounds = [(0, None)] * members + [(None, None)] * len(truth)
+    bounds: list[tuple[float | None, float | None]] = [(0, None)] * members + [(None, None)] * len(truth)
     solve = partial(minimize, loss, jac=True, method="L-BFGS-B", options={"ftol": 1e-8})
     theta = solve(np.concatenate([equal, offsets[judged]]), bounds=bounds).x
     for member in np.flatnonzero(theta[:members] < LEAST_SLOPE):
