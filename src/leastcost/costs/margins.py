@@ -59,10 +59,13 @@ class Margins:
 
     def _compact(self) -> None:
         slack, rows = np.hstack(self._slacks), np.hstack(self._rows)
+        # Sorting is the peak of memory, so the pieces go first and the cut is made in place.
+        self._slacks, self._rows = [], []
         while True:
             best = first_true(slack == 0)
             self._narrow(slack, best)
-            slack, rows = _distinct(np.minimum(slack, self._horizon.take(best, axis=1)), rows)
+            np.minimum(slack, self._horizon.take(best, axis=1), out=slack)
+            slack, rows = _distinct(slack, rows)
             if len(rows) <= 1.25 * self._most or self._levels == 1:
                 break
             # Few distinct slacks on each boundary can still combine into many distinct rows.
