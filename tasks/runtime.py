@@ -1,16 +1,21 @@
 """How tasks run: without Prefect's cache, with retries for faults that can pass, here or on Dask."""
 
-import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, ParamSpec, TypeVar
 
+from joblib import cpu_count
 from prefect import Task, flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from threadpoolctl import threadpool_limits
 
 from leastcost.config import Config
 from leastcost.errors import ConfigError, StoreError
 
 RETRY_DELAYS = [1.0, 4.0]
+# Each holds a batch of rows in memory.
+MOST_LANES = 4
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -42,15 +47,28 @@ def warn(message: str) -> None:
 
 
 def spread(config: Config, work: Task[..., R], calls: Sequence[tuple[Any, ...]]) -> list[R]:
-    """The results of `work(*call)` for each call: in turn, or on the Dask cluster that the config names."""
+    """The results of `work(*call)` for each call: here, or on the Dask cluster that the config names."""
     if config.dask is None or not calls:
-        return [work(*call) for call in calls]
+        return _side_by_side(work, calls)
 
     @flow(name="leastcost-dask", flow_run_name=f"{config.name}: {work.name}", persist_result=False)
     def on_dask() -> list[R]:
         return [future.result() for future in [work.submit(*call) for call in calls]]
 
     return on_dask.with_options(task_runner=_dask_runner(config.dask.address, config.dask.workers))()
+
+
+def _side_by_side(work: Task[..., R], calls: Sequence[tuple[Any, ...]]) -> list[R]:
+    """A learner's own threads would leave cores idle while rows are read, priced and written.
+
+    Unlike with Prefect's thread runner, no task is left running or waiting once one has failed.
+    """
+    lanes = min(len(calls), cpu_count(), MOST_LANES)
+    if lanes < 2:
+        return [work(*call) for call in calls]
+    context, share = copy_context(), (cpu_count() // lanes, "openmp")
+    with ThreadPoolExecutor(lanes, initializer=threadpool_limits, initargs=share) as pool:
+        return list(pool.map(lambda call: context.copy().run(work, *call), calls))
 
 
 def _dask_runner(address: str | None, workers: int | None) -> Any:
@@ -62,7 +80,7 @@ def _dask_runner(address: str | None, workers: int | None) -> Any:
         ) from error
     if address:
         return DaskTaskRunner(address=address)
-    threads = str(max(1, (os.cpu_count() or 1) // (workers or 1)))
+    threads = str(max(1, cpu_count() // (workers or 1)))
     local = {"host": "127.0.0.1", "dashboard_address": None, "env": {"OMP_NUM_THREADS": threads}}
     return DaskTaskRunner(cluster_kwargs={"n_workers": workers, "threads_per_worker": 1, **local})
 

@@ -205,3 +205,14 @@ def test_case_13_the_reports_operating_point_is_that_of_the_decisions(project):
     counts = np.array(evaluation["diagnostics"]["confusion_rows"])
     not_approved = 1 - counts[evaluation["actions"].index("approve")] / counts.sum(axis=0)
     assert evaluation["diagnostics"]["rankings"][0]["operating"] == pytest.approx(not_approved)
+
+
+@pytest.mark.parametrize("strategy", ["plain", "metacost"])
+def test_case_9_a_learner_that_needs_more_rows_has_the_class_named(project, strategy):
+    frame = loans(300).drop(columns="region")
+    frame.loc[:1, "defaulted"] = "fled"
+    project.write("training.parquet", frame)
+    learner = {"class": "sklearn.discriminant_analysis.QuadraticDiscriminantAnalysis"}
+    project.configure(costs="balanced", constants={}, strategy=strategy, learner=learner)
+    with pytest.raises(DataError, match=r"'fled' has only \d .* at least 20 rows"):
+        train(str(project.path))

@@ -1,7 +1,7 @@
 """What the estimators share: reading labels and costs, and naming actions."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -18,8 +18,8 @@ from leastcost.costs.decisions import realised
 from leastcost.costs.names import class_name, encode_labels, label_counts, near_misses, sort_classes
 from leastcost.costs.table import Costs
 from leastcost.data.source import to_frame
-from leastcost.errors import ConfigError, DataError, LeastcostError
-from leastcost.learners.metacost.general import FEW_ROWS
+from leastcost.errors import ConfigError, DataError
+from leastcost.learners.small_classes import naming_small_classes
 
 
 class CostClassifier(ClassifierMixin, BaseEstimator):
@@ -83,20 +83,8 @@ class Wrapper(CostClassifier):
         sparse = "csr" if get_tags(self).input_tags.sparse or not issparse(X) else False
         return validate_data(self, X, reset=reset, accept_sparse=sparse, dtype=None, ensure_all_finite=False)
 
-    @contextmanager
-    def _naming_small_classes(self, labels: np.ndarray) -> Iterator[None]:
-        """A library that refuses a class of few rows seldom says which, and may have seen only a fold."""
-        try:
-            yield
-        except ValueError as error:
-            classes, counts = np.unique(labels, return_counts=True)
-            if counts.min() >= FEW_ROWS or isinstance(error, LeastcostError | TypeError):
-                raise
-            raise DataError(
-                f"{type(self.estimator).__name__} failed, and class '{classes[counts.argmin()]}' has only "
-                f"{counts.min()} of the rows. If that is too few for it, give the class at least "
-                f"{2 * FEW_ROWS} rows or choose another learner. It said: {error}"
-            ) from error
+    def _naming_small_classes(self, labels: np.ndarray) -> AbstractContextManager[None]:
+        return naming_small_classes(type(self.estimator).__name__, *np.unique(labels, return_counts=True))
 
     def __sklearn_tags__(self) -> Tags:
         inner = get_tags(self.estimator)

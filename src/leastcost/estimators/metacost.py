@@ -54,7 +54,8 @@ class MetaCostClassifier(Wrapper):
         labels, _ = self._read_labels(X, y)
         costs, seed = self._costs_of(X), seed_of(self.random_state)
         resampling = Resampling(self.n_estimators, self.n_samples, self.p, self.q, self.fast, seed)
-        found = estimate(for_any_labels(self.estimator), X, labels, resampling, self.n_jobs)
+        with self._naming_small_classes(labels):
+            found = estimate(for_any_labels(self.estimator), X, labels, resampling, self.n_jobs)
         self.probabilities_, self.never_left_out_ = found.shares, found.never_left_out
         self.relabelled_ = self.actions_[least(risks(found.shares, costs))]
         if (self.relabelled_ == self.relabelled_[0]).all():

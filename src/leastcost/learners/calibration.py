@@ -42,4 +42,5 @@ class Calibration:
         return cls(theta[:sources], theta[sources:])
 
     def apply(self, scores: np.ndarray) -> np.ndarray:
-        return softmax(np.tensordot(self.slopes, scores, 1) + self.offsets, axis=1)
+        # Sums over a few classes are several times faster when each class's rows lie together.
+        return softmax(np.asfortranarray(np.tensordot(self.slopes, scores, 1)) + self.offsets, axis=1)

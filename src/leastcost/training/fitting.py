@@ -1,6 +1,7 @@
 """Fitting a plan's learner to rows: as they are, with weights, or on new labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from leastcost.learners.predictor import Predictor
 from leastcost.learners.registry import make_learner
 from leastcost.learners.routing import fit_classifier
 from leastcost.learners.selection import View, select_columns
+from leastcost.learners.small_classes import naming_small_classes
 from leastcost.model import Model
 from leastcost.training.plan import Plan
 from leastcost.training.rows import Rows
@@ -50,10 +52,8 @@ def learner_for(rows: Rows, plan: Plan, weights: np.ndarray | None = None) -> tu
 
 
 def fit(rows: Rows, plan: Plan, guidance: Guidance) -> Fit:
-    try:
+    with blaming(rows, plan):
         return (_fit_probabilities if plan.has_probabilities else _fit_answers)(rows, plan, guidance)
-    except (ValueError, TypeError) as error:
-        raise blamed(plan, error) from None
 
 
 def answer_by_fold(rows: Rows, plan: Plan, guide: Callable[[Rows], Guidance]) -> np.ndarray:
@@ -65,14 +65,19 @@ def answer_by_fold(rows: Rows, plan: Plan, guide: Callable[[Rows], Guidance]) ->
     return actions
 
 
-def blamed(plan: Plan, error: Exception) -> Exception:
-    """The error to raise. When a user's own class refuses to fit, the config is at fault."""
-    if isinstance(plan.learner, str) or isinstance(error, LeastcostError):
-        return error
-    return ConfigError(
-        f"{plan.learner_name} cannot be fitted: {str(error).strip()[:400]} "
-        "Change `learner.params`, or choose another learner."
-    )
+@contextmanager
+def blaming(rows: Rows, plan: Plan) -> Iterator[None]:
+    """When a user's own class refuses to fit, a small class or the config is at fault."""
+    try:
+        with naming_small_classes(plan.learner_name, rows.table.classes, rows.counts):
+            yield
+    except (ValueError, TypeError) as error:
+        if isinstance(plan.learner, str) or isinstance(error, LeastcostError):
+            raise
+        raise ConfigError(
+            f"{plan.learner_name} cannot be fitted: {str(error).strip()[:400]} "
+            "Change `learner.params`, or choose another learner."
+        ) from None
 
 
 def as_model(rows: Rows, plan: Plan, predictor: Predictor) -> Model:

@@ -6,7 +6,7 @@ from leastcost.costs.decisions import cheapest_for, shift_priors
 from leastcost.learners.metacost.resampling import Tally, combine, tally
 from leastcost.learners.routing import for_any_labels
 from leastcost.learners.selection import View
-from leastcost.training.fitting import blamed, learner_for
+from leastcost.training.fitting import blaming, learner_for
 from leastcost.training.money import decide
 from leastcost.training.plan import Plan
 from leastcost.training.rows import Rows
@@ -27,10 +27,8 @@ def relabel(rows: Rows, plan: Plan) -> np.ndarray:
 def tally_block(rows: Rows, plan: Plan, block: range, keep_models: bool = False) -> tuple[Tally, View]:
     learner, view = learner_for(rows, plan)
     learner, X = for_any_labels(learner), view.transform(rows.X)
-    try:
+    with blaming(rows, plan):
         return tally(learner, X, rows.y, plan.resampling, block, plan.n_jobs or -1, keep_models), view
-    except (ValueError, TypeError) as error:
-        raise blamed(plan, error) from None
 
 
 def true_shares(rows: Rows, shares: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from leastcost.errors import DataError, LeastcostError
 from leastcost.learners.base import BuiltIn, Constant, probabilities, votes
 from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.metacost.tallies import Tally, merged
@@ -19,8 +18,6 @@ from leastcost.learners.routing import for_any_labels, seeded
 
 # These work outside the interpreter's lock, so threads spare them the start of new processes.
 THREADED = (BuiltIn, DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier)
-# When a fit fails on a resample with fewer rows of a class than this, the message says so.
-FEW_ROWS = 10
 
 
 @dataclass
@@ -66,23 +63,13 @@ class General:
         if np.count_nonzero(sizes) == 1:
             return Constant().fit(None, self.y[rows])
         model = self._clone(seed, self.classes[sizes == 0].tolist())
-        try:
-            if self._counts_as_weights(model):
-                weights = counts[rows].astype(np.float64)
-                model.fit(_safe_indexing(self.X, rows), self.y[rows], sample_weight=weights)
-            else:
-                # Shuffled, for learners that go through the rows in order.
-                rows = np.random.default_rng(seed).permutation(np.repeat(rows, counts[rows]))
-                model.fit(_safe_indexing(self.X, rows), self.y[rows])
-        except ValueError as error:
-            fewest = sizes[sizes > 0].min()
-            if fewest >= FEW_ROWS or isinstance(error, LeastcostError | TypeError):
-                raise
-            raise DataError(
-                f"{type(self.estimator).__name__} failed on a resample that holds {fewest} of the rows of "
-                f"class '{self.classes[sizes == fewest][0]}'. If that is too few for it, give the class at "
-                f"least {2 * FEW_ROWS} rows, raise n_samples or choose another learner. It said: {error}"
-            ) from error
+        if self._counts_as_weights(model):
+            weights = counts[rows].astype(np.float64)
+            model.fit(_safe_indexing(self.X, rows), self.y[rows], sample_weight=weights)
+        else:
+            # Shuffled, for learners that go through the rows in order.
+            rows = np.random.default_rng(seed).permutation(np.repeat(rows, counts[rows]))
+            model.fit(_safe_indexing(self.X, rows), self.y[rows])
         return model
 
     def _clone(self, seed: int, absent: list[Any]) -> Any:
