@@ -72,6 +72,21 @@ RECIPES = {
         cells=3_000_000,
         classes=30,
     ),
+    "bold boosting": Recipe(
+        partial(
+            Boosted.cross,
+            mirrored=True,
+            eta=0.1,
+            max_depth=5,
+            min_child_weight=0.01,
+            reg_lambda=0.05,
+            colsample_bynode=0.3,
+            max_delta_step=2,
+        ),
+        rows=30_000,
+        cells=1_000_000,
+        classes=10,
+    ),
     "network": Recipe(partial(network, shapes=[squashed, ramps, steps]), rows=100_000, cells=3_000_000),
     "extra trees": Recipe(
         partial(Groves.cross, trees=32, random_cuts=True), rows=20_000, cells=1_000_000, doubt=0.05
@@ -85,6 +100,7 @@ RECIPES = {
     ),
     "additive": Recipe(partial(additive, shapes=[ranks, ramps]), rows=30_000, cells=1_500_000, classes=100),
     "kernel": Recipe(partial(Kernel.cross, shapes=[squashed]), rows=20_000, cells=1_500_000, classes=30),
+    "rank kernel": Recipe(partial(Kernel.cross, shapes=[ranks]), rows=20_000, cells=1_500_000, classes=10),
 }
 
 

@@ -10,7 +10,7 @@ from leastcost.learners.calibration import Calibration
 
 # Penalties, in units of log loss: on slopes that differ, on a sum of slopes away from 1, and on offsets.
 TOWARD_EQUAL = 10.0
-TOWARD_ONE = 10.0
+TOWARD_ONE = 40.0
 TOWARD_ZERO = 0.1
 LEAST_SLOPE = 0.02
 # Rarer classes than this are stressed no further.
