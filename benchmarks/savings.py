@@ -1,0 +1,115 @@
+"""Savings on the suite through the public API, beside the peers.
+
+    uv run python benchmarks/savings.py
+
+It resumes from benchmarks/results/suite.csv, and rewrites the tables in docs/savings.md and
+docs/strategies.md. Name methods to run others than the default and the quick peers.
+"""
+
+import json
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from peers import PEERS, run
+from suite import DATA, Decider, Method, Results, Task, publish, tasks
+
+from leastcost import AutoCostClassifier, Costs
+from leastcost.data.features import Features
+from leastcost.learners.metacost.resampling import Resampling
+from leastcost.training.comparison import guide
+from leastcost.training.fitting import fit
+from leastcost.training.plan import Plan
+from leastcost.training.rows import Rows
+
+DEFAULT = "leastcost"
+CALIBRATED = "calibrated boosting + minimum cost"
+QUICK_PEERS = ["cost-blind boosting", "logistic + minimum cost", CALIBRATED]
+STRATEGY_SEEDS = 2
+
+
+def auto(task: Task, train: pd.DataFrame, **settings: Any) -> Decider:
+    model = AutoCostClassifier(task.spec["costs"], task.spec["exclude"], **settings)
+    model.fit(task.inputs(train), task.labels(train))
+    return lambda rows: model.predict(task.inputs(rows))
+
+
+def boosting(task: Task, train: pd.DataFrame, **settings: Any) -> Decider:
+    """What the train flow fits for `learner: boosting` and these settings."""
+    features, codes = Features.fit(task.features(train)), task.codes(train)
+    table = Costs(task.spec["costs"]).resolve(task.classes.tolist(), np.bincount(codes))
+    rows = Rows(
+        features, table, features.transform(train), codes, table.array(train), np.ones(len(task.classes))
+    )
+    plan = Plan(learner="boosting", **settings)
+    predictor = fit(rows, plan, guide(rows, plan)).predictor
+    return lambda new: np.array(table.actions)[predictor.actions(features.transform(new), table.array(new))]
+
+
+# MetaCost has no probabilities, so AutoCostClassifier never chooses it: leaving it out changes no decision.
+default = partial(auto, candidates=("plain", "weights"))
+STRATEGIES: dict[str, Method] = {
+    "cost-blind": partial(boosting, strategy="plain", decide="predict"),
+    "plain": partial(boosting, strategy="plain"),
+    "weights": partial(boosting, strategy="weights"),
+    "weights + predict": partial(boosting, strategy="weights", decide="predict"),
+    "metacost": partial(boosting, strategy="metacost"),
+    "metacost without q": partial(boosting, strategy="metacost", resampling=Resampling(q=False)),
+}
+METHODS: dict[str, Method] = {DEFAULT: default, "all candidates": auto, **STRATEGIES, **PEERS}
+
+
+def with_mean(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([table, table.mean(skipna=False).to_frame("mean").T]).rename_axis("task")
+
+
+def report() -> None:
+    suite, results = tasks("suite"), Results("suite").read()
+    stored = pd.DataFrame(json.loads((DATA / "suite" / "peers.json").read_text())).T
+    savings = results.groupby(["task", "method"])["savings"]
+    splits = pd.Series({name: len(task.seeds) for name, task in suite.items()})
+    complete = savings.count().unstack().eq(splits, axis=0)
+    means = savings.mean().unstack().where(complete).reindex(index=list(suite), columns=list(METHODS))
+
+    ours, best = means[DEFAULT], stored.max(axis=1)
+    table = with_mean(pd.DataFrame({DEFAULT: ours, "best peer": best, "difference": ours - best}))
+    table.insert(1, "standard error", savings.sem().unstack()[DEFAULT])
+    table["which peer"] = stored.idxmax(axis=1).str.removesuffix(" + minimum cost")
+    assumed = {name: task.spec["cost_origin"].startswith("assumed") for name, task in suite.items()}
+    for origin, wanted in {"published": False, "assumed": True}.items():
+        names = [name for name in suite if assumed[name] == wanted]
+        publish("savings.md", origin, table.loc[names], ".4f")
+
+    everyone = stored.assign(**{DEFAULT: ours, "best peer of each task": best})
+    parts = {
+        "all tasks": everyone,
+        "published costs": everyone[~pd.Series(assumed)],
+        "assumed costs": everyone[pd.Series(assumed)],
+        "two classes": everyone.dropna(subset="empulse CSBoost"),
+    }
+    overall = pd.DataFrame({title: part.mean(skipna=False) for title, part in parts.items()})
+    overall = overall.sort_values("two classes", ascending=False).rename_axis("method")
+    publish("savings.md", "means", overall, ".4f")
+
+    gaps = (means[list(PEERS)] - stored).abs().dropna(axis=1, how="all")
+    rerun = pd.DataFrame({"tasks run again": gaps.count(), "largest gap to the stored mean": gaps.max()})
+    publish("savings.md", "rerun", rerun.rename_axis("peer"), ".4f")
+
+    seconds = results.pivot_table("seconds", "task", "method").reindex(list(suite), columns=list(METHODS))
+    times = {
+        "seconds": seconds[DEFAULT],
+        "× scikit-learn's calibrated boosting": seconds[DEFAULT] / seconds[CALIBRATED],
+        "× `learner: boosting`": seconds[DEFAULT] / seconds["plain"],
+        "seconds with all candidates": seconds["all candidates"],
+    }
+    publish("savings.md", "times", pd.DataFrame(times), ".1f")
+
+    first = results[results["seed"] < STRATEGY_SEEDS].pivot_table("savings", ["task", "seed"], "method")
+    paired = first.reindex(columns=[*STRATEGIES, DEFAULT]).dropna()
+    publish("strategies.md", "strategies", with_mean(paired.groupby("task").mean()))
+
+
+if __name__ == "__main__":
+    run(METHODS, [DEFAULT, *QUICK_PEERS], __doc__)
+    report()
