@@ -51,7 +51,7 @@ def fit(job: Job, plan: Plan, part: str, guide: Guide | None = None) -> Fitted:
     guidance = Guidance(arrays.get("weights"), arrays.get("by_class"), arrays.get("labels"))
     fitted = fitting.fit(rows, plan, guidance)
     job.save_predictor(name, fitted.predictor)
-    if fitted.held_out is not None and part == TRAINING:
+    if fitted.held_out is not None:
         job.save(name, actions=decide(rows, fitted.held_out, job.config.capacity))
     return Fitted(name, plan, guide)
 

@@ -1,5 +1,7 @@
 """Evaluating a challenger, and storing and promoting it."""
 
+from prefect import get_run_logger
+
 from leastcost.data.check_report import CheckReport
 from leastcost.report import markdown
 from leastcost.report.page import render
@@ -56,4 +58,9 @@ def conclude(job: Job, name: str, unchanged: bool = False) -> TrainResult:
     versioning.promote_if_due(job, version)
     files = {file: str(version.location / file) for file in version.manifest.files}
     publish(job.config.name, "training", markdown.training(name, evaluation_of(version), files))
-    return TrainResult.of(job.store, version, unchanged)
+    result = TrainResult.of(job.store, version, unchanged)
+    verdict = "is current" if result.promoted else "is not promoted"
+    get_run_logger().info("%s %s %s. %s", result.name, name, verdict, result.reason)
+    for warning in result.warnings:
+        get_run_logger().warning("%s", warning)
+    return result

@@ -50,8 +50,8 @@ def test_from_a_file_to_monitored_decisions(project, run):
 
 
 def test_versions_are_listed_promoted_rolled_back_and_named_in_decisions(project, run):
-    project.train()
-    project.train()
+    run("train loans.yaml")
+    run("train loans.yaml --constant loss_share=0.8")
     assert answer(run, "models rollback loans.yaml") == {"current": "v1"}
     assert "v1 (current)" in run("models list loans.yaml")[1]
     answer(run, "score loans.yaml batch.parquet --output out --version v2")
@@ -73,6 +73,16 @@ def test_a_csv_gets_the_line_that_converts_it(tmp_path, run):
     Lender(tmp_path).configure(data=CONFIG["data"] | {"path": "loans.csv"})
     status, _, err = run("check loans.yaml")
     assert status == 3 and "to_parquet" in err
+
+
+def test_check_names_a_transposed_table_a_repeating_id_and_data_given_as_the_config(tmp_path, run):
+    lender = Lender(tmp_path)
+    lender.write("training.parquet", loans(100).assign(loan_id=[1, 2] * 50))
+    lender.configure()
+    assert "'loan_id' repeats in 98 rows" in run("check loans.yaml")[1]
+    lender.configure(costs={"no": {"approve": 0, "decline": 1}, "yes": {"approve": 5, "decline": 0}})
+    assert "transposed" in run("check loans.yaml")[2]
+    assert "Parquet data, not a config" in run("check training.parquet")[2]
 
 
 def test_a_label_that_is_really_an_id_is_refused(tmp_path, run):

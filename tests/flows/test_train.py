@@ -216,3 +216,32 @@ def test_case_9_a_learner_that_needs_more_rows_has_the_class_named(project, stra
     project.configure(costs="balanced", constants={}, strategy=strategy, learner=learner)
     with pytest.raises(DataError, match=r"'fled' has only \d .* at least 20 rows"):
         train(str(project.path))
+
+
+def dated(rows, seed, first):
+    return loans(rows, seed, first).assign(day=first + np.arange(rows))
+
+
+def test_a_bad_month_is_refused_though_older_held_out_rows_hide_it(project):
+    project.configure(data=CONFIG["data"] | {"time": "day"})
+    project.write("training.parquet", old := dated(12_000, 0, 0))
+    assert train(str(project.path)).warnings == []
+
+    month = dated(700, 1, 12_000)
+    project.write(
+        "training.parquet", pd.concat([old, month.assign(defaulted=month["defaulted"].to_numpy()[::-1])])
+    )
+    bad = train(str(project.path))
+    assert bad.outcome.over_constant.low > 0
+    assert not bad.promoted and "700 held-out rows that are new since v1" in bad.reason
+
+    project.write("training.parquet", pd.concat([old, month]))
+    assert train(str(project.path)).promoted
+
+
+def test_newest_rows_that_contradict_the_older_ones_get_a_warning(project):
+    frame = dated(3000, 0, 0).assign(branch=lambda rows: np.where(rows["day"] < 2600, "old", "new"))
+    frame.loc[frame["branch"] == "new", "defaulted"] = "yes"
+    project.write("training.parquet", frame)
+    project.configure(data=CONFIG["data"] | {"time": "day"})
+    assert any("newest rows follow other rules" in warning for warning in train(str(project.path)).warnings)

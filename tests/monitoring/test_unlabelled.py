@@ -95,7 +95,7 @@ def test_repricing_and_capacity_raise_nothing_by_themselves(watcher, keys):
     frame = loans(3000)
     batch = watcher.examine(frame, frame, **keys)
     shares = [finding for finding in batch.findings if finding.topic == "action_share"]
-    assert max(abs(finding.found - finding.expected) for finding in shares) > 0.1
+    assert shares and all(finding.expected is None for finding in shares)
     assert not batch.breaches
     assert "not judged" in batch.warnings[0]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from leastcost.cli.arguments import AsJson, ConfigFile
-from leastcost.cli.output import show
+from leastcost.cli.output import show, tell
 
 if TYPE_CHECKING:
     from leastcost.store.versions import Store
@@ -22,6 +22,7 @@ def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
 
     store = _store(config)
     versions, promotions, current = store.versions(), store.history(), store.current_name()
+    status = {entry.version: "was current" for entry in promotions} | {current: "current"}
     shown = {"created", "strategy", "learner", "rows", "savings"}
     listing = [
         {"version": v.name, "current": v.name == current, **v.manifest.model_dump(mode="json", include=shown)}
@@ -29,7 +30,7 @@ def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
     ]
     rows = [
         (
-            f"{v.name} (current)" if v.name == current else v.name,
+            f"{v.name} ({status.get(v.name, 'not promoted')})",
             f"{v.manifest.created:%Y-%m-%d %H:%M} UTC",
             f"{v.manifest.strategy}, {v.manifest.learner}",
             f"{v.manifest.rows:,}",
@@ -50,10 +51,15 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Make a version the current one."""
+    from leastcost.training.evaluation import EVALUATION, Evaluation
+
     store = _store(config)
     newest = "".join(found.name for found in store.versions()[-1:])
-    name = store.promote(version or newest, "Promoted by hand.").name
-    show({"current": name}, f"{name} is now current.", as_json)
+    promoted = store.promote(version or newest, "Promoted by hand.")
+    verdict = Evaluation.model_validate_json(promoted.read(EVALUATION)).promotion
+    if not verdict.promoted:
+        tell(f"Warning: training did not promote {promoted.name}. {verdict.reason}")
+    show({"current": promoted.name}, f"{promoted.name} is now current.", as_json)
 
 
 @models.command()

@@ -59,7 +59,8 @@ class Progress(logging.Handler):
         ours = hasattr(record, "progress") or record.name.startswith("leastcost")
         # A run's failure is reported once, by the command.
         about_a_run = record.name.startswith(("prefect.flow_runs", "prefect.task_runs", "prefect.engine"))
-        if ours or (record.levelno >= logging.WARNING and not about_a_run):
+        routine = about_a_run or str(record.msg).startswith("Still processing items")
+        if ours or (record.levelno >= logging.WARNING and not routine):
             minutes, seconds = divmod(int(record.created - self.start), 60)
             kind = "Warning: " if record.levelno >= logging.WARNING else ""
             tell(f"[{minutes}:{seconds:02d}] {kind}{record.getMessage()}")

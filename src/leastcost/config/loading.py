@@ -57,6 +57,8 @@ def _read(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
+        if content.startswith(b"PAR1"):
+            raise BadLine("This is Parquet data, not a config. `leastcost init` writes a config for it.")
         if len(content) > MAX_BYTES:
             raise BadLine("The file is over the limit of 1 MB for a config. Is it the data?")
         return content.decode("utf-8-sig")

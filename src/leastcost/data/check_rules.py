@@ -114,7 +114,7 @@ RULES: dict[str, tuple[Callable[[Facts, Config], Measure], Severity]] = {
 def _skipped_rows(facts: Facts, rows: int, fault: str, tolerated: float) -> Measure:
     share = rows / facts.rows
     found = f"{rows:,} of {facts.rows:,} rows ({_percent(share)}) have {fault}"
-    when_met = f"{found} and are left out" if rows else f"no row has {fault}"
+    when_met = f"{found} and are left out" if rows else f"0 rows have {fault}"
     return Measure({f"{found}; {_percent(tolerated)} is tolerated": share}, when_met, most=tolerated)
 
 

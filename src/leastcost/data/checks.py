@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from leastcost.config import Config, WeightColumn
 from leastcost.config.checks import CheckName
-from leastcost.costs.names import MAX_CLASSES, label_counts, near_misses, sort_classes
+from leastcost.costs.names import MAX_CLASSES, class_name, label_counts, near_misses, sort_classes
 from leastcost.data.check_report import CheckReference, CheckReport, CheckResult
 from leastcost.data.check_rules import RULES, Facts
 from leastcost.data.expectations import run_expectations, validate_expectations
@@ -71,11 +71,15 @@ def _gather_facts(source: Source, config: Config, reference: CheckReference | No
         raise DataError(
             f"A class in {label!r} is spelled in two ways.{twins} Use one spelling in data and `costs`."
         )
+    holds = f"{label!r} holds {listed(sort_classes(found))}"
+    if len(found) < 2:
+        raise DataError(f"Training needs at least two classes, but {holds}. Check `data.label` and the data.")
     if len(found.keys() & set(expected)) < 2:
-        priced = f", and `costs` names {listed(expected)}" if declared else ""
+        transposed = set(found) <= set(map(class_name, config.costs))
+        remedy = "The table looks transposed." if transposed else "Spell the classes as the data does."
         raise DataError(
-            f"Training needs rows of at least two classes, but {label!r} holds "
-            f"{listed(sort_classes(found))}{priced}. Check `data.label` and the data."
+            f"Training needs at least two classes with costs, but {holds}, and `costs` names "
+            f"{listed(expected)}. {remedy} Costs are action -> true class -> cost."
         )
     return Facts(
         rows=source.rows,

@@ -43,7 +43,7 @@ class Source:
         else:
             with ThreadPoolExecutor(S3_THREADS) as pool:
                 files = tuple(pool.map(lambda each: DataFile.open(*each), found))
-        return cls(location, files, *_unify(files))
+        return cls(location, files, *unify(files))
 
     def __repr__(self) -> str:
         return f"Source({str(self.location)!r}, files={len(self.files)}, rows={self.rows})"
@@ -158,7 +158,7 @@ def _by_layout(files: Iterable[DataFile]) -> list[list[DataFile]]:
     return list(layouts.values())
 
 
-def _unify(files: Sequence[DataFile]) -> tuple[pa.Schema, dict[str, str]]:
+def unify(files: Sequence[DataFile]) -> tuple[pa.Schema, dict[str, str]]:
     holders: dict[str, dict[pa.DataType, list[DataFile]]] = {}
     conflicts = {}
     # Writers guess the types of a file without rows, so it has a say only if all are like that.

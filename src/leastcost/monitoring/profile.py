@@ -13,6 +13,7 @@ from leastcost.monitoring.means import Mean, effective_rows
 if TYPE_CHECKING:
     from leastcost.model import Model
 
+REFERENCE = "reference.json"
 DECILES = np.arange(1, 10) / 10
 CATEGORIES_APART = 20
 

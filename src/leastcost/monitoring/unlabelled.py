@@ -16,7 +16,7 @@ def without_labels(batch: Batch, limits: MonitorConfig) -> tuple[list[Finding], 
         return [], ["The batch has no decided rows."]
     findings, warnings = _action_mix(batch, limits) + _expected_cost(batch, limits), []
     if batch.repriced or batch.record.capacity:
-        findings = list(map(unjudged, findings))
+        findings = [unjudged(finding).model_copy(update={"expected": None}) for finding in findings]
         cause = "other costs than in training" if batch.repriced else "a capacity"
         warnings.append(f"The batch was decided under {cause}, so actions and expected cost are not judged.")
     shares = _estimated_shares(batch, limits)

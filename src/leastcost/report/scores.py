@@ -66,7 +66,8 @@ def _money(result: ScoreResult) -> str:
     constants = {batch.constant_action for batch in result.batches} - {None}
     other = f'always choosing "{constants.pop()}"' if len(constants) == 1 else "one action for each batch"
     saved = max(0.0, result.constant_cost - result.expected_cost)
-    return f"Expected cost: {money(result.expected_cost)}, which is {money(saved)} less than {other}."
+    against = f"which is {money(saved)} less than" if saved else "the same as"
+    return f"Expected cost: {money(result.expected_cost)}, {against} {other}."
 
 
 def _capacity(result: ScoreResult) -> list[str]:

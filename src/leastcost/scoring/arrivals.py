@@ -14,7 +14,7 @@ from pyarrow.fs import FileInfo
 from leastcost.data.listing import Partition, list_files
 from leastcost.data.location import Location
 from leastcost.data.parquet import DataFile
-from leastcost.data.source import Source, _unify
+from leastcost.data.source import Source, unify
 from leastcost.errors import DataError, LeastcostError, StoreError
 from leastcost.scoring.batch import ArrivedFile, BatchRecord, score_batch
 from leastcost.scoring.places import check_apart, protected
@@ -170,7 +170,7 @@ def _list(input: Location) -> list[tuple[FileInfo, Partition]]:
 def _open(input: Location, listed: tuple[Listed, ...]) -> Source:
     schemas: dict[bytes, pa.Schema] = {}
     files = tuple(DataFile.open(file, file.info(), partition, schemas) for file, partition in listed)
-    return Source(input, files, *_unify(files))
+    return Source(input, files, *unify(files))
 
 
 def _describe(source: Source, file: DataFile) -> ArrivedFile:

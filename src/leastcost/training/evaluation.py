@@ -5,6 +5,8 @@ Money is summed over the rows in question, each weighted to restore the true cla
 
 from pydantic import BaseModel, ConfigDict
 
+EVALUATION = "evaluation.json"
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")

@@ -73,6 +73,11 @@ def load_labelled(config: Config, source: Source, counts: dict[str, int]) -> Lab
         f"Column {name!r} is missing from {len(files):,} of the files, and is read as null there."
         for name, files in source.gaps(columns).items()
     ]
+    if config.data.id and (repeats := int(frame[config.data.id].duplicated().sum())):
+        warnings.append(
+            f"The id {config.data.id!r} repeats in {repeats:,} rows. Promotion and late labels need one id "
+            "for each row. If it names a customer or the like, make it `data.group`."
+        )
     return Labelled(frame, rows, [*notes, *features.notes], warnings)
 
 

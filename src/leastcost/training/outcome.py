@@ -40,13 +40,15 @@ def measure(rows: Rows, actions: np.ndarray, blind: Predictor, capacity: Capacit
         blind_savings=savings(theirs.sum(), constant.sum()),
         over_constant=gain(ours, constant, rows.groups, seed),
         over_blind=gain(ours, theirs, rows.groups, seed),
-        guessing=len(rows.costs) > 1 and _unrelated(actions, rows.y),
+        guessing=is_guessing(rows, actions),
     )
 
 
-def _unrelated(actions: np.ndarray, y: np.ndarray) -> bool:
+def is_guessing(rows: Rows, actions: np.ndarray) -> bool:
     """A model that has learned nothing still beats a constant action, by reading each row's costs."""
-    return bool(chi2_contingency(crosstab(actions, y).count, lambda_="log-likelihood").pvalue > CHANCE)
+    if len(rows.costs) == 1:
+        return False
+    return bool(chi2_contingency(crosstab(actions, rows.y).count, lambda_="log-likelihood").pvalue > CHANCE)
 
 
 def _blind_actions(blind: Predictor, rows: Rows, capacity: Capacity) -> np.ndarray:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from leastcost.config import Config
 from leastcost.data.identity import row_keys
 from leastcost.errors import DataError, StoreError
 from leastcost.training.evaluation import Gain, Outcome, Promotion
 from leastcost.training.job import Job
-from leastcost.training.money import decide, gain, paid
+from leastcost.training.money import cheapest_constant, decide, gain, paid
+from leastcost.training.outcome import is_guessing
 from leastcost.training.results import SEEN, evaluation_of
 from leastcost.training.rows import Rows
 
@@ -19,13 +21,17 @@ FEWEST_RARE_ROWS = 5
 
 @dataclass(frozen=True)
 class Meeting:
-    """The current version against a challenger. `gain` is None if they share too few unseen rows."""
+    """The current version against a challenger. `gain` is None if they share too few unseen rows.
+
+    `fails_on_unseen` says that the challenger is of no use on those rows, though it is on older ones.
+    """
 
     version: str
     unseen_rows: int = 0
     gain: Gain | None = None
     own: Outcome | None = None
     unusable: str = ""
+    fails_on_unseen: bool = False
 
 
 def meet(job: Job, rows: Rows, actions: np.ndarray) -> Meeting | None:
@@ -58,7 +64,16 @@ def meet(job: Job, rows: Rows, actions: np.ndarray) -> Meeting | None:
     if len(fresh) < FEWEST_ROWS or len(fresh) - fresh.counts.max() < FEWEST_RARE_ROWS:
         return Meeting(name, len(fresh), own=own)
     saved = gain(paid(fresh, actions[unseen]), paid(fresh, theirs[unseen]), fresh.groups, job.config.seed)
-    return Meeting(name, len(fresh), saved, own)
+    return Meeting(name, len(fresh), saved, own, fails_on_unseen=_fails_on(unseen, rows, actions, job.config))
+
+
+def _fails_on(unseen: np.ndarray, rows: Rows, actions: np.ndarray, config: Config) -> bool:
+    """Older held-out rows can hide bad new labels. Merely having few new rows does not count as failing."""
+    ours, constant = paid(rows, actions), cheapest_constant(rows, config.capacity)[1]
+    fresh = rows.take(unseen)
+    saved = gain(ours[unseen], constant[unseen], fresh.groups, config.seed)
+    usual = (constant - ours).mean() * len(fresh)
+    return saved.high < usual and (saved.low <= 0 or is_guessing(fresh, actions[unseen]))
 
 
 def judge(policy: str, outcome: Outcome, meeting: Meeting | None) -> Promotion:
@@ -78,7 +93,7 @@ def useless(outcome: Outcome) -> str:
     """Why the model is not worth using, or nothing."""
     if outcome.over_constant.low <= 0:
         return (
-            f"It does not beat always choosing {outcome.constant_action!r} beyond noise: it saves "
+            f"It does not beat always choosing {outcome.constant_action!r} beyond noise: it "
             f"{_worded(outcome.over_constant)}. Look at the labels and the costs."
         )
     if outcome.guessing:
@@ -96,10 +111,15 @@ def _verdict(policy: str, outcome: Outcome, meeting: Meeting | None) -> tuple[bo
         return True, "There was no current version."
     if reason := useless(outcome):
         return False, reason
+    if meeting.fails_on_unseen:
+        return False, (
+            f"It works on older rows, but does no better than chance on the {meeting.unseen_rows:,} "
+            f"held-out rows that are new since {meeting.version}. Look at their labels."
+        )
     if meeting.own is None:
         return True, f"{meeting.version} cannot decide today's data: {meeting.unusable}"
     if meeting.gain is not None:
-        on = f"On {meeting.unseen_rows:,} rows that neither saw, it saves {_worded(meeting.gain)}"
+        on = f"On {meeting.unseen_rows:,} rows that neither saw, it {_worded(meeting.gain)}"
         shown = "a gain" if meeting.gain.low > 0 else "a loss" if meeting.gain.high < 0 else "within noise"
         promoted = shown == "a gain" if policy == "better" else shown != "a loss"
         return promoted, f"{on} against {meeting.version}: {shown}."
@@ -119,7 +139,9 @@ def _verdict(policy: str, outcome: Outcome, meeting: Meeting | None) -> tuple[bo
 
 
 def _worded(saved: Gain) -> str:
-    return f"{saved.money:,.2f} (95% interval {saved.low:,.2f} to {saved.high:,.2f})"
+    if saved.money < 0:
+        return f"loses {-saved.money:,.2f} (95% interval {-saved.high:,.2f} to {-saved.low:,.2f})"
+    return f"saves {saved.money:,.2f} (95% interval {saved.low:,.2f} to {saved.high:,.2f})"
 
 
 def _in_order(p: np.ndarray, theirs: tuple[str, ...], ours: tuple[str, ...]) -> np.ndarray:

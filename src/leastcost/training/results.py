@@ -9,11 +9,10 @@ from pydantic import BaseModel
 from leastcost.data.check_report import CheckReference, CheckReport
 from leastcost.errors import StoreError
 from leastcost.store.versions import Store, Version
-from leastcost.training.evaluation import Diagnostics, Evaluation, Outcome
+from leastcost.training.evaluation import EVALUATION, Diagnostics, Evaluation, Outcome
 from leastcost.training.plan import Plan
 
-CHECKS, EVALUATION, REFERENCE = "checks.json", "evaluation.json", "reference.json"
-REPORT, SEEN = "report.html", "seen.npy"
+CHECKS, REPORT, SEEN = "checks.json", "report.html", "seen.npy"
 
 
 @dataclass(frozen=True)

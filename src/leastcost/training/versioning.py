@@ -10,24 +10,27 @@ from leastcost.costs.wording import describe
 from leastcost.data.check_report import CheckReport
 from leastcost.data.location import redact
 from leastcost.errors import StoreError
-from leastcost.monitoring.profile import Reference
+from leastcost.monitoring.profile import REFERENCE, Reference
 from leastcost.store.version import Content
 from leastcost.store.versions import Record, Version
-from leastcost.training.evaluation import Candidate, Evaluation, Promotion
+from leastcost.training.evaluation import EVALUATION, Candidate, Evaluation, Promotion
 from leastcost.training.fitting import as_model
 from leastcost.training.job import ALL, HELD_OUT, Job
+from leastcost.training.money import gain, paid
 from leastcost.training.promotion import useless
 from leastcost.training.relabelled import relabelled, weight_tables, write_tables
 from leastcost.training.results import (
     CHECKS,
-    EVALUATION,
-    REFERENCE,
     SEEN,
     Fitted,
     Loaded,
     Measured,
     evaluation_of,
 )
+from leastcost.training.rows import Rows
+
+# The share of the held-out cost that a refit has to save, out of fold, to be called a different model.
+TURNED = 0.25
 
 
 def already_trained(job: Job) -> Version | None:
@@ -67,7 +70,7 @@ def summarise(
     notes = ["The stored model was refitted on all rows, the held-out ones included.", *loaded.notes]
     if job.config.capacity:
         notes.append("The held-out rows count as one batch for `capacity`.")
-    weak = useless(measured.outcome) if promotion.against is None else ""
+    doubts = [useless(measured.outcome) if promotion.against is None else "", _turned(job, rows, final)]
     return Evaluation(
         name=job.config.name,
         strategy=final.plan.strategy,
@@ -87,7 +90,22 @@ def summarise(
         weight_route=None if route == "none" else route,
         relabelled=guide.relabelled if guide else None,
         notes=notes,
-        warnings=[*filter(None, [weak]), *loaded.warnings, *(guide.warnings if guide else ())],
+        warnings=[*filter(None, doubts), *loaded.warnings, *(guide.warnings if guide else ())],
+    )
+
+
+def _turned(job: Job, held: Rows, final: Fitted) -> str:
+    """A warning, if the newest rows taught the refit something that the older ones contradict."""
+    if not (job.config.data.time and final.plan.has_probabilities):
+        return ""
+    positions = job.load(ALL)["positions"]
+    refit = job.load(final.name)["actions"][np.isin(positions, np.asarray(held.positions))]
+    judged = paid(held, job.load("decided")["actions"])
+    if gain(paid(held, refit), judged, held.groups, job.config.seed).low <= TURNED * np.abs(judged).sum():
+        return ""
+    return (
+        "The newest rows follow other rules than the older ones, and the stored model has learned them. "
+        "If nothing has really changed, their labels are wrong: look at them, and roll back."
     )
 
 

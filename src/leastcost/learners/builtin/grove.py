@@ -33,7 +33,7 @@ class Sapling:
 
 @dataclass(frozen=True)
 class Grove:
-    """`booster` gives the number of a row's leaf in each tree. Tree t's leaves begin at `shares[starts[t]]`."""
+    """`booster` numbers a row's leaf in each tree. Tree t's leaves begin at `shares[starts[t]]`."""
 
     booster: xgb.Booster
     starts: np.ndarray
