@@ -1,11 +1,13 @@
 """Training: the default beside calibrated boosting, and data that exceeds the memory budget."""
 
 import json
-import resource
+import time
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import pandas as pd
+import psutil
 from measuring import Measured, apart, timed, workplace
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -25,10 +27,18 @@ def configure(folder: Path, task: Task, rows: pd.DataFrame, name: str, **keys: o
     return config
 
 
-def train(config: Path, cap: int = resource.RLIM_INFINITY) -> Measured:
-    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+def enforce_cap() -> None:
+    """Like a container's limit, this counts resident memory. `setrlimit` would count mere reservations."""
+    process = psutil.Process()
+    while process.memory_info().rss <= CAP:
+        time.sleep(0.02)
+    process.kill()
+
+
+def train(config: Path) -> Measured:
     from leastcost import flows
 
+    Thread(target=enforce_cap, daemon=True).start()
     return timed(lambda: flows.train(str(config)).savings)
 
 
@@ -79,7 +89,7 @@ def large() -> pd.DataFrame:
             }
             keys = {"data": {"path": path, "label": "defaulted"}, "strategy": "plain", "learner": "boosting"}
             config.write_text(json.dumps({"name": str(millions), "costs": costs, **keys}))
-            run = apart(train, config, CAP)
+            run = apart(train, config)
             kept = json.loads((folder / f"store/{millions}/versions/v1/manifest.json").read_text())["rows"]
             lines.append((f"{millions * MILLION:,}", f"{kept:,}", str(run), run.result))
     return pd.DataFrame(lines, columns=["rows", "rows kept", "`train`", "savings"])
@@ -90,7 +100,7 @@ def sampled() -> pd.DataFrame:
     with workplace() as folder:
         from leastcost import flows
 
-        for name, memory in (("give_me_some_credit", "80MB"), ("kdd2004", "320MB")):
+        for name, memory in (("give_me_some_credit", "120MB"), ("kdd2004", "360MB")):
             task, found = tasks("suite")[name], {}
             for budget in ("4GB", memory):
                 for seed in task.seeds:

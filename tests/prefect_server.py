@@ -14,6 +14,7 @@ def pytest_configure(config):
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
         del os.environ[name]
     home = os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="leastcost-prefect-")
+    os.environ["PREFECT_SERVER_UI_STATIC_DIRECTORY"] = f"{home}/ui"
     config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
     import leastcost.tasks  # noqa: F401
 

@@ -55,7 +55,7 @@ def test_the_sample_depends_on_the_seed_and_not_on_the_files(tmp_path):
 
 def test_the_budget_covers_the_libraries_the_frame_and_the_matrix(tmp_path):
     source = source_of(tmp_path, TABLE)
-    assert rows_that_fit(source, ["x", "y"], 4 * 10**9) == 3 * 10**9 // (2 * 8 + 2 * 32 + 200)
+    assert rows_that_fit(source, ["x", "y"], 4 * 10**9) == 3 * 10**9 // (2 * 8 + 2 * 32 + 2 * 100 + 400)
     assert rows_that_fit(source, ["x", "y"], 1) == 1000
 
 

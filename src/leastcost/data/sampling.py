@@ -16,12 +16,14 @@ from leastcost.data.schema import kind_of
 from leastcost.data.source import Source, to_frame
 from leastcost.data.values import plain
 
-# What training holds beside the frame: the libraries, copies of the float32 matrix, and labels,
-# folds and probabilities. The libraries take a share of a small budget, so that it still trains.
+# What training holds beside the frame: the libraries, copies of the float32 matrix, and the indices,
+# gradients and probabilities of five folds' boosters at once.
+# The libraries take a share of a small budget, so that it still trains.
 LIBRARY_BYTES = 10**9
 LIBRARY_SHARE = 0.75
 MATRIX_COPIES = 8
-BYTES_PER_ROW = 200
+BYTES_PER_ROW = 400
+BYTES_PER_CLASS = 100
 NESTED_BYTES = 256
 
 MEASURED_ROWS = 10_000
@@ -60,7 +62,7 @@ def load_rows(
     for batch in source.batches([label]):
         found.update(label_counts(batch[label]))
     counts = np.array([found[name] for name in classes])
-    chances = keep_chances(counts, rows_that_fit(source, names, budget_bytes))
+    chances = keep_chances(counts, rows_that_fit(source, names, budget_bytes, len(classes)))
 
     # One draw for every row, kept or not, so that a row's draw depends on its position alone.
     random = np.random.default_rng(seed)
@@ -93,13 +95,13 @@ def keep_chances(counts: np.ndarray, rows: int) -> np.ndarray:
     return np.minimum(1, size / np.maximum(counts, 1))
 
 
-def rows_that_fit(source: Source, columns: Sequence[str], budget_bytes: int) -> int:
+def rows_that_fit(source: Source, columns: Sequence[str], budget_bytes: int, classes: int = 2) -> int:
     """How many rows of these columns can be trained on within a budget for the whole process."""
     usable = budget_bytes - min(LIBRARY_BYTES, LIBRARY_SHARE * budget_bytes)
     types = [source.schema.field(name).type for name in columns]
     matrix_columns = sum(len(CALENDAR) if kind_of(type_) == "date" else 1 for type_ in types)
     row_bytes = _frame_bytes(source, columns) + 4 * MATRIX_COPIES * matrix_columns + BYTES_PER_ROW
-    return max(FEWEST_ROWS, int(usable / row_bytes))
+    return max(FEWEST_ROWS, int(usable / (row_bytes + classes * BYTES_PER_CLASS)))
 
 
 def _frame_bytes(source: Source, columns: Sequence[str]) -> float:
