@@ -95,7 +95,7 @@ def empulse_model(name: str, X: np.ndarray, y: np.ndarray, costs: np.ndarray) ->
 def empulse_threshold(X: np.ndarray, y: np.ndarray, costs: np.ndarray) -> Rule:
     from empulse.models import CSThresholdClassifier
 
-    model = CSThresholdClassifier(boosting(), random_state=0).fit(X, y)
+    model = CSThresholdClassifier(boosting(), random_state=0).fit(X, y, **outcomes(costs))
     return lambda X, costs: model.predict(X, **outcomes(costs)).astype(int)
 
 

@@ -57,7 +57,7 @@ STRATEGIES: dict[str, Method] = {
     "metacost": partial(boosting, strategy="metacost"),
     "metacost without q": partial(boosting, strategy="metacost", resampling=Resampling(q=False)),
 }
-METHODS: dict[str, Method] = {DEFAULT: default, "all candidates": auto, **STRATEGIES, **PEERS}
+METHODS: dict[str, Method] = {DEFAULT: default, **STRATEGIES, **PEERS}
 
 
 def with_mean(table: pd.DataFrame) -> pd.DataFrame:
@@ -101,7 +101,6 @@ def report() -> None:
         "seconds": seconds[DEFAULT],
         "× scikit-learn's calibrated boosting": seconds[DEFAULT] / seconds[CALIBRATED],
         "× `learner: boosting`": seconds[DEFAULT] / seconds["plain"],
-        "seconds with all candidates": seconds["all candidates"],
     }
     publish("savings.md", "times", pd.DataFrame(times), ".1f")
 
