@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from measuring import Measured, apart, timed
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -14,7 +15,7 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
-from suite import tasks
+from suite import DATA, tasks
 
 from leastcost import MetaCostClassifier
 from leastcost.learners.builtin.boosting import Boosting
@@ -43,6 +44,18 @@ class Problem:
         X, costs = np.ascontiguousarray(X), task.costs(train).mean(axis=0)
         return cls(X[: len(train)], task.codes(train), costs, X[len(train) :], task.codes(test))
 
+    @classmethod
+    def of_sales(cls) -> "Problem":
+        """All of sales_fraud, with a column for each of its 40 commonest sellers and products."""
+        frame = pd.read_parquet(DATA / "extra" / "sales_fraud.parquet")
+        common = [
+            frame[name].where(frame[name].isin(frame[name].value_counts().index[:40]))
+            for name in ("ID", "Prod")
+        ]
+        X = pd.concat([np.log(frame[["Quant", "Val"]].fillna(1)), *map(pd.get_dummies, common)], axis=1)
+        X, y = np.ascontiguousarray(scale(X.to_numpy(float))), (frame["Insp"] == "fraud").to_numpy(int)
+        return cls(X, y, np.array([[0, 100], [1, 0]]), X[:0], y[:0])
+
     def labels(self, probabilities: np.ndarray) -> np.ndarray:
         return (probabilities @ self.costs.T).argmin(axis=1)
 
@@ -51,8 +64,15 @@ class Problem:
         return float(1 - paid / self.costs[:, self.truth].sum(axis=1).min())
 
 
+def start_workers() -> None:
+    """Neither side is charged for starting joblib's processes and loading libraries in them."""
+    Parallel(CORES)(delayed(clone)(MetaCostClassifier(BaggingClassifier())) for _ in range(4 * CORES))
+
+
 def ours(problem: Problem, estimator: Any, cores: int = CORES, resamples: int = RESAMPLES, seed: int = 0):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+    if cores > 1 and isinstance(estimator, LinearDiscriminantAnalysis):
+        start_workers()
     model = MetaCostClassifier(estimator, problem.costs, resamples, random_state=seed, n_jobs=cores)
     return timed(lambda: model.fit(problem.X, problem.y))
 
@@ -62,6 +82,7 @@ def bagging(problem: Problem, estimator: Any, final: Any = None) -> Measured:
         bag = BaggingClassifier(estimator, RESAMPLES, n_jobs=CORES, random_state=0).fit(problem.X, problem.y)
         return clone(final or estimator).fit(problem.X, problem.labels(bag.predict_proba(problem.X)))
 
+    start_workers()
     return timed(fit)
 
 
@@ -99,8 +120,8 @@ def beside(mine: Measured, theirs: Measured) -> dict[str, str]:
 
 def logistic() -> pd.DataFrame:
     lines = []
-    for name in ("kdd2004", "bank_marketing"):
-        problem = Problem.of(name)
+    for name in ("kdd2004", "sales_fraud", "bank_marketing"):
+        problem = Problem.of_sales() if name == "sales_fraud" else Problem.of(name)
         fastest = fastest_solver(problem)
         mine, loop = apart(ours, problem, LogisticRegression()), apart(textbook, problem, fastest)
         lines.append(

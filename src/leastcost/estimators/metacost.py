@@ -10,8 +10,8 @@ from leastcost.costs.decisions import least, risks
 from leastcost.errors import LeastcostWarning
 from leastcost.estimators.base import Wrapper, seed_of
 from leastcost.learners.base import probabilities
-from leastcost.learners.metacost.resampling import Resampling, estimate
-from leastcost.learners.routing import fit_classifier, for_any_labels
+from leastcost.learners.metacost.resampling import Resampling, estimate, fit_final
+from leastcost.learners.routing import for_any_labels
 from leastcost.training.relabelling import ONE_LABEL
 
 
@@ -61,7 +61,7 @@ class MetaCostClassifier(Wrapper):
         if (self.relabelled_ == self.relabelled_[0]).all():
             warnings.warn(ONE_LABEL.format(str(self.relabelled_[0])), LeastcostWarning, stacklevel=2)
         with self._naming_small_classes(self.relabelled_):
-            self.estimator_, _ = fit_classifier(self.estimator, X, self.relabelled_, seed=seed)
+            self.estimator_ = fit_final(self.estimator, X, self.relabelled_, seed, self.n_jobs)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -12,7 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.builtin.logistic import Logistic
 from leastcost.learners.metacost.boosted import Boosted
-from leastcost.learners.metacost.resampling import Resampling, blocks, combine, estimate, tally
+from leastcost.learners.metacost.general import General
+from leastcost.learners.metacost.resampling import Resampling, blocks, combine, estimate, fit_final, tally
 
 P_AND_Q = [(True, True), (True, False), (False, True), (False, False)]
 CONVERGED = LogisticRegression(solver="newton-cg", tol=1e-10, max_iter=1000)
@@ -93,6 +94,27 @@ def test_the_logistic_path_converges_on_many_rows_with_wild_outliers():
     resampling = Resampling(4)
     found = estimate(LogisticRegression(), X, y, resampling).shares
     assert np.quantile(np.abs(found - textbook(CONVERGED, X, y, resampling)), 0.999) < 1e-3
+
+
+def test_categories_with_hardly_any_rare_rows_need_no_slow_fallback(monkeypatch):
+    random = np.random.default_rng(0)
+    X = np.eye(30)[random.integers(30, size=20_000)]
+    y = random.random(20_000) < X @ np.geomspace(0.0002, 0.05, 30)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    monkeypatch.delattr(General, "fit")
+    found = estimate(LogisticRegression(), X, y, Resampling(4)).shares
+    np.testing.assert_allclose(found, textbook(CONVERGED, X, y, Resampling(4)), atol=2e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_final_logistic_fit_on_many_rows_is_the_converged_one(classes):
+    X, y = skewed(10_000, classes)
+    labels = np.array(["c", "a", "b"], dtype=object)[clone(CONVERGED).fit(X, y).predict(X)]
+    final = fit_final(LogisticRegression(), X, labels, seed=0)
+    assert final.n_iter_ < 3 and not final.warm_start
+    np.testing.assert_allclose(
+        final.predict_proba(X), clone(CONVERGED).fit(X, labels).predict_proba(X), atol=5e-3
+    )
 
 
 def test_sparse_rows_and_the_built_in_learner_take_the_logistic_path():

@@ -16,7 +16,11 @@ MOST_HESSIANS = 40
 MOST_CUTS = 12
 SKETCH_ROWS_PER_COEFFICIENT = 100
 LEAST_SKETCH_ROWS = 2000
+ROUGH_SHARE = 8
 SKETCH_ROUNDS = 5
+SKETCH_STEPS = 20
+# How many Newton steps far a move on the sketch may go. Beyond that, all rows take over.
+TRUSTED_REACH = 8
 
 
 @dataclass(frozen=True)
@@ -52,18 +56,31 @@ class Start:
     sketch: Sketch | None
 
 
-def fit_all_rows(loss: Likelihood) -> Start:
-    everything = Batch(np.ones((1, len(loss.rows)), np.uint8), np.ones((1, loss.n_classes), bool))
+def all_rows(loss: Likelihood) -> Batch:
+    return Batch(np.ones((1, len(loss.rows)), np.uint8), np.ones((1, loss.n_classes), bool))
+
+
+def solve_all_rows(loss: Likelihood, slack: float) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients to within `slack` times the tolerance, and the inverse Hessian there."""
     coef = np.zeros((1, *loss.shape))
     if loss.has_intercept:
         logs = np.log(np.bincount(loss.codes))
         coef[0, :, -1] = logs[1] - logs[0] if loss.n_classes == 2 else logs - logs.mean()
+    if len(loss.rows) >= ROUGH_SHARE * LEAST_SKETCH_ROWS:
+        # The many early steps need only a sample, in which small classes stay whole.
+        rough = Sketch.of(loss, 1 / np.bincount(loss.codes)[loss.codes], len(loss.rows) // ROUGH_SHARE)
+        weighted = replace(all_rows(loss), counts=rough.weights[None])
+        coef, *_ = _newton(rough.loss, coef, weighted, enough=1e3 * TOLERANCE * len(loss.rows))
+    return _newton(loss, coef, all_rows(loss), enough=slack * TOLERANCE * len(loss.rows))[:2]
+
+
+def fit_all_rows(loss: Likelihood) -> Start:
     # Resamples stray from it by about one unit of loss for each coefficient, so closer is no help.
-    coef, inverse, _ = _newton(loss, coef, everything, enough=1e3 * TOLERANCE * len(loss.rows))
+    coef, inverse = solve_all_rows(loss, slack=1e3)
     size = max(SKETCH_ROWS_PER_COEFFICIENT * coef.size, LEAST_SKETCH_ROWS)
     if len(loss.rows) < 5 * size:
         return Start(coef, inverse, None)
-    return Start(coef, inverse, Sketch.of(loss, loss.influence(coef, inverse, everything), size))
+    return Start(coef, inverse, Sketch.of(loss, loss.influence(coef, inverse, all_rows(loss)), size))
 
 
 def fit_resamples(loss: Likelihood, start: Start, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
@@ -89,18 +106,27 @@ def _descend_sketch(
 
     Most steps read only the sketch. Each round reads all rows once, to correct it and to test convergence.
     """
-    left = np.arange(len(coef))
+    left, converged = np.arange(len(coef)), np.zeros(len(coef), dtype=bool)
     for _ in range(SKETCH_ROUNDS):
         gradient = loss.gradient(coef[left], batch[left])
-        gain = -_dot(gradient, _direction(gradient, deque(), inverse, batch[left])).ravel()
+        newton = _direction(gradient, deque(), inverse, batch[left])
+        gain = -_dot(gradient, newton).ravel()
         going = gain >= enough
-        left = left[going]
+        converged[left[~going]] = True
+        left, newton = left[going], newton[going]
         if not len(left):
             break
         tilted = sketch.matching(batch[left], coef[left], gradient[going])
         close = max(enough / 4, gain[going].min() / 1000)
-        coef[left], _ = _descend(sketch.loss, coef[left], tilted, inverse, SHARED_STEPS, close)
-    return left
+        reached, _ = _descend(sketch.loss, coef[left], tilted, inverse, SKETCH_STEPS, close)
+        # Where the sketch has few rows, as in a rare category, nothing in it holds the tilt back.
+        move = reached - coef[left]
+        trusted = (_dot(move, move) <= TRUSTED_REACH**2 * _dot(newton, newton)).ravel()
+        left = left[trusted]
+        coef[left] = reached[trusted]
+        if not len(left):
+            break
+    return np.flatnonzero(~converged)
 
 
 def _newton(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -16,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from leastcost.learners.builtin.dense import Dense
 from leastcost.learners.builtin.logistic import Logistic
-from leastcost.learners.metacost.descent import Start, fit_all_rows, fit_resamples
+from leastcost.learners.metacost.descent import Start, all_rows, fit_all_rows, fit_resamples, solve_all_rows
 from leastcost.learners.metacost.general import General
 from leastcost.learners.metacost.likelihood import Batch, Likelihood
 from leastcost.learners.metacost.tallies import Tally, merged
@@ -62,20 +63,32 @@ class Linear:
         tally = Tally.empty(len(self.general.y), len(self.general.classes), self.name)
         if not firsts:
             return tally
-        estimator, resamples = self.general.estimator, range(self.general.resampling.n_estimators)
-        blas = ThreadpoolController().select(user_api="blas")
-        allowed = max((library["num_threads"] for library in blas.info()), default=1)
-        threads = effective_n_jobs(n_jobs) if n_jobs else allowed
-        # Our threads share out the steps between the matrix products too, which BLAS's own cannot.
-        with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
-            intercept = getattr(estimator, "fit_intercept", True)
-            loss = Likelihood.of(self.matrix, self.general.codes, estimator.C, intercept, pool)
+        resamples = range(self.general.resampling.n_estimators)
+        with self._loss(n_jobs) as loss:
             start = fit_all_rows(loss)
             for first in firsts:
                 for resample in self._add(tally, loss, start, resamples[first : first + BATCH], keep_models):
                     alone = self.general.tally(range(resample, resample + 1), 1, keep_models)
                     tally = merged([tally, alone])
         return tally
+
+    def warmed(self, n_jobs: int | None) -> Any:
+        """A model of all rows, from which scikit-learn's own solver has next to nothing left to do."""
+        with self._loss(n_jobs) as loss:
+            coef, _ = solve_all_rows(loss, slack=1)
+            return next(self._models(loss, coef, all_rows(loss)))
+
+    @contextmanager
+    def _loss(self, n_jobs: int | None) -> Iterator[Likelihood]:
+        estimator, blas = self.general.estimator, ThreadpoolController().select(user_api="blas")
+        allowed = max((library["num_threads"] for library in blas.info()), default=1)
+        # Our threads share out the steps between the matrix products too, which BLAS's own cannot.
+        with (
+            blas.limit(limits=1),
+            ThreadPoolExecutor(effective_n_jobs(n_jobs) if n_jobs else allowed) as pool,
+        ):
+            intercept = getattr(estimator, "fit_intercept", True)
+            yield Likelihood.of(self.matrix, self.general.codes, estimator.C, intercept, pool)
 
     def _add(
         self, tally: Tally, loss: Likelihood, start: Start, resamples: range, keep_models: bool

@@ -1,4 +1,4 @@
-"""MetaCost's first two steps: fit a model on each resample, then pool their answers for every row."""
+"""MetaCost's fits: a model on each resample, their answers pooled for every row, and the final model."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 from leastcost.errors import ConfigError, DataError
 from leastcost.learners.base import count_rows
@@ -14,10 +15,12 @@ from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.metacost.general import General
 from leastcost.learners.metacost.linear import Linear
 from leastcost.learners.metacost.tallies import Tally, merged
+from leastcost.learners.routing import fit_classifier, seeded
 
-__all__ = ["Estimate", "Resampling", "Tally", "blocks", "combine", "estimate", "tally"]
+__all__ = ["Estimate", "Resampling", "Tally", "blocks", "combine", "estimate", "fit_final", "tally"]
 
 BLOCK = 5
+MANY_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,16 @@ def estimate(
 ) -> Estimate:
     """Each row's class probabilities, by the fastest path that serves `estimator`."""
     return combine([tally(estimator, X, y, resampling, range(resampling.n_estimators), n_jobs, keep_models)])
+
+
+def fit_final(estimator: Any, X: Any, labels: np.ndarray, seed: int, n_jobs: int | None = None) -> Any:
+    """The model of the new labels. They are nearly separable, which scikit-learn's solvers find slow."""
+    if type(estimator) is LogisticRegression and len(labels) >= MANY_ROWS:
+        linear = Linear.serving(General(seeded(estimator, seed), X, labels, Resampling()))
+        if linear:
+            model = linear.warmed(n_jobs).set_params(warm_start=True)
+            return model.fit(X, labels).set_params(warm_start=estimator.warm_start)
+    return fit_classifier(estimator, X, labels, seed=seed)[0]
 
 
 def blocks(resampling: Resampling) -> list[range]:
