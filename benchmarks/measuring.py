@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from joblib.externals.loky import get_reusable_executor
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,14 @@ class Measured:
 
 def apart(work: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
+        return pool.submit(_tidily, work, *arguments).result()
+
+
+def _tidily(work: Callable[..., Any], *arguments: Any) -> Any:
+    """joblib's idle workers would keep the process from ending for five minutes."""
+    result = work(*arguments)
+    get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+    return result
 
 
 def timed(work: Callable[[], Any]) -> Measured:

@@ -18,7 +18,7 @@ def naming_small_classes(
     try:
         yield
     except ValueError as error:
-        smallest = np.where(counts > 0, counts, np.inf).argmin()
+        smallest = int(np.where(counts > 0, counts, np.inf).argmin())
         if counts[smallest] >= FEW_ROWS or isinstance(error, LeastcostError | TypeError):
             raise
         raise DataError(
