@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 from joblib import Parallel, delayed
 from measuring import Measured, apart, timed
 from sklearn.base import clone
@@ -16,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 from suite import DATA, tasks
+from threadpoolctl import threadpool_limits
 
 from leastcost import MetaCostClassifier
 from leastcost.learners.builtin.boosting import Boosting
@@ -70,7 +72,11 @@ def start_workers() -> None:
 
 
 def ours(problem: Problem, estimator: Any, cores: int = CORES, resamples: int = RESAMPLES, seed: int = 0):
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    # Affinity is a thread's own, and BLAS has started its threads by now.
+    for thread in psutil.Process().threads():
+        os.sched_setaffinity(thread.id, allowed)
+    threadpool_limits(cores)
     if cores > 1 and isinstance(estimator, LinearDiscriminantAnalysis):
         start_workers()
     model = MetaCostClassifier(estimator, problem.costs, resamples, random_state=seed, n_jobs=cores)
