@@ -83,9 +83,9 @@ def ours(problem: Problem, estimator: Any, cores: int = CORES, resamples: int = 
     return timed(lambda: model.fit(problem.X, problem.y))
 
 
-def bagging(problem: Problem, estimator: Any, final: Any = None) -> Measured:
+def bagging(problem: Problem, estimator: Any, final: Any = None, resamples: int = RESAMPLES) -> Measured:
     def fit() -> Any:
-        bag = BaggingClassifier(estimator, RESAMPLES, n_jobs=CORES, random_state=0).fit(problem.X, problem.y)
+        bag = BaggingClassifier(estimator, resamples, n_jobs=CORES, random_state=0).fit(problem.X, problem.y)
         return clone(final or estimator).fit(problem.X, problem.labels(bag.predict_proba(problem.X)))
 
     start_workers()
@@ -115,9 +115,11 @@ def converged_labels(problem: Problem) -> np.ndarray:
     return problem.labels(sum(exact.fit(X, y, weights).predict_proba(X) for weights in counts))
 
 
-def fastest_solver(problem: Problem) -> LogisticRegression:
+def fastest_bagging(problem: Problem) -> Measured:
+    """The two solvers that lead on a few resamples run in full. One fit alone would not tell the winner."""
     options = [LogisticRegression(solver=solver) for solver in SOLVERS]
-    return min(options, key=lambda model: timed(lambda: clone(model).fit(problem.X, problem.y)).seconds)
+    options.sort(key=lambda model: apart(bagging, problem, model, None, 2 * CORES).seconds)
+    return min((apart(bagging, problem, model) for model in options[:2]), key=lambda run: run.seconds)
 
 
 def beside(mine: Measured, theirs: Measured) -> dict[str, str]:
@@ -128,12 +130,13 @@ def logistic() -> pd.DataFrame:
     lines = []
     for name in ("kdd2004", "sales_fraud", "bank_marketing"):
         problem = Problem.of_sales() if name == "sales_fraud" else Problem.of(name)
-        fastest = fastest_solver(problem)
+        theirs = fastest_bagging(problem)
+        fastest = clone(theirs.result)
         mine, loop = apart(ours, problem, LogisticRegression()), apart(textbook, problem, fastest)
         lines.append(
             {
                 "data": f"{name}, {len(problem.y):,} × {problem.X.shape[1]}",
-                **beside(mine, apart(bagging, problem, fastest)),
+                **beside(mine, theirs),
                 "fastest solver": fastest.solver,
                 "textbook loop": f"{loop:,.0f} s: {loop / mine.seconds:,.0f}×",
                 "same labels": f"{np.mean(mine.result.relabelled_ == converged_labels(problem)):.3%}",

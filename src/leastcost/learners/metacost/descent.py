@@ -16,7 +16,8 @@ MOST_HESSIANS = 40
 MOST_CUTS = 12
 SKETCH_ROWS_PER_COEFFICIENT = 100
 LEAST_SKETCH_ROWS = 2000
-ROUGH_SHARE = 8
+LEAST_ROWS_TO_SAMPLE = 16_000
+ROUGH_SHARE, ROUGH_FITS = 16, 3
 SKETCH_ROUNDS = 5
 SKETCH_STEPS = 20
 # How many Newton steps far a move on the sketch may go. Beyond that, all rows take over.
@@ -66,12 +67,23 @@ def solve_all_rows(loss: Likelihood, slack: float) -> tuple[np.ndarray, np.ndarr
     if loss.has_intercept:
         logs = np.log(np.bincount(loss.codes))
         coef[0, :, -1] = logs[1] - logs[0] if loss.n_classes == 2 else logs - logs.mean()
-    if len(loss.rows) >= ROUGH_SHARE * LEAST_SKETCH_ROWS:
-        # The many early steps need only a sample, in which small classes stay whole.
-        rough = Sketch.of(loss, 1 / np.bincount(loss.codes)[loss.codes], len(loss.rows) // ROUGH_SHARE)
+    if len(loss.rows) >= LEAST_ROWS_TO_SAMPLE:
+        coef = _solve_roughly(loss, coef)
+    return _newton(loss, coef, all_rows(loss), enough=slack * TOLERANCE * len(loss.rows))[:2]
+
+
+def _solve_roughly(loss: Likelihood, coef: np.ndarray) -> np.ndarray:
+    """The many early steps need only a sample, which favours small classes and the last fit's misses."""
+    size = max(len(loss.rows) // ROUGH_SHARE, LEAST_SKETCH_ROWS)
+    need = 1 / np.bincount(loss.codes)[loss.codes]
+    for refit in range(ROUGH_FITS):
+        if refit:
+            misses = loss.misses(coef, all_rows(loss))
+            need = need / need.sum() + misses / misses.sum()
+        rough = Sketch.of(loss, need, size)
         weighted = replace(all_rows(loss), counts=rough.weights[None])
         coef, *_ = _newton(rough.loss, coef, weighted, enough=1e3 * TOLERANCE * len(loss.rows))
-    return _newton(loss, coef, all_rows(loss), enough=slack * TOLERANCE * len(loss.rows))[:2]
+    return coef
 
 
 def fit_all_rows(loss: Likelihood) -> Start:

@@ -134,13 +134,22 @@ class Likelihood:
         gradient = batch.project(sum(self.across(part)) + batch.strength * self.penalty * coef)
         return gradient if batch.tilt is None else gradient + batch.tilt
 
+    def misses(self, coef: np.ndarray, one: Batch) -> np.ndarray:
+        """How far each row's probabilities are from its label. Never zero."""
+        labels = np.arange(self.n_classes)[-coef.shape[1] :, None]
+
+        def part(span: slice) -> np.ndarray:
+            return np.abs(self._shares_of_one(coef, one, span) - (self.codes[span] == labels)).sum(axis=0)
+
+        return np.concatenate(list(self.across(part)), dtype=np.float64) + 1e-12
+
     def influence(self, coef: np.ndarray, inverse: np.ndarray, one: Batch) -> np.ndarray:
         """Each row's leverage, were a resample to move its scores two deviations toward a boundary."""
         outputs, width = self.shape
         blocks = inverse.reshape(outputs, width, outputs, width).astype(np.float32)
 
         def part(span: slice) -> np.ndarray:
-            rows, shares = self.rows[span], np.hstack([p[0] for _, p in self.shares(coef, one, span)])
+            rows, shares = self.rows[span], self._shares_of_one(coef, one, span)
             variance = np.abs([np.einsum("ij,ij->i", rows @ blocks[k, :, k], rows) for k in range(outputs)])
             growth = np.exp(np.minimum(2 * np.sqrt(variance), -LEAST_SCORE))
             return (variance * np.minimum(shares * (1 - shares + 1e-7) * growth, 0.25)).sum(axis=0)
@@ -152,7 +161,7 @@ class Likelihood:
         outputs, width = self.shape
 
         def part(span: slice) -> np.ndarray:
-            shares = np.hstack([p[0] for _, p in self.shares(coef, one, span)]).astype(np.float64)
+            shares = self._shares_of_one(coef, one, span).astype(np.float64)
 
             def block(curvature: np.ndarray) -> np.ndarray:
                 curvature = curvature * one.counts[0, span]
@@ -176,6 +185,9 @@ class Likelihood:
         if outputs > 1:
             hessian += np.kron(np.outer(one.present, one.present), np.eye(width))
         return np.linalg.inv(hessian + np.diag(1e-12 * hessian.diagonal() + 1e-10))
+
+    def _shares_of_one(self, coef: np.ndarray, one: Batch, span: slice) -> np.ndarray:
+        return np.hstack([shares[0] for _, shares in self.shares(coef, one, span)])
 
 
 def _spans(rows: int) -> list[slice]:
