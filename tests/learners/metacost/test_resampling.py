@@ -174,6 +174,14 @@ def test_the_boosting_path_thins_the_common_class_without_bias_and_can_be_turned
     assert costs[0] < 1.1 * costs[1]
 
 
+def test_the_coarse_bins_of_thinned_rows_keep_every_category_apart():
+    X = np.random.default_rng(0).integers(200, size=(20_000, 1)).astype(np.float32)
+    y = np.isin(X[:, 0], [3, 101, 150, 198])
+    found = estimate(Boosting(levels=(200,), rounds=30), X, y, Resampling(2))
+    assert found.path == "boosting"
+    assert np.array_equal(found.shares[:, 1] > 0.5, y)
+
+
 @pytest.mark.parametrize(("p", "q"), P_AND_Q)
 def test_the_boosting_path_serves_many_classes(p, q):
     X = np.random.default_rng(0).uniform(0, 3, (300, 1)).astype(np.float32)

@@ -13,6 +13,8 @@ from leastcost.learners.metacost.general import General
 ROWS_PER_RARE_ROW, LEAST_ROWS = 4, 4000
 PILOT = {"eta": 0.3, "max_depth": 4}
 PILOT_ROUNDS = 20
+# On so few rows a tree's time goes into its bins, and a mean of many trees does not need fine ones.
+THINNED = {"max_bin": 64}
 
 
 @dataclass
@@ -26,6 +28,8 @@ class Boosted(General):
         booster, seed = self.estimator, self.resampling.seed
         self.grower = Grower(len(self.classes), booster.levels, seed, 1, booster.params)
         self.chance = self._chances()
+        if self.chance.min() < 1:
+            self.grower = replace(self.grower, params={**THINNED, **(booster.params or {})})
         rows = self._kept(self.chance, seed)
         X, y, weights = self.X[rows], self.codes[rows], 1 / self.chance[rows]
         self.bins = self.grower.bin(X, y)
