@@ -121,12 +121,10 @@ class Likelihood:
             yield piece, _sigmoid(scores) if outputs == 1 else _softmax(scores, batch.present)
 
     def gradient(self, coef: np.ndarray, batch: Batch) -> np.ndarray:
-        labels = np.arange(self.n_classes)[-coef.shape[1] :, None]
-
         def part(span: slice) -> np.ndarray:
             total = np.zeros(coef.shape)
             for piece, errors in self.shares(coef, batch, span):
-                errors -= (self.codes[piece] == labels).astype(np.float32)
+                errors -= self._labels(piece).astype(np.float32)
                 errors *= batch.counts[:, None, piece].astype(np.float32)
                 total += (errors.reshape(-1, errors.shape[2]) @ self.rows[piece]).reshape(coef.shape)
             return total
@@ -136,10 +134,9 @@ class Likelihood:
 
     def misses(self, coef: np.ndarray, one: Batch) -> np.ndarray:
         """How far each row's probabilities are from its label. Never zero."""
-        labels = np.arange(self.n_classes)[-coef.shape[1] :, None]
 
         def part(span: slice) -> np.ndarray:
-            return np.abs(self._shares_of_one(coef, one, span) - (self.codes[span] == labels)).sum(axis=0)
+            return np.abs(self._shares_of_one(coef, one, span) - self._labels(span)).sum(axis=0)
 
         return np.concatenate(list(self.across(part)), dtype=np.float64) + 1e-12
 
@@ -185,6 +182,10 @@ class Likelihood:
         if outputs > 1:
             hessian += np.kron(np.outer(one.present, one.present), np.eye(width))
         return np.linalg.inv(hessian + np.diag(1e-12 * hessian.diagonal() + 1e-10))
+
+    def _labels(self, span: slice) -> np.ndarray:
+        """Whether each row has each output's class, as [output, row]."""
+        return self.codes[span] == np.arange(self.n_classes)[-self.shape[0] :, None]
 
     def _shares_of_one(self, coef: np.ndarray, one: Batch, span: slice) -> np.ndarray:
         return np.hstack([shares[0] for _, shares in self.shares(coef, one, span)])
