@@ -1,6 +1,6 @@
-"""Writes the archive for today's store format, from generated data. It never replaces one.
+"""Writes an archive of what the installed leastcost stores, from generated data. It never replaces one.
 
-    uv run python tests/compatibility/make_store.py NEW_FOLDER
+    uv run python tests/compatibility/make_store.py NEW_FOLDER NAME
 
 The folder's path ends up in the manifests, so choose one that says nothing about you.
 """
@@ -11,34 +11,58 @@ import sys
 from pathlib import Path
 
 from leastcost import demo
-from leastcost.flows import score, train
-from leastcost.store.manifest import FORMAT
+from leastcost.flows import monitor, relabel, score, train
 
 CONFIG = {
     "name": "loans",
     "data": {"path": "loans.parquet", "label": "defaulted", "id": "loan_id", "exclude": ["customer_id"]},
     "costs": {"approve": {"no": 0, "yes": "0.75 * amount"}, "decline": {"no": "0.1 * amount", "yes": 0}},
+    "metacost": {"n_estimators": 3},
 }
+LOGISTIC = {"class": "sklearn.linear_model.LogisticRegression"}
+STEPS = [["scale", {"class": "sklearn.preprocessing.StandardScaler"}], ["fit", LOGISTIC]]
+PIPELINE = {"class": "sklearn.pipeline.Pipeline", "params": {"steps": STEPS}}
+# The last two are stored inside wrappers of ours: one recodes the labels, and one hands weights on.
+OWN_CLASSES = [
+    LOGISTIC,
+    {"class": "xgboost.XGBClassifier", "params": {"n_estimators": 5}},
+    {"class": "sklearn.ensemble.BaggingClassifier", "params": {"n_estimators": 2, "estimator": PIPELINE}},
+]
 VERSIONS = [
-    {"strategy": "plain", "learner": "blend"},
-    {"strategy": "weights", "learner": "boosting"},
-    {"strategy": "metacost", "learner": "logistic"},
+    *(
+        {"strategy": strategy, "learner": learner}
+        for learner in ["blend", "boosting", "logistic", "forest", "tree", *OWN_CLASSES[:2]]
+        for strategy in ["plain", "weights", "metacost"]
+    ),
+    {"strategy": "weights", "learner": OWN_CLASSES[2]},
     {"strategy": "weights", "learner": "tree", "decide": "predict"},
-    {"strategy": "plain", "learner": "forest", "select": "linear_svc"},
+    {"strategy": "weights", "learner": "logistic", "weights": "balanced", "priors": {"no": 0.9, "yes": 0.1}},
+    {"strategy": "plain", "learner": "logistic", "select": "linear_svc"},
+    {"strategy": "auto", "learner": "logistic", "data": CONFIG["data"] | {"time": "applied_at"}},
 ]
 
+
+def loans(rows, seed=0, first_id=0):
+    """With a text column that has more values than there are codes."""
+    frame = demo.loans(rows, seed, first_id)
+    return frame.assign(shop=[f"shop {number % 270}" for number in frame["loan_id"]])
+
+
 if __name__ == "__main__":
-    folder, archive = Path(sys.argv[1]), Path(__file__).with_name(f"format-{FORMAT}.tar.xz")
+    folder, archive = Path(sys.argv[1]), Path(__file__).with_name(f"{sys.argv[2]}.tar.xz")
     if archive.exists():
         sys.exit(f"{archive} was released, and stays as it is.")
     folder.mkdir(parents=True)
-    demo.loans(300).to_parquet(folder / "loans.parquet")
-    demo.loans(100, seed=1, first_id=300).to_parquet(folder / "batch.parquet")
-    config = folder / "loans.yaml"
+    loans(300).to_parquet(folder / "loans.parquet")
+    loans(100, seed=1, first_id=300).assign(age=19).to_parquet(folder / "batch.parquet")
+    config, batch = folder / "loans.yaml", str(folder / "batch.parquet")
     for keys in VERSIONS:
         config.write_text(json.dumps(CONFIG | keys))
         version = train(str(config)).version
-        score(str(config), str(folder / "batch.parquet"), str(folder / "decisions" / version), version)
+        score(str(config), batch, str(folder / "decisions" / version), version)
     config.write_text(json.dumps(CONFIG))
+    monitored = monitor(str(config), str(folder / "decisions"), batch)
+    (folder / "monitored.json").write_text(monitored.model_dump_json())
+    relabel(str(config), str(folder / "relabelled"))
     shutil.rmtree(folder / "store/loans/work")
     shutil.make_archive(str(archive).removesuffix(".tar.xz"), "xztar", folder)

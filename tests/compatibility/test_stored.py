@@ -1,5 +1,7 @@
-"""What each released format stored still opens and decides as it did."""
+"""What each release stored still opens and decides as it did."""
 
+import hashlib
+import json
 import tarfile
 from pathlib import Path
 
@@ -8,27 +10,45 @@ import pytest
 
 from leastcost import load_model
 from leastcost.config import load_config
+from leastcost.flows import relabel
 from leastcost.monitoring.watch import Watch
+from leastcost.store import plain
 from leastcost.store.manifest import FORMAT
 from leastcost.store.versions import Store
 from leastcost.training.results import evaluation_of, reference_checks
 
-
-@pytest.fixture(scope="module", params=range(1, FORMAT + 1), ids="format {}".format)
-def folder(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(Path(__file__).with_name(f"format-{request.param}.tar.xz")) as archive:
-        archive.extractall(folder, filter="data")
-    return folder
+ARCHIVES = sorted(file.name for file in Path(__file__).parent.glob("*.tar.xz"))
+# The first archive has no monitoring records and no relabelled data.
+COMPLETE = [name for name in ARCHIVES if name != "format-1.tar.xz"]
 
 
+@pytest.fixture
+def folder(archive, tmp_path):
+    with tarfile.open(Path(__file__).with_name(archive)) as packed:
+        packed.extractall(tmp_path, filter="data")
+    return tmp_path
+
+
+def store_in(folder):
+    return Store.of(load_config(folder / "loans.yaml"))
+
+
+def key_paths(tree, path=()):
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+        yield (*path, key)
+        if isinstance(value, dict | list):
+            yield from key_paths(value, (*path, key))
+
+
+def test_every_format_has_an_archive():
+    assert {int(name.partition(".")[0].split("-")[1]) for name in ARCHIVES} == set(range(1, FORMAT + 1))
+
+
+@pytest.mark.parametrize("archive", ARCHIVES)
 def test_every_version_opens_whole_and_decides_as_before(folder):
-    store, batch = Store.of(load_config(folder / "loans.yaml")), pd.read_parquet(folder / "batch.parquet")
-    assert {evaluation_of(version).strategy for version in store.versions()} == {
-        "plain",
-        "weights",
-        "metacost",
-    }
+    store, batch = store_in(folder), pd.read_parquet(folder / "batch.parquet")
+    strategies = {evaluation_of(version).strategy for version in store.versions()}
+    assert strategies == {"plain", "weights", "metacost"}
     assert store.history() and reference_checks(store)
     for version in store.versions():
         version.verify()
@@ -37,7 +57,40 @@ def test_every_version_opens_whole_and_decides_as_before(folder):
         pd.testing.assert_frame_equal(decided[before.columns], before, rtol=1e-4, atol=1e-6)
 
 
+@pytest.mark.parametrize("archive", ARCHIVES)
+def test_a_model_is_still_written_under_the_names_that_were_released(folder):
+    for version in store_in(folder).versions():
+        released = json.loads(version.read(plain.TREE))["tree"]
+        today = json.loads(plain.to_files(version.model().dump())[plain.TREE])["tree"]
+        assert set(key_paths(released)) <= set(key_paths(today))
+
+
+@pytest.mark.parametrize("archive", ARCHIVES)
 def test_stored_decisions_can_still_be_monitored(folder):
     places = (str(folder / name) for name in ("decisions", "batch.parquet"))
     result = Watch(load_config(folder / "loans.yaml"), *places).examine()
-    assert [batch.labels.matched for batch in result.batches] == [100] * 5
+    assert [batch.labels.matched for batch in result.batches] == [100] * len(store_in(folder).versions())
+
+
+@pytest.mark.parametrize("archive", COMPLETE)
+def test_monitoring_records_still_say_what_was_announced(folder):
+    """A record is named for its output's path, so each is renamed for the place where it now lies."""
+    records = folder / "store/loans/monitored"
+    for batch in json.loads((folder / "monitored.json").read_text())["batches"]:
+        output = folder / "decisions" / batch["version"]
+        then, now = (
+            hashlib.sha256(str(path).encode() + (output / "_leastcost.json").read_bytes()).hexdigest()[:32]
+            for path in (batch["decisions"], output)
+        )
+        (records / f"{then}.json").rename(records / f"{now}.json")
+    config = load_config(folder / "loans.yaml")
+    assert Watch(config, str(folder / "decisions")).examine().skipped == len(list(records.iterdir()))
+    again = Watch(config, str(folder / "decisions/v1")).examine()
+    assert again.breached and not again.alarms
+
+
+@pytest.mark.parametrize("archive", COMPLETE)
+def test_relabelled_data_is_still_known_as_finished(folder, prefect_ui):
+    before = pd.read_parquet(folder / "relabelled")
+    assert relabel(str(folder / "loans.yaml"), str(folder / "relabelled")).rows == len(before)
+    pd.testing.assert_frame_equal(pd.read_parquet(folder / "relabelled"), before)

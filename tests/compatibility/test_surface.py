@@ -1,11 +1,13 @@
 """Every line of surface.txt was released, so it stays true. Run this file to append what is new."""
 
+import dataclasses
 import inspect
 from pathlib import Path
 from typing import get_args
 
 import typer.main
 from pydantic import BaseModel
+from sklearn.linear_model import LogisticRegression
 
 import leastcost
 from leastcost import demo, flows
@@ -33,8 +35,27 @@ def fields(name, kind):
         for key, field in kind.model_fields.items():
             yield f"{name}.{field.alias or key}"
             yield from fields(f"{name}.{field.alias or key}", field.annotation)
+        if not name.startswith("config"):
+            yield from (f"{name}.{key}" for key, _ in inspect.getmembers(kind, is_own_property))
     for part in get_args(kind):
         yield from fields(name, part)
+
+
+def is_own_property(member):
+    return isinstance(member, property) and member.fget.__module__.startswith("leastcost")
+
+
+def fitted_attributes():
+    X, y = [[0], [1]] * 10, [0, 1] * 10
+    wrappers = (leastcost.MetaCostClassifier, leastcost.MinimumCostClassifier, leastcost.WeightedClassifier)
+    auto = leastcost.AutoCostClassifier(learner="logistic", candidates=["plain"])
+    for model in (auto, *(wrapper(LogisticRegression()) for wrapper in wrappers)):
+        names = [name for name in dir(model.fit(X, y)) if name.endswith("_") and not name.startswith("_")]
+        names += [name for name in ("fit", "predict", "predict_proba", "score") if hasattr(model, name)]
+        yield from (f"{type(model).__name__}.{name}" for name in names)
+    yield from (f"AutoCostClassifier.comparison_[{column}]" for column in auto.comparison_)
+    yield from (f"Costs.{name}" for name, _ in inspect.getmembers(leastcost.Costs, is_own_property))
+    yield from (f"Decider.{field.name}" for field in dataclasses.fields(Decider))
 
 
 def commands(name, command):
@@ -57,6 +78,7 @@ def surface():
         yield from fields(f"{flow.name} result", inspect.signature(flow.fn).return_annotation)
     for function in (Decider.decide, deployments, demo.loans):
         yield from parameters(function.__qualname__, function)
+    yield from fitted_attributes()
     yield from fields("config", Config)
     yield from commands("leastcost", typer.main.get_command(app))
     yield f"event {BREACH_EVENT} on {resource_id('NAME')}"
