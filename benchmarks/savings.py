@@ -17,7 +17,7 @@ from suite import DATA, Decider, Method, Results, Task, publish, tasks
 
 from leastcost import AutoCostClassifier, Costs
 from leastcost.data.features import Features
-from leastcost.learners.metacost.resampling import Resampling
+from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.training.comparison import guide
 from leastcost.training.fitting import fit
 from leastcost.training.plan import Plan

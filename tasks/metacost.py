@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 
 from leastcost.data.location import Location
-from leastcost.learners.metacost.resampling import Tally, blocks
+from leastcost.learners.metacost.ensemble import VoteTotals, blocks
 from leastcost.report import relabels
 from leastcost.scoring.output import Output
 from leastcost.tasks.artifacts import publish
@@ -35,7 +35,7 @@ def relabel_rows(job: Job, order: Order, tallied: list[tuple[str, int]]) -> Guid
     rows, resamples = job.rows(order.part), order.plan.resampling.n_estimators
     file = estimates.cache_file(job, order, rows)
     if tallied:
-        estimates.keep(file, (Tally(job.load(name)["totals"], "", never) for name, never in tallied))
+        estimates.keep(file, (VoteTotals(job.load(name)["totals"], "", never) for name, never in tallied))
     elif file.exists():
         say("Reusing the earlier relabelling of %s.", order.part)
     else:

@@ -11,10 +11,10 @@ from leastcost.config import load_config
 from leastcost.data.features import Features
 from leastcost.data.location import Location
 from leastcost.data.source import Source
-from leastcost.monitoring.profile import Reference
+from leastcost.reference.profile import Reference
 from leastcost.scoring.batch import score_batch
 from leastcost.scoring.scorer import Scorer
-from leastcost.store.versions import Record, Store
+from leastcost.store.versions import Provenance, Store
 from leastcost.training.fitting import Guidance, as_model, fit
 from leastcost.training.plan import Plan
 from leastcost.training.rows import Rows
@@ -87,7 +87,7 @@ class Lender:
         model = as_model(rows, plan, fit(rows, plan, Guidance(labels=labels)).predictor)
         p = model.probabilities(frame) if model.has_probabilities else None
         reference = Reference.build(model, frame, y, None, p, model.answer(frame, rows.costs), rows.costs)
-        record = Record(
+        record = Provenance(
             config=config.model_dump(mode="json"),
             run_key="",
             data_fingerprint="",

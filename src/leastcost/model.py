@@ -15,13 +15,13 @@ from leastcost.learners.predictor import Predictor
 
 @dataclass(frozen=True)
 class Model:
-    """`costs` are those of training. Where they are `baked` into the answers, no others can be used."""
+    """`costs` are those of training. A model that `embeds_costs` in its answers can use no others."""
 
     features: Features
     predictor: Predictor
     costs: CostTable
     strategy: str
-    baked: bool
+    embeds_costs: bool
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -50,7 +50,7 @@ class Model:
 
     def dump(self) -> Plain:
         parts = {name: getattr(self, name).dump() for name in ("features", "predictor", "costs")}
-        return {**parts, "strategy": self.strategy, "baked": self.baked}
+        return {**parts, "strategy": self.strategy, "baked": self.embeds_costs}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:

@@ -43,13 +43,13 @@ def in_chunks(risks, limits, cuts):
     chunks = np.split(risks, cuts)
     rationing = pickle.loads(pickle.dumps(ration(chunks, limits)))
     parts = [rationing.decide(chunk, first) for chunk, first in zip(chunks, [0, *cuts], strict=True)]
-    return np.concatenate(parts), rationing.worth
+    return np.concatenate(parts), rationing.shadow_prices
 
 
 def test_one_limited_action_goes_to_the_rows_that_it_helps_most():
-    actions, worth = assign(np.array([[5.0, 1], [9, 1], [0, 1], [3, 1], [7, 1]]), {1: 2})
+    actions, shadow_prices = assign(np.array([[5.0, 1], [9, 1], [0, 1], [3, 1], [7, 1]]), {1: 2})
     assert actions.tolist() == [0, 1, 0, 0, 1]
-    assert worth == {1: 4}
+    assert shadow_prices == {1: 4}
 
 
 def test_a_row_gives_up_its_favourite_when_another_needs_it_more():
@@ -60,31 +60,31 @@ def test_a_row_gives_up_its_favourite_when_another_needs_it_more():
 @pytest.mark.parametrize("seed", range(60))
 def test_cost_and_worth_match_a_linear_program(seed):
     risks, limits = random_problem(seed, rows=[3, 25, 80][seed % 3])
-    actions, worth = assign(risks, limits)
+    actions, shadow_prices = assign(risks, limits)
     best = cheapest_total(risks, limits)
     assert total(risks, actions) == pytest.approx(best, abs=1e-8)
     for action, limit in limits.items():
         assert np.count_nonzero(actions == action) <= limit
         with_one_more = cheapest_total(risks, {**limits, action: limit + 1})
-        assert worth[action] == pytest.approx(best - with_one_more, abs=1e-8)
+        assert shadow_prices[action] == pytest.approx(best - with_one_more, abs=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(25))
 def test_the_result_is_the_same_in_any_chunks_and_with_little_memory(seed, monkeypatch):
     risks, limits = random_problem(seed, rows=1500)
     risks[::17] = np.nan
-    expected, expected_worth = assign(risks, limits)
+    expected, expected_prices = assign(risks, limits)
     monkeypatch.setattr(margins, "_ALWAYS_KEPT", 1)
     cuts = sorted(np.random.default_rng(seed).integers(0, 1500, 4).tolist())
-    actions, worth = in_chunks(risks, limits, cuts)
+    actions, shadow_prices = in_chunks(risks, limits, cuts)
     assert actions.tolist() == expected.tolist()
-    assert worth == expected_worth
+    assert shadow_prices == expected_prices
 
 
 def test_among_equal_rows_the_earliest_get_the_slots():
-    actions, worth = in_chunks(np.tile([5.0, 1, 2], (7, 1)), {1: 2, 2: 3}, cuts=[1, 1, 4])
+    actions, shadow_prices = in_chunks(np.tile([5.0, 1, 2], (7, 1)), {1: 2, 2: 3}, cuts=[1, 1, 4])
     assert actions.tolist() == [1, 1, 2, 2, 2, 0, 0]
-    assert worth == {1: 4, 2: 3}
+    assert shadow_prices == {1: 4, 2: 3}
 
 
 @pytest.mark.parametrize("limited", [(0,), (1,), (3,), (0, 2), (1, 2, 3)])
@@ -101,8 +101,8 @@ def test_an_undecidable_row_takes_no_slot():
 
 
 def test_an_empty_batch_is_assigned():
-    actions, worth = assign(np.empty((0, 3)), {1: 5, 2: 0})
-    assert (actions.tolist(), worth) == ([], {1: 0, 2: 0})
+    actions, shadow_prices = assign(np.empty((0, 3)), {1: 5, 2: 0})
+    assert (actions.tolist(), shadow_prices) == ([], {1: 0, 2: 0})
 
 
 def test_a_forbidding_cost_does_not_blur_small_differences():

@@ -41,7 +41,7 @@ def test_a_raw_frame_becomes_a_matrix_in_order_of_name():
     )
     features = Features.fit(to_frame(table), exclude=["label"])
     assert features.kinds == {"at": "time", "open": "boolean", "shop": "category", "wait": "duration"}
-    assert features.levels == (0, 0, 2, 0)
+    assert features.cardinalities == (0, 0, 2, 0)
     for given in (table, table.select([4, 3, 2, 1, 0]), to_frame(table), table.to_pandas()):
         X = features.transform(given)
         assert X.dtype == np.float32
@@ -106,7 +106,7 @@ def test_rare_values_share_a_code_and_differ_by_frequency():
     trained = ["top"] * 9 + [f"v{i:03}" for i in range(300)] * 2
     features = Features.fit(rows(trained))
     batch = rows(["top", "v000", "v299", "new", None])
-    assert (features.names, features.levels) == (("x", "x (frequency)"), (255, 0))
+    assert (features.names, features.cardinalities) == (("x", "x (frequency)"), (255, 0))
     expected = [[0, np.log(9)], [1, np.log(2)], [254, np.log(2)], [254, 0], [nan, nan]]
     assert_allclose(matrix(trained, batch["x"].to_pylist()), expected, rtol=1e-6)
     assert features.unseen(batch) == {"x": 1}

@@ -10,15 +10,15 @@ from sklearn.metrics import log_loss
 
 from leastcost.learners.builtin import blend, member_logistic
 from leastcost.learners.builtin.basis import MOST_CURVES, Basis, ramps, squashed, steps
-from leastcost.learners.builtin.blend import RECIPES, Blend, Member, Trial
-from leastcost.learners.builtin.member import Rows
+from leastcost.learners.builtin.blend import MEMBERS, Blend, CrossFittedMember, Member
+from leastcost.learners.builtin.member import Sample
 from leastcost.learners.builtin.member_trees import Boosted
 from leastcost.learners.builtin.pool import fit_pool
 from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
 from leastcost.store import plain
 
-LEVELS = (0, 0, 3)
+CARDINALITIES = (0, 0, 3)
 
 
 def sample(count, seed=0):
@@ -30,9 +30,9 @@ def sample(count, seed=0):
     return X, np.where(rng.random(count) < chance, 5, 2), chance
 
 
-def rows_of(X, y, levels=()):
+def rows_of(X, y, cardinalities=()):
     classes, codes = np.unique(y, return_inverse=True)
-    return Rows(X, codes, np.ones(len(y)), make_folds(y), 5, np.ones(len(classes)), levels, seed=0)
+    return Sample(X, codes, np.ones(len(y)), make_folds(y), 5, np.ones(len(classes)), cardinalities, seed=0)
 
 
 def through_files(dumped):
@@ -42,13 +42,15 @@ def through_files(dumped):
 
 @pytest.fixture(scope="module")
 def fitted():
-    return Blend(LEVELS, n_jobs=1).fit(*sample(600)[:2])
+    return Blend(CARDINALITIES, n_jobs=1).fit(*sample(600)[:2])
 
 
 def test_the_blend_comes_closer_to_the_true_probabilities_than_a_single_learner(fitted):
     X, _, chance = sample(2000, seed=1)
     assert fitted.classes_.tolist() == [2, 5]
-    singles = [make_learner(name, LEVELS, 0, 1).fit(*sample(600)[:2]) for name in ["boosting", "logistic"]]
+    singles = [
+        make_learner(name, CARDINALITIES, 0, 1).fit(*sample(600)[:2]) for name in ["boosting", "logistic"]
+    ]
     ours, *theirs = (np.abs(model.predict_proba(X)[:, 1] - chance).mean() for model in [fitted, *singles])
     assert ours < min(theirs)
 
@@ -64,15 +66,15 @@ def test_a_stored_blend_gives_the_same_answers(fitted):
 
 def test_the_number_of_threads_changes_nothing(fitted):
     X, y, _ = sample(600)
-    threaded = Blend(LEVELS, n_jobs=3).fit(X, y)
+    threaded = Blend(CARDINALITIES, n_jobs=3).fit(X, y)
     assert np.array_equal(threaded.predict_proba(X), fitted.predict_proba(X))
-    assert np.array_equal(threaded.held_out_, fitted.held_out_)
+    assert np.array_equal(threaded.out_of_fold_, fitted.out_of_fold_)
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", MEMBERS)
 def test_each_member_learns_is_plain_data_and_answers_a_row_alone_as_in_a_batch(name):
     (X, y, _), (new, truth, _) = sample(400), sample(500, seed=1)
-    member = Trial.of(RECIPES[name], rows_of(X, y, LEVELS)).final
+    member = CrossFittedMember.of(MEMBERS[name], rows_of(X, y, CARDINALITIES)).final
     scores = member.scores(new)
     assert np.mean(np.array([2, 5])[scores.argmax(axis=1)] == truth) > 0.68
     assert np.array_equal(Member.load(through_files(member.dump())).scores(new), scores)
@@ -84,7 +86,7 @@ def test_held_out_answers_know_nothing_of_a_group_that_stays_in_one_fold():
     groups = np.repeat(np.arange(100), 3)
     X, y = rng.normal(size=(100, 4)).astype(np.float32)[groups], rng.integers(0, 2, 100)[groups]
     model = Blend().fit(X, y, folds=make_folds(y, groups))
-    assert log_loss(y, model.held_out_) == pytest.approx(np.log(2), abs=0.05)
+    assert log_loss(y, model.out_of_fold_) == pytest.approx(np.log(2), abs=0.05)
 
 
 def test_weights_move_the_probabilities_and_rows_without_weight_have_no_say():
@@ -92,13 +94,13 @@ def test_weights_move_the_probabilities_and_rows_without_weight_have_no_say():
     weights = np.repeat([1.0, 12.0, 0.0], [80, 20, 50])
     model = Blend().fit(np.zeros((150, 1), np.float32), y, weights)
     assert model.predict_proba(np.zeros((1, 1), np.float32))[0, 1] == pytest.approx(240 / 320, abs=0.03)
-    assert model.held_out_.shape == (150, 2)
+    assert model.out_of_fold_.shape == (150, 2)
 
 
 @pytest.mark.parametrize("y", [[4, 4, 4], [0, 1], [0, 0, 0, 1, 2]])
 def test_one_class_or_classes_of_one_row_can_be_fitted(y):
     X = sample(len(y))[0]
-    shares = Blend(LEVELS).fit(X, np.array(y)).predict_proba(X)
+    shares = Blend(CARDINALITIES).fit(X, np.array(y)).predict_proba(X)
     assert shares.shape == (len(y), len(set(y)))
     assert shares.sum(axis=1) == pytest.approx(1)
 
@@ -117,7 +119,7 @@ def test_thinning_keeps_the_rare_class_and_is_undone_in_the_answers():
     y = (rng.random(len(X)) < expit(X[:, 0] - 4)).astype(int)
     thin = rows_of(X, y).thinned(blend.FEWEST_ROWS)
     assert (thin.y.sum(), len(thin.y)) == (y.sum(), pytest.approx(blend.FEWEST_ROWS, rel=0.05))
-    member = Trial.of(replace(RECIPES["additive"], rows=1), rows_of(X, y)).final
+    member = CrossFittedMember.of(replace(MEMBERS["additive"], rows=1), rows_of(X, y)).final
     assert softmax(member.scores(X), axis=1)[:, 1].mean() == pytest.approx(y.mean(), rel=0.1)
 
 
@@ -132,7 +134,7 @@ def test_the_final_regression_is_scikit_learns_on_all_rows(monkeypatch):
     monkeypatch.setattr(member_logistic, "PENALTIES", (4.0,))
     X = sample(200)[0]
     y = np.digitize(X[:, 0] + np.random.default_rng(1).normal(size=200), [-1, 1])
-    final = member_logistic.additive(rows_of(X, y, LEVELS), [squashed]).final
+    final = member_logistic.additive(rows_of(X, y, CARDINALITIES), [squashed]).final
     Z = final.basis.transform(X)
     assert final.probabilities(X) == pytest.approx(
         LogisticRegression(C=1 / 4).fit(Z, y).predict_proba(Z), abs=0.01

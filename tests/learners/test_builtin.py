@@ -13,7 +13,7 @@ from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
 from leastcost.store import plain
 
-LEVELS = (0, 0, 3)
+CARDINALITIES = (0, 0, 3)
 each_learner = pytest.mark.parametrize("name", ["boosting", "forest", "logistic", "tree"])
 
 
@@ -26,8 +26,8 @@ def rows(count, seed=0):
     return X, y
 
 
-def learner(name, levels=LEVELS, n_jobs=1):
-    return make_learner(name, levels, seed=0, n_jobs=n_jobs)
+def learner(name, cardinalities=CARDINALITIES, n_jobs=1):
+    return make_learner(name, cardinalities, seed=0, n_jobs=n_jobs)
 
 
 @each_learner
@@ -103,8 +103,8 @@ def test_dense_columns_are_standardised_numbers_then_null_flags_then_categories(
 
 def test_boostings_held_out_probabilities_know_nothing_of_their_own_labels():
     X, y = rows(300)[0], np.random.default_rng(1).integers(0, 2, 300)
-    model = Boosting(LEVELS, n_jobs=1, rounds=20).fit(X, y, folds=make_folds(y))
-    assert np.mean(model.held_out_.argmax(axis=1) == y) < 0.6 < 0.75 < np.mean(model.predict(X) == y)
+    model = Boosting(CARDINALITIES, n_jobs=1, rounds=20).fit(X, y, folds=make_folds(y))
+    assert np.mean(model.out_of_fold_.argmax(axis=1) == y) < 0.6 < 0.75 < np.mean(model.predict(X) == y)
 
 
 def test_a_learner_of_a_later_release_asks_for_an_upgrade():

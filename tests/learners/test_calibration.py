@@ -69,8 +69,8 @@ def test_calibration_recovers_probabilities_from_overconfident_shifted_scores():
 def test_any_classifiers_output_is_calibrated_on_rows_that_it_did_not_see(estimator, error):
     frame, y, truth = sample(2000, -1.5)
     crossed = cross_fit(estimator, frame[["x"]], y, np.arange(2), make_folds(y))
-    assert crossed.held_out[:, 1].mean() == pytest.approx(y.mean(), abs=0.002)
-    assert np.abs(crossed.held_out[:, 1] - truth).mean() < error
+    assert crossed.out_of_fold[:, 1].mean() == pytest.approx(y.mean(), abs=0.002)
+    assert np.abs(crossed.out_of_fold[:, 1] - truth).mean() < error
 
 
 @pytest.mark.parametrize("learner", ["logistic", "boosting"])
@@ -80,7 +80,7 @@ def test_case_8_balanced_weights_are_undone_before_the_minimum_cost_rule(learner
     rows, weighted = stored(frame, y, costs, strategy="weights", weights="balanced", learner=learner)
     _, unweighted = stored(frame, y, costs, learner=learner)
     assert weighted.route == "sample_weight"
-    assert weighted.shares(rows.X)[:, 1].mean() > 0.1
+    assert weighted.scores(rows.X)[:, 1].mean() > 0.1
     assert weighted.probabilities(rows.X)[:, 1].mean() == pytest.approx(0.01, abs=0.002)
     ours, theirs = weighted.actions(rows.X, rows.costs), unweighted.actions(rows.X, rows.costs)
     assert np.mean(ours == theirs) > 0.96
@@ -93,7 +93,7 @@ def test_weights_that_vary_by_row_are_undone_row_by_row():
     rows, model = stored(frame, y, {0: {0: 0, 1: "5 * 2.7 ** amount"}, 1: {0: 1, 1: 0}}, strategy="weights")
     p = model.probabilities(rows.X, rows.costs)[:, 1]
     assert np.abs(p - truth).mean() < 0.015
-    assert np.abs(model.shares(rows.X)[:, 1] - truth).mean() > 0.15
+    assert np.abs(model.scores(rows.X)[:, 1] - truth).mean() > 0.15
 
 
 @pytest.mark.filterwarnings("error")
@@ -104,7 +104,7 @@ def test_a_fold_in_which_no_row_has_any_weight_is_survived(learner, weighed):
     X, y = rows[:, None].astype(np.float32), rows % 2
     weights = np.isin(rows, weighed).astype(float)
     crossed = cross_fit(learner, X, y, np.arange(2), rows % 5, weights)
-    assert crossed.held_out[:, 1].mean() == pytest.approx(0.5, abs=0.02)
+    assert crossed.out_of_fold[:, 1].mean() == pytest.approx(0.5, abs=0.02)
 
 
 def test_priors_restore_the_probabilities_of_a_sampled_file():

@@ -10,9 +10,9 @@ from sklearn.preprocessing import FunctionTransformer
 from leastcost import ConfigError, StoreError
 from leastcost.config import LearnerClass
 from leastcost.learners import custom
-from leastcost.learners.calibrated import shares_of
+from leastcost.learners.calibrated import class_scores
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
-from leastcost.learners.routing import fit_classifier
+from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.store import plain
 
 
@@ -66,7 +66,7 @@ def test_a_weighted_learner_answers_the_same_after_storing(spec, skewed):
     model, _ = fit_classifier(build(spec), X, y, np.where(y, 3.0, 1.0))
     files = plain.to_files(dump_learner(model))
     loaded = load_learner(plain.from_files(files[plain.TREE], files[plain.ARRAYS]))
-    assert np.array_equal(shares_of(loaded, X, np.arange(2)), shares_of(model, X, np.arange(2)))
+    assert np.array_equal(class_scores(loaded, X, np.arange(2)), class_scores(model, X, np.arange(2)))
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 from leastcost.config.monitor import MonitorConfig
+from leastcost.monitoring.breaches import judge, shortlist
 from leastcost.monitoring.drift import feature_drift
-from leastcost.monitoring.judging import judge, shortlist
-from leastcost.monitoring.means import Mean, RunningMeans
-from leastcost.monitoring.profile import Feature, Profile, Reference
 from leastcost.monitoring.result import Finding
+from leastcost.reference.means import Mean, RunningMeans
+from leastcost.reference.profile import Feature, Profile, Reference
 
 
 def test_means_in_pieces_equal_those_of_the_whole():

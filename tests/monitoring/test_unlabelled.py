@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from lender import loans
 
-from leastcost.monitoring.profile import Reference
+from leastcost.reference.profile import Reference
 
 
 def breaches(batch):

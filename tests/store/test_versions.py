@@ -12,10 +12,10 @@ import pytest
 
 from leastcost.data.location import Location
 from leastcost.errors import ConfigError, LeastcostWarning, StoreError
-from leastcost.store.versions import Record, Store
+from leastcost.store.versions import Provenance, Store
 
 MODEL = SimpleNamespace(dump=lambda: {"booster": b"trees"})
-RECORD = Record(
+RECORD = Provenance(
     config={"name": "loans"},
     run_key="key",
     data_fingerprint="abc",

@@ -5,7 +5,7 @@ from scipy.stats import bootstrap
 
 from leastcost import Costs
 from leastcost.data.features import Features
-from leastcost.learners.metacost.resampling import Resampling
+from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.training import comparison, fitting
 from leastcost.training.money import gain
 from leastcost.training.plan import STRATEGIES, Plan

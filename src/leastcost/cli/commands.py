@@ -46,7 +46,7 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Write a commented config for this data."""
-    from leastcost.cli.drafting import write_config
+    from leastcost.cli.init import write_config
 
     file = write_config(data, label, output)
     text = f"Wrote {file}. Put your own costs in it, then run `leastcost check` and `leastcost train` on it."
@@ -60,7 +60,7 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
 
     settings = validated(config)
 
-    from leastcost.costs.wording import describe
+    from leastcost.costs.description import describe
     from leastcost.data.checks import run_checks
     from leastcost.data.source import Source
     from leastcost.report import terminal

@@ -1,7 +1,8 @@
 """The config file: its keys, and how it is read and checked."""
 
-from leastcost.config.loading import load_config
-from leastcost.config.schema import Config, Promote
+from leastcost.config.loader import load_config
+from leastcost.config.schema import Promote
 from leastcost.config.training import LearnerClass, LearnerName, Strategy, WeightColumn
+from leastcost.config.validation import Config
 
 __all__ = ["Config", "LearnerClass", "LearnerName", "Promote", "Strategy", "WeightColumn", "load_config"]

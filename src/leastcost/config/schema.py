@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
-from leastcost.config.agreement import check_agreement
 from leastcost.config.checks import ChecksConfig
 from leastcost.config.fields import (
     NUMBER,
@@ -105,8 +104,8 @@ class DaskConfig(Section):
         return self
 
 
-class Config(Section):
-    """One model: its data, its costs, and how it is trained, stored and run."""
+class Schema(Section):
+    """Every key, each checked on its own."""
 
     name: Text
     data: DataConfig
@@ -152,8 +151,3 @@ class Config(Section):
     @classmethod
     def _none_is_off(cls, value: Any) -> Any:
         return None if value in ("none", "None") or (isinstance(value, Mapping) and not value) else value
-
-    @model_validator(mode="after")
-    def _keys_agree(self) -> Self:
-        check_agreement(self)
-        return self

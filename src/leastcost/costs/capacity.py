@@ -34,7 +34,7 @@ class Rationing:
     turns: Turns
 
     @property
-    def worth(self) -> dict[int, float]:
+    def shadow_prices(self) -> dict[int, float]:
         """By action code, the expected cost that one more slot would save."""
         return dict(zip(self.options.limited, map(self.options.money, self.prices[1:]), strict=True))
 
@@ -57,7 +57,7 @@ def assign(risks: np.ndarray, slots: Mapping[int, int]) -> tuple[np.ndarray, dic
     if not slots:
         return least(risks), {}
     rationing = ration([risks], slots)
-    return rationing.decide(risks), rationing.worth
+    return rationing.decide(risks), rationing.shadow_prices
 
 
 def ration(chunks: Iterable[np.ndarray], slots: Mapping[int, int]) -> Rationing:

@@ -27,7 +27,7 @@ class Margins:
         self._prices = prices
         self._most = kept_rows(rows)
         options = len(prices)
-        self._levels = max(self._most // (options * (options - 1)), 1)
+        self._most_distinct = max(self._most // (options * (options - 1)), 1)
         # [option, best option]: each boundary has its own horizon, as one may be crowded and another bare.
         self._horizon = _ENDLESS * (1 - np.eye(options, dtype=np.int64))
         self._far = np.zeros(options, dtype=np.int64)
@@ -66,20 +66,20 @@ class Margins:
             self._narrow(slack, best)
             np.minimum(slack, self._horizon.take(best, axis=1), out=slack)
             slack, rows = _distinct(slack, rows)
-            if len(rows) <= 1.25 * self._most or self._levels == 1:
+            if len(rows) <= 1.25 * self._most or self._most_distinct == 1:
                 break
             # Few distinct slacks on each boundary can still combine into many distinct rows.
-            self._levels //= 2
+            self._most_distinct //= 2
         self._slacks, self._rows, self._held = [slack], [rows], len(rows)
 
     def _narrow(self, slack: np.ndarray, best: np.ndarray) -> None:
-        """Pull each horizon in until it holds no more than `_levels` distinct slacks."""
+        """Pull each horizon in until it holds no more than `_most_distinct` distinct slacks."""
         for favourite, horizons in enumerate(self._horizon.T):
             for option, values in enumerate(slack.compress(best == favourite, axis=1)):
                 ordered = np.sort(values[values < horizons[option]])
-                levels = ordered[1:][np.diff(ordered) > 0]
-                if len(levels) >= self._levels:
-                    horizons[option] = levels[self._levels - 1]
+                distinct = ordered[1:][np.diff(ordered) > 0]
+                if len(distinct) >= self._most_distinct:
+                    horizons[option] = distinct[self._most_distinct - 1]
 
 
 def _distinct(columns: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""How one input column becomes columns of the matrix. An encoder's fields are part of the store format."""
+"""How one input column becomes columns of the matrix. An encoder's fields are stored under `STORED_NAMES`."""
 
 import re
 from dataclasses import dataclass, replace
@@ -180,6 +180,11 @@ ENCODERS: dict[str, type[Encoder]] = {
     "time": Number,
     "category": Category,
     "date": Date,
+}
+STORED_NAMES: dict[type[Encoder], tuple[str, ...]] = {
+    Number: ("kind", "origin", "scale", "low", "high"),
+    Category: ("kind", "values", "codes", "counts"),
+    Date: ("kind", "zone", "origin", "parts"),
 }
 
 

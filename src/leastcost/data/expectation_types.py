@@ -32,7 +32,7 @@ class Needs(Enum):
 
 
 @dataclass(frozen=True)
-class Expectation:
+class UserExpectation:
     name: str
     columns: tuple[str, ...]
     needs: Needs
@@ -40,7 +40,7 @@ class Expectation:
     gx: Any
 
 
-def build_expectations(config: Config) -> list[Expectation]:
+def build_expectations(config: Config) -> list[UserExpectation]:
     built = []
     for position, entry in enumerate(config.checks.expectations):
         where = f"checks.expectations[{position}]"
@@ -49,7 +49,7 @@ def build_expectations(config: Config) -> list[Expectation]:
         needs = _needs(kind)
         columns = () if needs is Needs.NAMES and "column" not in entry.kwargs else _columns(entry.kwargs)
         name = f"{entry.type}({', '.join(columns)})" if columns else entry.type
-        built.append(Expectation(name, columns, needs, entry.severity, gx))
+        built.append(UserExpectation(name, columns, needs, entry.severity, gx))
     return built
 
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from leastcost.config import Config
 from leastcost.data.check_report import CheckResult
-from leastcost.data.expectation_types import Expectation, Needs, build_expectations
+from leastcost.data.expectation_types import Needs, UserExpectation, build_expectations
 from leastcost.data.source import Source, to_frame
-from leastcost.data.validator import Outcome, Validator, great_expectations
+from leastcost.data.validator import ValidationResult, Validator, great_expectations
 from leastcost.errors import listed, nearest
 
 # A column is held by Arrow and by pandas, and Great Expectations copies it to filter it.
@@ -38,8 +38,8 @@ def run_expectations(source: Source, config: Config, validator: Validator) -> li
 
 
 def _validate(
-    source: Source, group: list[Expectation], budget: int, validator: Validator
-) -> list[Sequence[Outcome]]:
+    source: Source, group: list[UserExpectation], budget: int, validator: Validator
+) -> list[Sequence[ValidationResult]]:
     """For expectations that need the same of the table: each one's outcome on each chunk."""
     needs, columns, suite = group[0].needs, list(group[0].columns), [item.gx for item in group]
     if needs is Needs.NAMES:
@@ -47,7 +47,7 @@ def _validate(
     elif needs is Needs.ROW_COUNT:
         frames, suite = iter([pd.DataFrame({"rows": [source.rows]})]), [_on_row_count(gx) for gx in suite]
     elif obstacle := _obstacle(source, columns, needs, budget):
-        return [[Outcome(False, {}, obstacle)] for _ in group]
+        return [[ValidationResult(False, {}, obstacle)] for _ in group]
     elif needs is Needs.WHOLE_COLUMNS:
         frames = iter([to_frame(source.read(columns))])
     else:
@@ -88,7 +88,7 @@ def _chunks(source: Source, columns: list[str], size: int) -> Iterator[pd.DataFr
         yield to_frame(pa.concat_tables(tables))
 
 
-def _result(expectation: Expectation, outcomes: Sequence[Outcome]) -> CheckResult:
+def _result(expectation: UserExpectation, outcomes: Sequence[ValidationResult]) -> CheckResult:
     if error := next((outcome.error for outcome in outcomes if outcome.error), None):
         met, detail = False, f"could not be checked: {error[:300]}"
     elif all("element_count" in outcome.figures for outcome in outcomes):
@@ -121,7 +121,7 @@ def _add_up(chunks: list[dict[str, Any]], mostly: float) -> tuple[bool, str]:
     return (checked - unexpected) / checked >= mostly, detail
 
 
-def _observed(outcome: Outcome) -> str:
+def _observed(outcome: ValidationResult) -> str:
     for word in ("unexpected", "missing"):
         if values := outcome.figures.get(f"partial_{word}_list"):
             return f"{word}: {listed(values)}"

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leastcost.data.encoders import ENCODERS, Category, Encoder
-from leastcost.data.listing import natural
+from leastcost.data.encoders import ENCODERS, STORED_NAMES, Category, Encoder
+from leastcost.data.files import natural
 from leastcost.data.schema import kind_of
-from leastcost.data.values import Rows, column_names, plain, select
+from leastcost.data.values import Frame, column_names, plain, select
 from leastcost.errors import DataError
 
 BLOCK_VALUES = 1 << 22
@@ -29,7 +29,7 @@ class Features:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, rows: Rows, exclude: Iterable[object] = ()) -> "Features":
+    def fit(cls, rows: Frame, exclude: Iterable[object] = ()) -> "Features":
         names = sorted(set(column_names(rows)) - set(map(str, exclude)), key=natural)
         encoders, notes = {}, []
         for name, given in select(rows, names).items():
@@ -68,14 +68,14 @@ class Features:
         return tuple(name for name, encoder in self.encoders.items() for _ in encoder.outputs)
 
     @property
-    def levels(self) -> tuple[int, ...]:
+    def cardinalities(self) -> tuple[int, ...]:
         """The number of codes in each matrix column, or 0 for a number."""
         return tuple(codes for encoder in self.encoders.values() for codes in encoder.outputs.values())
 
-    def transform(self, rows: Rows) -> np.ndarray:
+    def transform(self, rows: Frame) -> np.ndarray:
         """A float32 matrix, with NaN for a null and no infinities. Columns are matched by name."""
         columns = select(rows, self.encoders)
-        matrix = np.empty((len(rows), len(self.levels)), np.float32)
+        matrix = np.empty((len(rows), len(self.cardinalities)), np.float32)
         # Filling a block column by column and turning it is several times faster than strided writes.
         step = max(1024, BLOCK_VALUES // matrix.shape[1])
         for start in range(0, len(matrix), step):
@@ -90,7 +90,7 @@ class Features:
             target[:] = block.T
         return matrix
 
-    def unseen(self, rows: Rows) -> dict[str, int]:
+    def unseen(self, rows: Frame) -> dict[str, int]:
         """For each column that has any, the number of rows with a category that training did not meet."""
         categories = {name: each for name, each in self.encoders.items() if isinstance(each, Category)}
         counts = {}
@@ -101,17 +101,19 @@ class Features:
 
     def dump(self) -> dict[str, Any]:
         columns = [
-            {"name": name, **_sequences_as(list, asdict(encoder))} for name, encoder in self.encoders.items()
+            {"name": name, **dict(zip(STORED_NAMES[type(encoder)], astuple(encoder), strict=True))}
+            for name, encoder in self.encoders.items()
         ]
-        return {"columns": columns, "notes": list(self.notes)}
+        return {"columns": columns, "notes": self.notes}
 
     @classmethod
     def load(cls, dumped: dict[str, Any]) -> "Features":
         encoders = {}
         for column in dumped["columns"]:
-            fields = _sequences_as(tuple, column)
-            name = fields.pop("name")
-            encoders[name] = ENCODERS[fields["kind"]](**fields)
+            kind = ENCODERS[column["kind"]]
+            values = [column[key] for key in STORED_NAMES[kind]]
+            fields: list[Any] = [tuple(value) if isinstance(value, list) else value for value in values]
+            encoders[column["name"]] = kind(*fields)
         return cls(encoders, tuple(dumped["notes"]))
 
     @contextmanager
@@ -140,9 +142,3 @@ def _why_useless(column: pa.ChunkedArray, kind: str) -> str | None:
     ):
         return "nearly every row has its own value, so it looks like an id or free text"
     return None
-
-
-def _sequences_as(sequence: type, fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: sequence(value) if isinstance(value, list | tuple) else value for key, value in fields.items()
-    }

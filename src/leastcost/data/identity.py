@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leastcost.data.schema import convert, kind_of, zone_of
-from leastcost.data.values import Rows, as_microseconds, as_numbers, as_text, plain, select
+from leastcost.data.values import Frame, as_microseconds, as_numbers, as_text, plain, select
 
 # Whole numbers below this are hashed as int64 and larger ones by their digits, whatever type holds them.
 SMALL = 10**18
@@ -19,7 +19,7 @@ _SMALL_DIGITS = r"^(0|-?[1-9][0-9]{0,17})$"
 _NOT_ZERO = np.uint64(0x9E3779B97F4A7C15)
 
 
-def row_keys(rows: Rows, id_column: str | None, columns: Iterable[str] = ()) -> np.ndarray:
+def row_keys(rows: Frame, id_column: str | None, columns: Iterable[str] = ()) -> np.ndarray:
     """Keys from the id if there is one, else from the values of `columns`, in any order and of any type."""
     if id_column is not None:
         return _hashes(plain(select(rows, [id_column])[id_column]), np.float64)

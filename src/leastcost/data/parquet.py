@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileInfo
 
-from leastcost.data.listing import Partition
+from leastcost.data.files import Partition
 from leastcost.data.location import Location, reaching, redact
 from leastcost.data.schema import convert, kind_of, plain_type
 from leastcost.errors import DataError

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.data.listing import list_files
+from leastcost.data.files import list_files
 from leastcost.data.location import Location
 from leastcost.data.parquet import BATCH_BYTES, BATCH_ROWS, DataFile, runs, spread
 from leastcost.data.schema import common_type, convert, kind_of

@@ -10,7 +10,7 @@ import pandas as pd
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ValidationResult:
     """`figures` is Great Expectations' own result. `error` says why an expectation could not be run."""
 
     success: bool
@@ -40,7 +40,7 @@ class Validator:
 
     def validate(
         self, frame: pd.DataFrame, expectations: Sequence[Any], detail: str = "BASIC"
-    ) -> list[Outcome]:
+    ) -> list[ValidationResult]:
         """One outcome for each expectation. `detail` is a result format of Great Expectations."""
         numbered = [
             expectation.copy(update={"meta": {"position": position}, "catch_exceptions": True})
@@ -52,9 +52,9 @@ class Validator:
         return [_outcome(found[position]) for position in range(len(numbered))]
 
 
-def _outcome(result: Any) -> Outcome:
+def _outcome(result: Any) -> ValidationResult:
     # A fault is either described at the top level, or once for each metric that it broke.
     info = result.exception_info or {}
     faults = [info] if "raised_exception" in info else info.values()
     error = next((fault["exception_message"] for fault in faults if fault["raised_exception"]), None)
-    return Outcome(bool(result.success) and error is None, result.result, error)
+    return ValidationResult(bool(result.success) and error is None, result.result, error)

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from leastcost.data.schema import convert, kind_of, plain_type, zone_of, zones_agree
 from leastcost.errors import DataError, listed, nearest
 
-Rows: TypeAlias = pd.DataFrame | pa.Table
+Frame: TypeAlias = pd.DataFrame | pa.Table
 
 EXACT_INTEGERS = 2**53
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -25,11 +25,11 @@ PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 CALENDAR_RANGE = (-62_135_596_800, 253_402_214_400)
 
 
-def column_names(rows: Rows) -> list[str]:
+def column_names(rows: Frame) -> list[str]:
     return rows.column_names if isinstance(rows, pa.Table) else [str(name) for name in rows.columns]
 
 
-def select(rows: Rows, names: Iterable[str]) -> dict[str, pa.ChunkedArray]:
+def select(rows: Frame, names: Iterable[str]) -> dict[str, pa.ChunkedArray]:
     """The named columns as Arrow arrays, without a copy where the types allow."""
     wanted, present = list(names), column_names(rows)
     counts = Counter(present)

@@ -14,7 +14,7 @@ from leastcost.config import LearnerName
 from leastcost.data.features import Features
 from leastcost.errors import ConfigError, DataError, listed, nearest
 from leastcost.estimators.base import CostClassifier, as_frame, seed_of
-from leastcost.learners.metacost.resampling import Resampling
+from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.training.comparison import answers_out_of_fold, choose, guide, try_in_turn
 from leastcost.training.fitting import Fit, as_model, fit
 from leastcost.training.money import decide

@@ -10,8 +10,8 @@ from leastcost.costs.decisions import least, risks
 from leastcost.errors import LeastcostWarning
 from leastcost.estimators.base import Wrapper, seed_of
 from leastcost.learners.base import probabilities
-from leastcost.learners.metacost.resampling import Resampling, estimate, fit_final
-from leastcost.learners.routing import for_any_labels
+from leastcost.learners.metacost.ensemble import Resampling, estimate, fit_final
+from leastcost.learners.weighted_fit import for_any_labels
 from leastcost.training.relabelling import ONE_LABEL
 
 
@@ -56,8 +56,8 @@ class MetaCostClassifier(Wrapper):
         resampling = Resampling(self.n_estimators, self.n_samples, self.p, self.q, self.fast, seed)
         with self._naming_small_classes(labels):
             found = estimate(for_any_labels(self.estimator), X, labels, resampling, self.n_jobs)
-        self.probabilities_, self.never_left_out_ = found.shares, found.never_left_out
-        self.relabelled_ = self.actions_[least(risks(found.shares, costs))]
+        self.probabilities_, self.never_left_out_ = found.probabilities, found.never_left_out
+        self.relabelled_ = self.actions_[least(risks(found.probabilities, costs))]
         if (self.relabelled_ == self.relabelled_[0]).all():
             warnings.warn(ONE_LABEL.format(str(self.relabelled_[0])), LeastcostWarning, stacklevel=2)
         with self._naming_small_classes(self.relabelled_):

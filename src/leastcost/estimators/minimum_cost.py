@@ -6,9 +6,9 @@ import numpy as np
 
 from leastcost.costs.decisions import least, risks
 from leastcost.estimators.base import Wrapper, seed_of
-from leastcost.learners.calibrated import cross_fit, shares_of
+from leastcost.learners.calibrated import class_scores, cross_fit
 from leastcost.learners.folds import make_folds
-from leastcost.learners.routing import fit_classifier
+from leastcost.learners.weighted_fit import fit_classifier
 
 
 class MinimumCostClassifier(Wrapper):
@@ -41,8 +41,8 @@ class MinimumCostClassifier(Wrapper):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         X = self._read_rows(X, reset=False)
-        shares = shares_of(self.estimator_, X, self.classes_)
-        return self.calibrator_.apply(shares, None) if self.calibrator_ else shares
+        scores = class_scores(self.estimator_, X, self.classes_)
+        return self.calibrator_.apply(scores, None) if self.calibrator_ else scores
 
     def predict(self, X: Any) -> np.ndarray:
         codes = least(risks(self.predict_proba(X), self._costs_of(X)))

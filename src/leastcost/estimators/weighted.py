@@ -15,8 +15,8 @@ from leastcost.estimators.base import Wrapper, seed_of
 from leastcost.learners import weights as kinds
 from leastcost.learners.base import probabilities
 from leastcost.learners.folds import make_folds
-from leastcost.learners.routing import fit_classifier
-from leastcost.learners.tuning import search_weights
+from leastcost.learners.weight_search import search_weights
+from leastcost.learners.weighted_fit import fit_classifier
 
 KINDS = ("balanced", "costs", "inverse_counts", "tuned")
 

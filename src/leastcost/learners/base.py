@@ -12,16 +12,16 @@ Plain = dict[str, Any]
 class BuiltIn(ClassifierMixin, BaseEstimator):
     """A classifier over the matrix that `Features` makes, whose fitted state is plain data.
 
-    The matrix is float32, with NaN for a null and no infinities. `levels[j]` is 0 for a numeric
+    The matrix is float32, with NaN for a null and no infinities. `cardinalities[j]` is 0 for a numeric
     column. For a category it is the number of codes, at most 255, and code 0 is the most frequent.
-    Empty `levels` means that all columns are numeric. `y` holds integers; `classes_` is those present.
+    Empty `cardinalities` means that all columns are numeric. `y` holds integers; `classes_` is those present.
     `n_jobs` is the number of threads, all cores for None, and never changes the result.
     """
 
     classes_: np.ndarray
 
-    def __init__(self, levels: tuple[int, ...] = (), random_state: int = 0, n_jobs: int | None = None):
-        self.levels = levels
+    def __init__(self, cardinalities: tuple[int, ...] = (), random_state: int = 0, n_jobs: int | None = None):
+        self.cardinalities = cardinalities
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -49,19 +49,19 @@ class Constant(BuiltIn):
     def fit(self, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         counts = np.bincount(codes, sample_weight)
-        self.shares_ = counts / counts.sum()
+        self.priors_ = counts / counts.sum()
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return np.tile(self.shares_, (count_rows(X), 1))
+        return np.tile(self.priors_, (count_rows(X), 1))
 
     def dump(self) -> Plain:
-        return {"classes": self.classes_, "shares": self.shares_}
+        return {"classes": self.classes_, "shares": self.priors_}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
         model = cls()
-        model.classes_, model.shares_ = plain["classes"], plain["shares"]
+        model.classes_, model.priors_ = plain["classes"], plain["shares"]
         return model
 
 

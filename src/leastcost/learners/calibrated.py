@@ -1,7 +1,7 @@
 """Any classifier, made to give honest probabilities: weights undone, then calibrated out of fold."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -9,10 +9,10 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from leastcost.learners.base import BuiltIn, probabilities, votes
+from leastcost.learners.base import BuiltIn, Plain, probabilities, votes
 from leastcost.learners.builtin.blend import Blend
 from leastcost.learners.calibration import SMALLEST, Calibration
-from leastcost.learners.routing import fit_classifier, has_contrast
+from leastcost.learners.weighted_fit import fit_classifier, has_contrast
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,15 @@ class Calibrator:
     calibration: Calibration
     floor: float
 
-    def apply(self, shares: np.ndarray, by_class: np.ndarray | None) -> np.ndarray:
-        return self.calibration.apply(_sources(shares, by_class, self.floor))
+    def apply(self, scores: np.ndarray, by_class: np.ndarray | None) -> np.ndarray:
+        return self.calibration.apply(_sources(scores, by_class, self.floor))
+
+    def dump(self) -> Plain:
+        return {"slopes": self.calibration.slopes, "offsets": self.calibration.offsets, "floor": self.floor}
+
+    @classmethod
+    def load(cls, plain: Plain) -> Self:
+        return cls(Calibration(plain["slopes"], plain["offsets"]), plain["floor"])
 
 
 @dataclass(frozen=True)
@@ -31,10 +38,10 @@ class CrossFitted:
     classifier: Any
     route: str
     calibrator: Calibrator | None
-    held_out: np.ndarray
+    out_of_fold: np.ndarray
 
 
-def shares_of(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+def class_scores(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
     """The model's belief in each of the sorted `classes`, from the finest output that it has."""
     if hasattr(model, "predict_proba"):
         return probabilities(model, X, classes)
@@ -59,35 +66,35 @@ def cross_fit(
     seed: int = 0,
 ) -> CrossFitted:
     """Fit on all rows, and calibrate on unweighted out-of-fold shares. `by_class` is undone first."""
-    shares = np.zeros((len(y), len(classes)))
+    scores = np.zeros((len(y), len(classes)))
     if isinstance(estimator, BuiltIn) and has_fit_parameter(estimator, "folds") and has_contrast(y, weights):
         model = clone(estimator).fit(X, y, weights, folds=folds)
-        shares[:, np.searchsorted(classes, model.classes_)] = vars(model).pop("held_out_")
+        scores[:, np.searchsorted(classes, model.classes_)] = vars(model).pop("out_of_fold_")
         route = "none" if weights is None else "sample_weight"
         if isinstance(model, Blend) and weights is None:
-            return CrossFitted(model, route, None, shares)
+            return CrossFitted(model, route, None, scores)
     else:
         model, route = fit_classifier(estimator, X, y, weights, seed)
         for fold in np.unique(folds):
             kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             some = None if weights is None else weights[kept]
             part, _ = fit_classifier(estimator, _safe_indexing(X, kept), y[kept], some, seed)
-            shares[held] = shares_of(part, _safe_indexing(X, held), classes)
-    floor = float(np.clip(0.3 * shares[shares > 0].min(), SMALLEST, 1e-2))
-    sources = _sources(shares, by_class, floor)
+            scores[held] = class_scores(part, _safe_indexing(X, held), classes)
+    floor = float(np.clip(0.3 * scores[scores > 0].min(), SMALLEST, 1e-2))
+    sources = _sources(scores, by_class, floor)
     calibration = Calibration.fit(sources, np.searchsorted(classes, y), np.ones(len(sources)))
     return CrossFitted(model, route, Calibrator(calibration, floor), calibration.apply(sources))
 
 
-def _sources(shares: np.ndarray, by_class: np.ndarray | None, floor: float) -> np.ndarray:
+def _sources(scores: np.ndarray, by_class: np.ndarray | None, floor: float) -> np.ndarray:
     """Log shares, and minus the log weights: with both slopes at 1, that is the division that undoes them.
 
     The second slope is fitted too, because a learner takes up only as much of a row's weight as
     its features reveal. A weight of zero counts as a thousandth of the row's largest.
     """
-    log_shares = np.log(np.maximum(shares, floor))
+    log_scores = np.log(np.maximum(scores, floor))
     if by_class is None:
-        return log_shares[None]
+        return log_scores[None]
     relative = by_class / np.maximum(by_class.max(axis=1, keepdims=True), 1e-300)
     log_weights = np.log(np.where(relative == 0, 1e-3, relative))
-    return np.stack([log_shares, np.broadcast_to(-log_weights, shares.shape)])
+    return np.stack([log_scores, np.broadcast_to(-log_weights, scores.shape)])

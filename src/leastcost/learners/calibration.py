@@ -9,10 +9,6 @@ from scipy.special import log_softmax, softmax
 SMALLEST = 1e-7
 
 
-def logs(shares: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(shares, SMALLEST))
-
-
 @dataclass(frozen=True)
 class Calibration:
     """Turns scores of shape [source, row, class] into probabilities of shape [row, class]."""

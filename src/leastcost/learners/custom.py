@@ -1,6 +1,9 @@
 """A user's own classifier: built from `{class, params}`, and stored through skops."""
 
+import io
+import json
 import re
+import zipfile
 from collections.abc import Iterator
 from importlib import import_module, metadata
 from inspect import signature
@@ -11,14 +14,20 @@ from sklearn.base import BaseEstimator, is_classifier
 from leastcost.config import LearnerClass
 from leastcost.errors import ConfigError, StoreError, listed, nearest
 from leastcost.learners.base import Plain
+from leastcost.learners.weighted_fit import Recoded, WeightedPipeline
 
 # skops refuses a type unless it is named. These hold fitted numbers and run nothing when they are restored.
 TRUSTED = re.compile(
     r"(sklearn|xgboost|lightgbm|imblearn)\.(?!externals|datasets|utils\._testing|dask|spark)[\w.]*\b_?[A-Z]\w*"
     r"|sklearn\.feature_selection\._univariate_selection\.f_classif"
-    r"|leastcost\.learners\.routing\.(Recoded|WeightedPipeline)"
     r"|collections\.(OrderedDict|defaultdict)|numpy\.dtype|numpy\.random\.[\w.]+"
 )
+# skops would store a class of ours under its module's path, which may change.
+STORED_NAMES = {
+    Recoded: ("leastcost.learners.routing", "Recoded"),
+    WeightedPipeline: ("leastcost.learners.routing", "WeightedPipeline"),
+}
+_OURS = {(kind.__module__, kind.__name__): stored for kind, stored in STORED_NAMES.items()}
 # Parameters through which an estimator would write files or reach other machines.
 FORBIDDEN = re.compile(
     r"memory|callbacks|.*(file|filename|path)|save_\w+|snapshot_freq|fs|forced_splits"
@@ -95,7 +104,7 @@ def dump(fitted: Any) -> Plain:
             f"The fitted learner holds {listed(strangers)}, which cannot be stored safely. "
             "Choose other `learner.params` or another learner."
         )
-    return {"skops": raw, "scikit-learn": _release()}
+    return {"skops": _renamed(raw, _OURS), "scikit-learn": _release()}
 
 
 def load(plain: Plain) -> Any:
@@ -106,7 +115,7 @@ def load(plain: Plain) -> Any:
             f"This version's learner was stored by scikit-learn {plain['scikit-learn']}, and {_release()} "
             f"is installed. Install scikit-learn {plain['scikit-learn']}, or train a new version."
         )
-    raw = plain["skops"]
+    raw = _renamed(plain["skops"], {stored: ours for ours, stored in _OURS.items()})
     if strangers := _untrusted(raw):
         raise StoreError(
             f"The stored learner holds {listed(strangers)}, which leastcost never stores. "
@@ -118,7 +127,22 @@ def load(plain: Plain) -> Any:
 def _untrusted(raw: bytes) -> list[str]:
     import skops.io
 
-    return [name for name in skops.io.get_untrusted_types(data=raw) if not TRUSTED.fullmatch(name)]
+    names = set(skops.io.get_untrusted_types(data=raw)) - set(map(".".join, _OURS))
+    return sorted(name for name in names if not TRUSTED.fullmatch(name))
+
+
+def _renamed(raw: bytes, names: dict[tuple[str, str], tuple[str, str]]) -> bytes:
+    """A skops archive with these (module, class) names replaced."""
+
+    def rename(node: dict[str, Any]) -> dict[str, Any]:
+        name = names.get((str(node.get("__module__")), str(node.get("__class__"))))
+        return node | {"__module__": name[0], "__class__": name[1]} if name else node
+
+    with zipfile.ZipFile(io.BytesIO(raw)) as old, zipfile.ZipFile(buffer := io.BytesIO(), "w") as new:
+        new.writestr("schema.json", json.dumps(json.loads(old.read("schema.json"), object_hook=rename)))
+        for member in sorted(set(old.namelist()) - {"schema.json"}):
+            new.writestr(member, old.read(member))
+    return buffer.getvalue()
 
 
 def _release() -> str:

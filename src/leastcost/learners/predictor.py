@@ -7,10 +7,9 @@ import numpy as np
 
 from leastcost.costs.decisions import cheapest_for, least, risks, shift_priors
 from leastcost.learners.base import Plain
-from leastcost.learners.calibrated import Calibrator, shares_of
-from leastcost.learners.calibration import Calibration
+from leastcost.learners.calibrated import Calibrator, class_scores
+from leastcost.learners.feature_selection import View
 from leastcost.learners.registry import dump_learner, load_learner
-from leastcost.learners.selection import View
 from leastcost.learners.weights import from_costs
 
 
@@ -32,14 +31,14 @@ class Predictor:
     cost_weighted: bool = False
     ratio: np.ndarray | None = None
 
-    def shares(self, X: np.ndarray) -> np.ndarray:
+    def scores(self, X: np.ndarray) -> np.ndarray:
         """The classifier's raw output: good for ranking."""
         if not len(X):
             return np.zeros((0, self.outputs))
-        return shares_of(self.classifier, self.view.transform(X), np.arange(self.outputs))
+        return class_scores(self.classifier, self.view.transform(X), np.arange(self.outputs))
 
     def probabilities(self, X: np.ndarray, trained_costs: np.ndarray | None = None) -> np.ndarray:
-        p = self.shares(X)
+        p = self.scores(X)
         if self.calibrator:
             by_class = self.class_weights
             if self.cost_weighted and trained_costs is not None:
@@ -56,13 +55,26 @@ class Predictor:
         return codes if self.gives == "action" else cheapest_for(codes, costs)
 
     def dump(self) -> Plain:
-        calibrator = self.calibrator and {**vars(self.calibrator.calibration), "floor": self.calibrator.floor}
-        parts = {"view": self.view.dump(), "classifier": dump_learner(self.classifier)}
-        return {**vars(self), **parts, "calibrator": calibrator}
+        return {
+            "view": self.view.dump(),
+            "classifier": dump_learner(self.classifier),
+            "gives": self.gives,
+            "outputs": self.outputs,
+            "route": self.route,
+            "calibrator": self.calibrator and self.calibrator.dump(),
+            "class_weights": self.class_weights,
+            "cost_weighted": self.cost_weighted,
+            "ratio": self.ratio,
+        }
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        stored = plain["calibrator"]
-        calibrator = stored and Calibrator(Calibration(stored["slopes"], stored["offsets"]), stored["floor"])
-        parts = {"view": View.load(plain["view"]), "classifier": load_learner(plain["classifier"])}
-        return cls(**{**plain, **parts, "calibrator": calibrator})
+        return cls(
+            View.load(plain["view"]),
+            load_learner(plain["classifier"]),
+            plain["gives"],
+            plain["outputs"],
+            plain["route"],
+            plain["calibrator"] and Calibrator.load(plain["calibrator"]),
+            *(plain[key] for key in ("class_weights", "cost_weighted", "ratio")),
+        )

@@ -11,7 +11,7 @@ from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.builtin.forest import Forest
 from leastcost.learners.builtin.logistic import Logistic
 from leastcost.learners.builtin.tree import Tree
-from leastcost.learners.routing import seeded
+from leastcost.learners.weighted_fit import seeded
 
 # The names are part of the store format.
 LEARNERS: dict[str, type[BuiltIn]] = {
@@ -24,9 +24,11 @@ LEARNERS: dict[str, type[BuiltIn]] = {
 }
 
 
-def make_learner(learner: str | LearnerClass, levels: tuple[int, ...], seed: int, n_jobs: int | None) -> Any:
+def make_learner(
+    learner: str | LearnerClass, cardinalities: tuple[int, ...], seed: int, n_jobs: int | None
+) -> Any:
     if isinstance(learner, str):
-        return LEARNERS[learner](levels=levels, random_state=seed, n_jobs=n_jobs)
+        return LEARNERS[learner](cardinalities=cardinalities, random_state=seed, n_jobs=n_jobs)
     return seeded(custom.build(learner), seed)
 
 

@@ -13,17 +13,16 @@ from leastcost.data.identity import row_keys
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import ConfigError, DataError
-from leastcost.monitoring.profile import Reference
+from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.scoring.batch import BatchRecord
 from leastcost.scoring.decider import MOST_CELLS
 from leastcost.scoring.output import RECORD, SUCCESS, read_output
-from leastcost.scoring.scorer import REFERENCE
 from leastcost.store import plain
 from leastcost.store.versions import Store
 
 
 @dataclass(frozen=True)
-class Decided:
+class DecidedRows:
     """Some decided rows. Without probabilities the expected costs are NaN, and without ids the keys are 0."""
 
     actions: np.ndarray
@@ -31,13 +30,13 @@ class Decided:
     probabilities: np.ndarray | None
     keys: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Decided":
+    def take(self, rows: np.ndarray) -> "DecidedRows":
         probabilities = None if self.probabilities is None else self.probabilities[rows]
-        return Decided(self.actions[rows], self.expected_cost[rows], probabilities, self.keys[rows])
+        return DecidedRows(self.actions[rows], self.expected_cost[rows], probabilities, self.keys[rows])
 
 
 @dataclass(frozen=True)
-class Batch:
+class DecidedBatch:
     """`costs` are those that the batch was decided under."""
 
     location: Location
@@ -65,7 +64,7 @@ class Batch:
     def repriced(self) -> bool:
         return self.costs != CostTable.load(self.reference.costs)
 
-    def decided(self, with_ids: bool = False) -> Iterator[Decided]:
+    def decided(self, with_ids: bool = False) -> Iterator[DecidedRows]:
         """The rows that have a decision, in pieces whose arrays of costs stay small."""
         id_column = self.record.id_column if with_ids else None
         shares = [f"p_{name}" for name in self.costs.classes] if self.reference.has_probabilities else []
@@ -75,7 +74,7 @@ class Batch:
         for table in Source.open(self.location).batches(columns):
             table = table.filter(table["decision"].is_valid())
             for rows in (table.slice(start, step) for start in range(0, len(table), step)):
-                yield Decided(
+                yield DecidedRows(
                     pc.index_in(rows["decision"], actions).to_numpy(),
                     rows["expected_cost"].to_numpy(),
                     np.column_stack([rows[name].to_numpy() for name in shares]) if shares else None,

@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 from scipy.special import chdtrc, rel_entr
 
-from leastcost.monitoring.profile import Profile, Reference
 from leastcost.monitoring.result import Finding
+from leastcost.reference.profile import Profile, Reference
 
 
 def feature_drift(

@@ -4,11 +4,11 @@ import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
 from leastcost.costs import decisions
-from leastcost.monitoring.batch import Batch, Decided
-from leastcost.monitoring.joining import Joined
-from leastcost.monitoring.judging import compare_costs, compare_shares, unjudged
-from leastcost.monitoring.means import Mean, RunningMeans
+from leastcost.monitoring.batch import DecidedBatch, DecidedRows
+from leastcost.monitoring.breaches import compare_costs, compare_shares, unjudged
+from leastcost.monitoring.label_join import Joined
 from leastcost.monitoring.result import Band, Finding, Money
+from leastcost.reference.means import Mean, RunningMeans
 
 BAND_EDGES = (0, 0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 
@@ -16,7 +16,7 @@ BAND_EDGES = (0, 0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 class Outcomes:
     """Running totals over the rows of a batch that have a label."""
 
-    def __init__(self, batch: Batch):
+    def __init__(self, batch: DecidedBatch):
         self._actions, self._classes = batch.costs.actions, batch.costs.classes
         self._reference, self._repriced = batch.reference, batch.repriced
         shares = {name: share.true.value for name, share in batch.reference.classes.items()}
@@ -45,7 +45,7 @@ class Outcomes:
         for totals, values in zip(self._bands, (None, p[:, code], happened[:, code]), strict=True):
             totals += np.bincount(band, values, minlength=len(totals))
 
-    def _add_costs(self, decided: Decided, y: np.ndarray, costs: np.ndarray) -> None:
+    def _add_costs(self, decided: DecidedRows, y: np.ndarray, costs: np.ndarray) -> None:
         each = np.arange(len(y))
         realised = costs[each, decided.actions, y][:, np.newaxis]
         self._realised.add(realised)

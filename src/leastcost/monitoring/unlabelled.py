@@ -4,13 +4,13 @@ import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
 from leastcost.errors import listed
-from leastcost.monitoring.batch import Batch
-from leastcost.monitoring.judging import compare_costs, compare_shares, unjudged
-from leastcost.monitoring.means import Mean, RunningMeans
+from leastcost.monitoring.batch import DecidedBatch
+from leastcost.monitoring.breaches import compare_costs, compare_shares, unjudged
 from leastcost.monitoring.result import Finding
+from leastcost.reference.means import Mean, RunningMeans
 
 
-def without_labels(batch: Batch, limits: MonitorConfig) -> tuple[list[Finding], list[str]]:
+def without_labels(batch: DecidedBatch, limits: MonitorConfig) -> tuple[list[Finding], list[str]]:
     """Findings and warnings."""
     if not any(batch.record.summary.actions.values()):
         return [], ["The batch has no decided rows."]
@@ -26,7 +26,7 @@ def without_labels(batch: Batch, limits: MonitorConfig) -> tuple[list[Finding], 
     return findings + shares, warnings
 
 
-def _action_mix(batch: Batch, limits: MonitorConfig) -> list[Finding]:
+def _action_mix(batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:
     counts, expected = batch.record.summary.actions, batch.reference.actions
     total = sum(counts.values())
     return [
@@ -37,7 +37,7 @@ def _action_mix(batch: Batch, limits: MonitorConfig) -> list[Finding]:
     ]
 
 
-def _expected_cost(batch: Batch, limits: MonitorConfig) -> list[Finding]:
+def _expected_cost(batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:
     if batch.reference.expected_cost is None:
         return []
     cost = RunningMeans(1)
@@ -46,7 +46,7 @@ def _expected_cost(batch: Batch, limits: MonitorConfig) -> list[Finding]:
     return [compare_costs("expected_cost", batch.reference.expected_cost, cost.means()[0], limits)]
 
 
-def _estimated_shares(batch: Batch, limits: MonitorConfig) -> list[Finding]:
+def _estimated_shares(batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:
     reference = batch.reference
     expected = {name: share.estimate for name, share in reference.classes.items() if share.estimate}
     # Under other costs, an action no longer says the same about a row's class.

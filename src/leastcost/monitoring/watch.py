@@ -10,8 +10,8 @@ from leastcost.config import Config
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import ConfigError, DataError, LeastcostError
-from leastcost.monitoring.batch import Batch, find_outputs
-from leastcost.monitoring.examining import examine
+from leastcost.monitoring.batch import DecidedBatch, find_outputs
+from leastcost.monitoring.findings import examine
 from leastcost.monitoring.result import BatchResult, MonitorResult
 from leastcost.scoring.output import RECORD
 from leastcost.store.locks import lock
@@ -19,7 +19,7 @@ from leastcost.store.manifest import FORMAT, read_record
 from leastcost.store.versions import Store
 
 
-class Mark(BaseModel, frozen=True):
+class MonitoringRecord(BaseModel, frozen=True):
     """What is kept of a monitored batch: the labels' stamp, whether any were missing, and the breaches."""
 
     format: int = FORMAT
@@ -39,7 +39,7 @@ class Watch:
             raise ConfigError("Labels are joined by id. Set `data.id` in the config, and score with it.")
         self.config, self.store, self.place = config, Store.of(config), Location.of(place)
         self._named_decisions, self._named_labels = bool(decisions), labels
-        self._marks: dict[Location, Mark] = {}
+        self._marks: dict[Location, MonitoringRecord] = {}
 
     def examine(self) -> MonitorResult:
         """One decisions folder, or each under a folder that is new or has new labels. It writes nothing."""
@@ -50,19 +50,21 @@ class Watch:
         stamp, batches, skipped = labels.stamp() if labels else None, [], 0
         for location in outputs:
             file = self._mark_file(location)
-            mark = read_record(file, Mark, "Delete it.") if file.exists() else None
+            mark = read_record(file, MonitoringRecord, "Delete it.") if file.exists() else None
             alone = location == self.place
             if mark and not alone and (mark.fully_labelled or stamp in (None, mark.labels)):
                 skipped += 1
                 continue
             try:
-                batch = Batch.open(location, self.store)
+                batch = DecidedBatch.open(location, self.store)
             except LeastcostError as error:
                 if alone or isinstance(error.__cause__, OSError):
                     raise
                 warnings.append(f"{location} is not monitored. {error}")
                 continue
-            batches.append(self._mark(examine(batch, self.config, labels), file, mark or Mark(), stamp))
+            batches.append(
+                self._mark(examine(batch, self.config, labels), file, mark or MonitoringRecord(), stamp)
+            )
         return MonitorResult(name=self.config.name, batches=batches, skipped=skipped, warnings=warnings)
 
     def remember(self) -> None:
@@ -75,9 +77,11 @@ class Watch:
         digest = hashlib.sha256(output.path.encode() + (output / RECORD).read_bytes())
         return self.store.location / "monitored" / f"{digest.hexdigest()[:32]}.json"
 
-    def _mark(self, result: BatchResult, file: Location, earlier: Mark, stamp: str | None) -> BatchResult:
+    def _mark(
+        self, result: BatchResult, file: Location, earlier: MonitoringRecord, stamp: str | None
+    ) -> BatchResult:
         breaches = {(finding.topic, finding.subject) for finding in result.breaches}
-        self._marks[file] = Mark(
+        self._marks[file] = MonitoringRecord(
             labels=stamp,
             fully_labelled=result.labels is not None and not result.labels.missing,
             announced=sorted({*breaches, *earlier.announced}),

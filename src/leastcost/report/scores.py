@@ -75,10 +75,10 @@ def _capacity(result: ScoreResult) -> list[str]:
     for action in result.batches[0].capacity:
         limits = [batch.capacity[action] for batch in result.batches]
         slots = count(sum(limit.slots for limit in limits), "slot")
-        worth = money(max(limit.one_more_saves for limit in limits))
+        price = money(max(limit.one_more_saves for limit in limits))
         lines.append(
             f'"{action}" took {result.actions[action]:,} of {slots}. '
-            f"One more would save {'up to ' if len(limits) > 1 else ''}{worth}."
+            f"One more would save {'up to ' if len(limits) > 1 else ''}{price}."
         )
     return lines
 

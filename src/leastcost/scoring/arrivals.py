@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 from pyarrow.fs import FileInfo
 
-from leastcost.data.listing import Partition, list_files
+from leastcost.data.files import Partition, list_files
 from leastcost.data.location import Location
 from leastcost.data.parquet import DataFile
 from leastcost.data.source import Source, unify

@@ -15,7 +15,7 @@ from leastcost.costs.limits import slots
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import DataError, StoreError
-from leastcost.monitoring.profile import Profile
+from leastcost.reference.profile import Profile
 from leastcost.scoring.output import Output, read_output
 from leastcost.scoring.part import Part, Receipt
 from leastcost.scoring.places import protected
@@ -139,7 +139,7 @@ class Batch:
         allowed = slots(decider.capacity, decider.costs.actions, self.source.rows)
         rationing = ration(_Risks(self.parts), allowed)
         limits = {
-            decider.costs.actions[action]: Limit(slots=rows, one_more_saves=rationing.worth[action])
+            decider.costs.actions[action]: Limit(slots=rows, one_more_saves=rationing.shadow_prices[action])
             for action, rows in allowed.items()
         }
         return sum((part.ration(rationing) for part in self.parts), Tally()), limits

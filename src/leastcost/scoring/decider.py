@@ -57,7 +57,7 @@ class Decider:
         model = version.model()
         costs = _todays_costs(config, version, model)
         capacity = dict(config.capacity or {})
-        if capacity and (model.baked or not model.has_probabilities):
+        if capacity and (model.embeds_costs or not model.has_probabilities):
             raise ConfigError(
                 f"Version {version.name} cannot honour `capacity`: it gives actions with no honest "
                 "probabilities, so it cannot tell which rows need a slot most. "
@@ -185,11 +185,11 @@ def load_model(config_path: str | os.PathLike[str], version: str | None = None) 
 
 
 def _todays_costs(config: Config, version: Version, model: Model) -> CostTable:
-    if model.baked and config.costs == version.manifest.config.get("costs") == "balanced":
+    if model.embeds_costs and config.costs == version.manifest.config.get("costs") == "balanced":
         return model.costs
     counts = [version.manifest.class_counts.get(name, 0) for name in model.classes]
     costs = config.cost_table().resolve(model.classes, counts)
-    if model.baked and costs != model.costs:
+    if model.embeds_costs and costs != model.costs:
         raise ConfigError(
             f"Version {version.name} cannot be repriced: `strategy: {model.strategy}` baked the costs of "
             "training into its answers, and the config's costs have changed since. Train again, or restore "

@@ -12,7 +12,7 @@ from leastcost.costs.capacity import Rationing
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import DataError
-from leastcost.monitoring.profile import Profile
+from leastcost.reference.profile import Profile
 from leastcost.scoring.decider import Verdicts
 from leastcost.scoring.output import Output, write_parquet
 from leastcost.scoring.scorer import Scorer

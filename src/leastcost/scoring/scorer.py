@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from leastcost.config import Config
 from leastcost.data.source import Source
-from leastcost.monitoring.profile import REFERENCE, Reference
+from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.scoring.decider import Decider
 from leastcost.store.versions import Store, Version
 

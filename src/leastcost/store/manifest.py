@@ -25,7 +25,7 @@ FileName = Annotated[str, StringConstraints(pattern=f"^{FILE_NAME}$")]
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
-class Record(BaseModel):
+class Provenance(BaseModel):
     """What a training run says of the model that it stores."""
 
     model_config = ConfigDict(frozen=True)
@@ -49,7 +49,7 @@ class StoredFile(BaseModel):
     sha256: str
 
 
-class Manifest(Record):
+class Manifest(Provenance):
     format: int
     created: datetime
     libraries: dict[str, str]

@@ -18,7 +18,7 @@ REMEDY = "Restore it from a backup, or delete it to undo that promotion."
 Kind = Literal["promote", "rollback"]
 
 
-class Promotion(BaseModel):
+class PromotionEntry(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format: int
@@ -32,15 +32,17 @@ class Promotion(BaseModel):
 class PromotionLog:
     location: Location
 
-    def read(self) -> list[Promotion]:
-        return [read_record(file, Promotion, REMEDY) for file in self._files()]
+    def read(self) -> list[PromotionEntry]:
+        return [read_record(file, PromotionEntry, REMEDY) for file in self._files()]
 
-    def latest(self) -> Promotion | None:
+    def latest(self) -> PromotionEntry | None:
         files = self._files()
-        return read_record(files[-1], Promotion, REMEDY) if files else None
+        return read_record(files[-1], PromotionEntry, REMEDY) if files else None
 
     def append(self, kind: Kind, version: str, reason: str) -> None:
-        promotion = Promotion(format=FORMAT, kind=kind, version=version, reason=reason, at=datetime.now(UTC))
+        promotion = PromotionEntry(
+            format=FORMAT, kind=kind, version=version, reason=reason, at=datetime.now(UTC)
+        )
         number = 1 + max((int(file.name[:8]) for file in self._files()), default=0)
         file = self.location / f"{number:08d}-{uuid.uuid4().hex}.json"
         file.write_bytes(promotion.model_dump_json(indent=2).encode())
@@ -49,7 +51,7 @@ class PromotionLog:
         return [file for file in self.location.children() if RECORD_NAME.fullmatch(file.name)]
 
 
-def succession(history: list[Promotion]) -> list[str]:
+def succession(history: list[PromotionEntry]) -> list[str]:
     """The versions that led to the current one, which comes last, without those that were rolled back."""
     line: list[str] = []
     for promotion in history:

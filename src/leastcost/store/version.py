@@ -17,7 +17,7 @@ from leastcost.store.manifest import (
     FORMAT,
     MANIFEST,
     Manifest,
-    Record,
+    Provenance,
     StoredFile,
     installed_libraries,
     read_record,
@@ -43,12 +43,12 @@ class Version:
         return cls(location, read_record(location / MANIFEST, Manifest, REMEDY))
 
     @classmethod
-    def write(cls, location: Location, files: Mapping[str, Content], record: Record) -> "Version":
+    def write(cls, location: Location, files: Mapping[str, Content], record: Provenance) -> "Version":
         stored: dict[str, StoredFile] = {}
         for name, content in files.items():
             stored |= _store(location, name, content(location.name) if callable(content) else content)
         manifest = Manifest(
-            **{field: getattr(record, field) for field in Record.model_fields},
+            **{field: getattr(record, field) for field in Provenance.model_fields},
             format=FORMAT,
             created=datetime.now(UTC),
             libraries=installed_libraries(),

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 from leastcost.data.location import Location
 from leastcost.errors import ConfigError, LeastcostWarning, StoreError, listed
 from leastcost.store import locks, plain
-from leastcost.store.manifest import MANIFEST, VERSION_NAME, Record
-from leastcost.store.promotions import Promotion, PromotionLog, succession
+from leastcost.store.manifest import MANIFEST, VERSION_NAME, Provenance
+from leastcost.store.promotions import PromotionEntry, PromotionLog, succession
 from leastcost.store.version import REMEDY, Content, Version
 
 if TYPE_CHECKING:
     from leastcost.config import Config
     from leastcost.model import Model
 
-__all__ = ["Record", "Store", "Version"]
+__all__ = ["Provenance", "Store", "Version"]
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Store:
             raise ConfigError(f"There is no version {listed([name])} in {self.location}. Use one of {names}.")
         raise ConfigError(f"No version in {self.location} is current. Promote one of {names}.")
 
-    def add(self, model: "Model", files: Mapping[str, Content], record: Record) -> Version:
+    def add(self, model: "Model", files: Mapping[str, Content], record: Provenance) -> Version:
         """Stores a new version, which is not current until it is promoted."""
         contents = {**files, **plain.to_files(model.dump())}
         folder = self._claim()
@@ -115,7 +115,7 @@ class Store:
             self._log.append("rollback", name, f"Rolled back from {line[-1]}.")
         return version
 
-    def history(self) -> list[Promotion]:
+    def history(self) -> list[PromotionEntry]:
         """Every promotion and rollback, oldest first."""
         return self._log.read()
 

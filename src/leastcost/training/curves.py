@@ -28,7 +28,7 @@ def curves(
     present = [code for code in by_stake if 0 < rows.counts[code] < len(rows)]
     if not present:
         return [], None
-    shares = predictor.shares(rows.X) if decided.probabilities is None else decided.probabilities
+    shares = predictor.scores(rows.X) if decided.probabilities is None else decided.probabilities
     column = fitting if predictor.gives == "action" else rows.classes
     focus = present[0]
     other = max(present[1:], key=lambda code: rows.counts[code] * rows.ratio[code])

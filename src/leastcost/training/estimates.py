@@ -8,7 +8,7 @@ import numpy as np
 
 from leastcost.data.location import Location
 from leastcost.learners.base import probabilities, votes
-from leastcost.learners.metacost.resampling import Tally, combine
+from leastcost.learners.metacost.ensemble import VoteTotals, combine
 from leastcost.store.manifest import installed_libraries
 from leastcost.training.job import Job, digest, read_arrays
 from leastcost.training.plan import Plan
@@ -33,14 +33,14 @@ def cache_file(job: Job, order: Order, rows: Rows) -> Location:
     return job.store.work / "estimates" / job.fingerprint / f"{key}.npz"
 
 
-def count(job: Job, order: Order, rows: Rows, block: range) -> Tally:
+def count(job: Job, order: Order, rows: Rows, block: range) -> VoteTotals:
     beyond = _reaches_beyond(job, order, rows)
     own, view = tally_block(rows, order.plan, block, keep_models=beyond)
     if not beyond:
         return own
     assert rows.positions is not None
     answer, present = probabilities if order.plan.resampling.p else votes, np.unique(rows.y)
-    whole, start = Tally.empty(job.source.rows, len(present), own.path), 0
+    whole, start = VoteTotals.empty(job.source.rows, len(present), own.path), 0
     for table in job.source.batches(rows.features.columns):
         X = view.transform(rows.features.transform(table))
         for model in own.models.values():
@@ -51,10 +51,10 @@ def count(job: Job, order: Order, rows: Rows, block: range) -> Tally:
     return whole
 
 
-def keep(file: Location, tallies: Iterable[Tally]) -> None:
+def keep(file: Location, tallies: Iterable[VoteTotals]) -> None:
     """Stores the estimate whole or not at all, and drops those of earlier data."""
     found, buffer = combine(tallies), io.BytesIO()
-    np.savez(buffer, shares=found.shares, never_left_out=found.never_left_out)
+    np.savez(buffer, shares=found.probabilities, never_left_out=found.never_left_out)
     for folder in file.parent.parent.children():
         if folder != file.parent:
             folder.delete()

@@ -11,11 +11,11 @@ from leastcost.costs.decisions import shift_priors
 from leastcost.errors import ConfigError, LeastcostError
 from leastcost.learners.builtin.dense import Dense
 from leastcost.learners.calibrated import cross_fit
+from leastcost.learners.feature_selection import View, select_columns
 from leastcost.learners.predictor import Predictor
 from leastcost.learners.registry import make_learner
-from leastcost.learners.routing import fit_classifier
-from leastcost.learners.selection import View, select_columns
 from leastcost.learners.small_classes import naming_small_classes
+from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.model import Model
 from leastcost.training.plan import Plan
 from leastcost.training.rows import Rows
@@ -43,16 +43,18 @@ class Fit:
 
 def learner_for(rows: Rows, plan: Plan, weights: np.ndarray | None = None) -> tuple[Any, View]:
     """The unfitted learner, and its view of the feature matrix."""
-    levels, columns = tuple(rows.features.levels), None
+    cardinalities, columns = tuple(rows.features.cardinalities), None
     if plan.select:
-        columns = select_columns(plan.select, rows.X, rows.y, weights, levels, plan.seed)
-        levels = tuple(levels[column] for column in columns)
-    dense = None if isinstance(plan.learner, str) else Dense.fit(View(columns).transform(rows.X), levels)
-    return make_learner(plan.learner, levels, plan.seed, plan.n_jobs), View(columns, dense)
+        columns = select_columns(plan.select, rows.X, rows.y, weights, cardinalities, plan.seed)
+        cardinalities = tuple(cardinalities[column] for column in columns)
+    dense = (
+        None if isinstance(plan.learner, str) else Dense.fit(View(columns).transform(rows.X), cardinalities)
+    )
+    return make_learner(plan.learner, cardinalities, plan.seed, plan.n_jobs), View(columns, dense)
 
 
 def fit(rows: Rows, plan: Plan, guidance: Guidance) -> Fit:
-    with blaming(rows, plan):
+    with explain_fit_errors(rows, plan):
         return (_fit_probabilities if plan.has_probabilities else _fit_answers)(rows, plan, guidance)
 
 
@@ -66,7 +68,7 @@ def answer_by_fold(rows: Rows, plan: Plan, guide: Callable[[Rows], Guidance]) ->
 
 
 @contextmanager
-def blaming(rows: Rows, plan: Plan) -> Iterator[None]:
+def explain_fit_errors(rows: Rows, plan: Plan) -> Iterator[None]:
     """When a user's own class refuses to fit, a small class or the config is at fault."""
     try:
         with naming_small_classes(plan.learner_name, rows.table.classes, rows.counts):
@@ -81,7 +83,7 @@ def blaming(rows: Rows, plan: Plan) -> Iterator[None]:
 
 
 def as_model(rows: Rows, plan: Plan, predictor: Predictor) -> Model:
-    return Model(rows.features, predictor, rows.table, plan.strategy, plan.baked)
+    return Model(rows.features, predictor, rows.table, plan.strategy, plan.embeds_costs)
 
 
 def _fit_probabilities(rows: Rows, plan: Plan, guidance: Guidance) -> Fit:
@@ -101,7 +103,7 @@ def _fit_probabilities(rows: Rows, plan: Plan, guidance: Guidance) -> Fit:
         cost_weighted=by_row,
         ratio=rows.ratio if rows.resampled else None,
     )
-    return Fit(predictor, shift_priors(crossed.held_out, rows.ratio))
+    return Fit(predictor, shift_priors(crossed.out_of_fold, rows.ratio))
 
 
 def _fit_answers(rows: Rows, plan: Plan, guidance: Guidance) -> Fit:

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from leastcost.config import Config, WeightColumn
+from leastcost.costs.description import oddities
 from leastcost.costs.names import encode_labels
 from leastcost.costs.table import CostTable
-from leastcost.costs.wording import oddities
 from leastcost.data.features import Features
 from leastcost.data.identity import row_keys
-from leastcost.data.sampling import load_rows
+from leastcost.data.leakage import leakage_warnings
+from leastcost.data.sample import load_rows
 from leastcost.data.source import Source
-from leastcost.data.suspects import suspects
 from leastcost.learners.weights import checked, given_by_class
 from leastcost.training.rows import Rows
 from leastcost.training.split import Split, group_codes, hold_out
@@ -68,7 +68,7 @@ def load_labelled(config: Config, source: Source, counts: dict[str, int]) -> Lab
         given=checked(frame[column], f"The column {column!r}") if column else None,
         positions=positions,
     )
-    warnings += [*suspects(features, rows.X, y), *oddities(table, rows.costs)]
+    warnings += [*leakage_warnings(features, rows.X, y), *oddities(table, rows.costs)]
     warnings += [
         f"Column {name!r} is missing from {len(files):,} of the files, and is read as null there."
         for name, files in source.gaps(columns).items()

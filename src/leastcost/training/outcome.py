@@ -56,6 +56,6 @@ def _blind_actions(blind: Predictor, rows: Rows, capacity: Capacity) -> np.ndarr
     if not capacity:
         return blind.actions(rows.X, rows.costs)
     doubt, every = np.ones((len(rows), len(rows.table.actions))), np.arange(len(rows))
-    for code, share in enumerate(blind.shares(rows.X).T):
+    for code, share in enumerate(blind.scores(rows.X).T):
         doubt[every, cheapest_for(np.full(len(rows), code), rows.costs)] -= share
     return within(rows, doubt, capacity)

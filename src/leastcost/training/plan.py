@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from leastcost.config import Config, LearnerClass, WeightColumn
-from leastcost.learners.metacost.resampling import Resampling
+from leastcost.learners.metacost.ensemble import Resampling
 
 CHEAP_LEARNER = "boosting"
 STRATEGIES = ("plain", "weights", "metacost")
@@ -51,7 +51,7 @@ class Plan:
         return self.strategy != "metacost" and self.decide == "minimum_cost"
 
     @property
-    def baked(self) -> bool:
+    def embeds_costs(self) -> bool:
         """Whether the costs end up inside the model's answers."""
         from_costs = self.strategy == "weights" and self.weights in ("costs", "tuned")
         return self.strategy == "metacost" or (from_costs and not self.has_probabilities)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from leastcost.costs.decisions import cheapest_for, shift_priors
-from leastcost.learners.metacost.resampling import Tally, combine, tally
-from leastcost.learners.routing import for_any_labels
-from leastcost.learners.selection import View
-from leastcost.training.fitting import blaming, learner_for
+from leastcost.learners.feature_selection import View
+from leastcost.learners.metacost.ensemble import VoteTotals, combine, tally
+from leastcost.learners.weighted_fit import for_any_labels
+from leastcost.training.fitting import explain_fit_errors, learner_for
 from leastcost.training.money import decide
 from leastcost.training.plan import Plan
 from leastcost.training.rows import Rows
@@ -21,13 +21,13 @@ ALMOST_NONE = 0.002
 def relabel(rows: Rows, plan: Plan) -> np.ndarray:
     """The rows' new labels, as action codes."""
     whole, _ = tally_block(rows, plan, range(plan.resampling.n_estimators))
-    return decide(rows, true_shares(rows, combine([whole]).shares))
+    return decide(rows, true_shares(rows, combine([whole]).probabilities))
 
 
-def tally_block(rows: Rows, plan: Plan, block: range, keep_models: bool = False) -> tuple[Tally, View]:
+def tally_block(rows: Rows, plan: Plan, block: range, keep_models: bool = False) -> tuple[VoteTotals, View]:
     learner, view = learner_for(rows, plan)
     learner, X = for_any_labels(learner), view.transform(rows.X)
-    with blaming(rows, plan):
+    with explain_fit_errors(rows, plan):
         return tally(learner, X, rows.y, plan.resampling, block, plan.n_jobs or -1, keep_models), view
 
 

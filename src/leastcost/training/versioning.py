@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from leastcost.costs.wording import describe
+from leastcost.costs.description import describe
 from leastcost.data.check_report import CheckReport
 from leastcost.data.location import redact
 from leastcost.errors import StoreError
-from leastcost.monitoring.profile import REFERENCE, Reference
+from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.store.version import Content
-from leastcost.store.versions import Record, Version
+from leastcost.store.versions import Provenance, Version
 from leastcost.training.evaluation import EVALUATION, Candidate, Evaluation, Promotion
 from leastcost.training.fitting import as_model
 from leastcost.training.job import ALL, HELD_OUT, Job
@@ -135,7 +135,7 @@ def add_version(
         named = job.batches(rows, [*filter(None, [data.id]), data.label])
         tables = weight_tables(named, rows, guidance["weights"])
         files["weights.parquet"] = write_tables(job.scratch / "weights.parquet", tables)
-    record = Record(
+    record = Provenance(
         config=_without_credentials(job.config.model_dump(mode="json", by_alias=True)),
         run_key=job.key,
         data_fingerprint=job.fingerprint,

@@ -6,7 +6,7 @@ import numpy as np
 
 from leastcost.config import WeightColumn
 from leastcost.learners import weights as kinds
-from leastcost.learners.tuning import search_weights
+from leastcost.learners.weight_search import search_weights
 from leastcost.training.fitting import Guidance, answer_by_fold, fit
 from leastcost.training.money import decide, paid
 from leastcost.training.plan import Plan

@@ -58,8 +58,8 @@ def steps(ordered: np.ndarray) -> Lines:
     return [(values, flag) for flag in np.eye(len(values))] if 2 < len(values) <= MOST_STEPS else []
 
 
-def _quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    return np.unique(ordered[np.rint(shares * (len(ordered) - 1)).astype(int)])
+def _quantiles(ordered: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    return np.unique(ordered[np.rint(quantiles * (len(ordered) - 1)).astype(int)])
 
 
 Shape = Callable[[np.ndarray], Lines]
@@ -73,8 +73,8 @@ class Basis:
     curves: list[Curve]
 
     @classmethod
-    def fit(cls, X: np.ndarray, levels: tuple[int, ...], shapes: Sequence[Shape]) -> Self:
-        dense = Dense.fit(X, levels)
+    def fit(cls, X: np.ndarray, cardinalities: tuple[int, ...], shapes: Sequence[Shape]) -> Self:
+        dense = Dense.fit(X, cardinalities)
         columns = np.sort(dense.transform(X).T[: len(dense.means)].astype(np.float64, order="C"))
         curves: list[Curve] = []
         for shape in shapes:

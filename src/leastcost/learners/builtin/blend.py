@@ -12,11 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from leastcost.learners.base import BuiltIn, Plain
 from leastcost.learners.builtin.basis import ramps, ranks, squashed, steps
-from leastcost.learners.builtin.member import Crossed, Model, Rows
+from leastcost.learners.builtin.member import FoldModels, MemberModel, Sample
 from leastcost.learners.builtin.member_layers import Layers
 from leastcost.learners.builtin.member_logistic import Kernel, additive
 from leastcost.learners.builtin.member_network import network
-from leastcost.learners.builtin.member_trees import Boosted, Groves
+from leastcost.learners.builtin.member_trees import BoostedTrees, Forests
 from leastcost.learners.builtin.pool import fit_pool
 from leastcost.learners.folds import make_folds
 
@@ -24,40 +24,40 @@ ROWS_AT_ONCE = 4096
 FEWEST_ROWS = 2000
 MOST_POOL_ROWS = 60_000
 MOST_POOL_CELLS = 1_000_000
-KINDS: dict[str, type[Model]] = {
-    "boosted": Boosted,
-    "groves": Groves,
+KINDS: dict[str, type[MemberModel]] = {
+    "boosted": BoostedTrees,
+    "groves": Forests,
     "kernel": Kernel,
     "layers": Layers,
 }
 
 
 @dataclass(frozen=True)
-class Recipe:
+class MemberSpec:
     """A member, the most rows and cells that it learns from, and the share of doubt mixed into its answers.
 
     `classes` is given for a member whose work grows with each class: it is left out where there are more.
     """
 
-    cross: Callable[[Rows], Crossed]
+    cross: Callable[[Sample], FoldModels]
     rows: int
     cells: int
     classes: int | None = None
-    doubt: float = 1e-3
+    smoothing: float = 1e-3
 
-    def most_rows(self, rows: Rows) -> int:
+    def most_rows(self, rows: Sample) -> int:
         outputs = rows.n_classes - 1 if self.classes else 1
         return max(min(self.rows, self.cells // (rows.X.shape[1] * outputs)), FEWEST_ROWS)
 
 
 # The slowest come first, so that no thread is left with one of them at the end.
-RECIPES = {
-    "deep boosting": Recipe(
-        partial(Boosted.cross, eta=0.1, subsample=0.7), rows=500_000, cells=10_000_000, classes=100
+MEMBERS = {
+    "deep boosting": MemberSpec(
+        partial(BoostedTrees.cross, eta=0.1, subsample=0.7), rows=500_000, cells=10_000_000, classes=100
     ),
-    "shallow boosting": Recipe(
+    "shallow boosting": MemberSpec(
         partial(
-            Boosted.cross,
+            BoostedTrees.cross,
             mirrored=True,
             eta=0.15,
             max_depth=3,
@@ -72,9 +72,9 @@ RECIPES = {
         cells=3_000_000,
         classes=30,
     ),
-    "bold boosting": Recipe(
+    "bold boosting": MemberSpec(
         partial(
-            Boosted.cross,
+            BoostedTrees.cross,
             mirrored=True,
             eta=0.1,
             max_depth=5,
@@ -87,20 +87,24 @@ RECIPES = {
         cells=1_000_000,
         classes=10,
     ),
-    "network": Recipe(partial(network, shapes=[squashed, ramps, steps]), rows=100_000, cells=3_000_000),
-    "extra trees": Recipe(
-        partial(Groves.cross, trees=32, random_cuts=True), rows=20_000, cells=1_000_000, doubt=0.05
+    "network": MemberSpec(partial(network, shapes=[squashed, ramps, steps]), rows=100_000, cells=3_000_000),
+    "extra trees": MemberSpec(
+        partial(Forests.cross, trees=32, random_cuts=True), rows=20_000, cells=1_000_000, smoothing=0.05
     ),
-    "forest": Recipe(
-        partial(Groves.cross, trees=20, random_cuts=False),
+    "forest": MemberSpec(
+        partial(Forests.cross, trees=20, random_cuts=False),
         rows=10_000,
         cells=400_000,
         classes=100,
-        doubt=0.05,
+        smoothing=0.05,
     ),
-    "additive": Recipe(partial(additive, shapes=[ranks, ramps]), rows=30_000, cells=1_500_000, classes=100),
-    "kernel": Recipe(partial(Kernel.cross, shapes=[squashed]), rows=20_000, cells=1_500_000, classes=30),
-    "rank kernel": Recipe(partial(Kernel.cross, shapes=[ranks]), rows=20_000, cells=1_500_000, classes=10),
+    "additive": MemberSpec(
+        partial(additive, shapes=[ranks, ramps]), rows=30_000, cells=1_500_000, classes=100
+    ),
+    "kernel": MemberSpec(partial(Kernel.cross, shapes=[squashed]), rows=20_000, cells=1_500_000, classes=30),
+    "rank kernel": MemberSpec(
+        partial(Kernel.cross, shapes=[ranks]), rows=20_000, cells=1_500_000, classes=10
+    ),
 }
 
 
@@ -108,7 +112,7 @@ RECIPES = {
 class Member:
     """A model whose answers are raised by `floor`, and corrected for the share `kept` of each class."""
 
-    model: Model
+    model: MemberModel
     floor: np.ndarray
     kept: np.ndarray
 
@@ -125,22 +129,22 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Trial:
+class CrossFittedMember:
     """A member, and its likenesses that were each fitted without one fold."""
 
     final: Member
     by_fold: list[Member]
 
     @classmethod
-    def of(cls, recipe: Recipe, rows: Rows) -> Self:
-        rows = rows.thinned(recipe.most_rows(rows))
+    def of(cls, spec: MemberSpec, rows: Sample) -> Self:
+        rows = rows.thinned(spec.most_rows(rows))
         crossed, member = (
-            recipe.cross(rows),
-            partial(Member, floor=recipe.doubt * rows.shares, kept=rows.kept),
+            spec.cross(rows),
+            partial(Member, floor=spec.smoothing * rows.priors, kept=rows.kept),
         )
         return cls(member(crossed.final), [member(model) for model in crossed.by_fold])
 
-    def held_out(self, X: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    def out_of_fold(self, X: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """Each row's scores by the model that did not see its fold."""
         scores = np.empty((len(X), len(self.final.kept)))
         for fold, member in enumerate(self.by_fold):
@@ -152,7 +156,7 @@ class Trial:
 class Blend(BuiltIn):
     """A weighted sum of the members' log probabilities, plus an offset for each class.
 
-    `members_` and `slopes_` hold those that earned a weight, by name, and `held_out_` the training
+    `members_` and `slopes_` hold those that earned a weight, by name, and `out_of_fold_` the training
     rows' out-of-fold probabilities.
     """
 
@@ -167,14 +171,14 @@ class Blend(BuiltIn):
         weights = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, np.float64)
         live = np.flatnonzero(weights) if not weights.all() else slice(None)
         folds = self._usable(folds, codes, live)
-        rows = Rows(
+        rows = Sample(
             X=X[live],
             y=codes[live],
             weights=weights[live] / weights[live].mean(),
             folds=folds[live],
             n_folds=int(folds.max()) + 1,
             kept=np.ones(len(self.classes_)),
-            levels=self.levels,
+            cardinalities=self.cardinalities,
             seed=self.random_state % 2**32,
         )
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
@@ -182,13 +186,13 @@ class Blend(BuiltIn):
             trials = self._try(rows)
             self.slopes_, self.offsets_ = self._pool(trials, rows)
             self.members_ = {name: trials[name].final for name in self.slopes_}
-            held_out = self._map(
+            out_of_fold = self._map(
                 lambda some: self._answer(
-                    len(some), lambda name: trials[name].held_out(X[some], folds[some])
+                    len(some), lambda name: trials[name].out_of_fold(X[some], folds[some])
                 ),
                 _pieces(np.arange(len(X)), ROWS_AT_ONCE * rows.n_folds),
             )
-        self.held_out_ = np.concatenate(held_out)
+        self.out_of_fold_ = np.concatenate(out_of_fold)
         return self
 
     def _usable(self, folds: np.ndarray | None, codes: np.ndarray, live: np.ndarray | slice) -> np.ndarray:
@@ -200,17 +204,21 @@ class Blend(BuiltIn):
         # No model saw a row without weight, so any fold will do for it.
         return np.searchsorted(present, folds) % len(present)
 
-    def _try(self, rows: Rows) -> dict[str, Trial]:
+    def _try(self, rows: Sample) -> dict[str, CrossFittedMember]:
         if not np.ptp(rows.y) or not rows.X.shape[1]:
             return {}
-        names = [name for name, recipe in RECIPES.items() if rows.n_classes <= (recipe.classes or np.inf)]
-        return dict(zip(names, self._map(lambda name: Trial.of(RECIPES[name], rows), names), strict=True))
+        names = [name for name, spec in MEMBERS.items() if rows.n_classes <= (spec.classes or np.inf)]
+        return dict(
+            zip(names, self._map(lambda name: CrossFittedMember.of(MEMBERS[name], rows), names), strict=True)
+        )
 
-    def _pool(self, trials: dict[str, Trial], rows: Rows) -> tuple[dict[str, float], np.ndarray]:
+    def _pool(
+        self, trials: dict[str, CrossFittedMember], rows: Sample
+    ) -> tuple[dict[str, float], np.ndarray]:
         if not trials:
-            return {}, np.log(rows.shares)
+            return {}, np.log(rows.priors)
         rows = rows.thinned(min(MOST_POOL_ROWS, MOST_POOL_CELLS // rows.n_classes))
-        scores = np.stack(self._map(lambda trial: trial.held_out(rows.X, rows.folds), trials.values()))
+        scores = np.stack(self._map(lambda trial: trial.out_of_fold(rows.X, rows.folds), trials.values()))
         pool = fit_pool(scores, rows.y, rows.fair / rows.kept[rows.y])
         slopes = zip(trials, pool.slopes.tolist(), strict=True)
         return {name: slope for name, slope in slopes if slope}, pool.offsets

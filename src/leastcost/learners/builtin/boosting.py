@@ -48,7 +48,7 @@ class Grower:
     """Grows boosters over the codes 0 to `n_classes` - 1, present or not. `params` override DEFAULTS."""
 
     n_classes: int
-    levels: tuple[int, ...] = ()
+    cardinalities: tuple[int, ...] = ()
     seed: int = 0
     n_jobs: int | None = None
     params: Mapping[str, Any] | None = None
@@ -62,7 +62,7 @@ class Grower:
             y,
             weight=weights,
             ref=like,
-            feature_types=["c" if count else "q" for count in self.levels] or None,
+            feature_types=["c" if count else "q" for count in self.cardinalities] or None,
             enable_categorical=True,
             max_bin=(self.params or {}).get("max_bin"),
             nthread=self.n_jobs,
@@ -72,13 +72,13 @@ class Grower:
         """A booster with no trees yet, which gives every row the class shares of `train`."""
         weights = train.get_weight()
         counts = np.bincount(train.get_label().astype(int), weights if len(weights) else None, self.n_classes)
-        shares = np.maximum(counts / (counts.sum() or 1), min(0.5 / train.num_row(), 0.01))
-        shares /= shares.sum()
+        priors = np.maximum(counts / (counts.sum() or 1), min(0.5 / train.num_row(), 0.01))
+        priors /= priors.sum()
         if self.n_classes > 2:
             task = {"objective": "multi:softprob", "num_class": self.n_classes}
-            task["base_score"] = str(np.log(shares).tolist())
+            task["base_score"] = str(np.log(priors).tolist())
         else:
-            task = {"objective": "binary:logistic", "base_score": shares[1] if self.n_classes == 2 else 0.5}
+            task = {"objective": "binary:logistic", "base_score": priors[1] if self.n_classes == 2 else 0.5}
         run = {"seed": self.seed % 2**31, "nthread": self.n_jobs or 0}
         return xgb.Booster({**DEFAULTS, **task, **run, **(self.params or {})}, [train, *watched])
 
@@ -102,19 +102,19 @@ class Grower:
         Given `rounds`, it grows exactly that many.
         """
         folds = [_Fold(self, X, y, weights, mask, like) for mask in held]
-        best_loss, best_round, best_shares, done = np.inf, 0, [], 0
+        best_loss, best_round, best_predictions, done = np.inf, 0, [], 0
         while done < (rounds or min(best_round + PATIENCE, MOST_ROUNDS)):
             step = range(done, done + (rounds or ROUNDS_PER_LOOK))
-            shares = [fold.advance(step) for fold in folds]
-            loss = sum(fold.loss(p) for fold, p in zip(folds, shares, strict=True))
+            predictions = [fold.advance(step) for fold in folds]
+            loss = sum(fold.loss(p) for fold, p in zip(folds, predictions, strict=True))
             done = step.stop
             # A loss that only creeps down, as on separable classes, is not worth more trees.
             if loss < best_loss * (1 - 1e-3):
-                best_loss, best_round, best_shares = loss, done, shares
-        held_out = np.full((len(y), self.n_classes), np.nan)
-        for mask, p in zip(held, best_shares, strict=True):
-            held_out[mask] = p[:, : self.n_classes]
-        return CrossFit(best_round, held_out, [Trees(fold.booster[:best_round]) for fold in folds])
+                best_loss, best_round, best_predictions = loss, done, predictions
+        out_of_fold = np.full((len(y), self.n_classes), np.nan)
+        for mask, p in zip(held, best_predictions, strict=True):
+            out_of_fold[mask] = p[:, : self.n_classes]
+        return CrossFit(best_round, out_of_fold, [Trees(fold.booster[:best_round]) for fold in folds])
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class CrossFit:
     """The stopping round, each held-out row's probabilities (else NaN), and each fold's trees."""
 
     rounds: int
-    held_out: np.ndarray
+    out_of_fold: np.ndarray
     trees: list[Trees]
 
 
@@ -149,17 +149,17 @@ class _Fold:
             self.booster.update(self.train, round_)
         return by_class(self.booster.predict(self.test, validate_features=False))
 
-    def loss(self, shares: np.ndarray) -> float:
-        true = shares[np.arange(len(self.y)), self.y]
+    def loss(self, predictions: np.ndarray) -> float:
+        true = predictions[np.arange(len(self.y)), self.y]
         return float(-(self.weights * np.log(np.maximum(true, 1e-15))).sum())
 
 
 def by_class(predicted: np.ndarray) -> np.ndarray:
     """XGBoost's output as float64 [row, class]; for two classes it gives the second one's alone."""
-    shares = predicted.astype(np.float64)
-    if shares.ndim == 1:
-        return np.column_stack([1 - shares, shares])
-    return shares / shares.sum(axis=1, keepdims=True)
+    predictions = predicted.astype(np.float64)
+    if predictions.ndim == 1:
+        return np.column_stack([1 - predictions, predictions])
+    return predictions / predictions.sum(axis=1, keepdims=True)
 
 
 class Boosting(BuiltIn):
@@ -171,13 +171,13 @@ class Boosting(BuiltIn):
 
     def __init__(
         self,
-        levels: tuple[int, ...] = (),
+        cardinalities: tuple[int, ...] = (),
         random_state: int = 0,
         n_jobs: int | None = None,
         rounds: int | None = None,
         params: Mapping[str, Any] | None = None,
     ):
-        super().__init__(levels, random_state, n_jobs)
+        super().__init__(cardinalities, random_state, n_jobs)
         self.rounds = rounds
         self.params = params
 
@@ -188,14 +188,14 @@ class Boosting(BuiltIn):
         sample_weight: np.ndarray | None = None,
         folds: np.ndarray | None = None,
     ) -> Self:
-        """Given `folds`, it also leaves raw out-of-fold probabilities in `held_out_`."""
+        """Given `folds`, it also leaves raw out-of-fold probabilities in `out_of_fold_`."""
         self.classes_, codes = np.unique(y, return_inverse=True)
-        grower = Grower(len(self.classes_), self.levels, self.random_state, self.n_jobs, self.params)
+        grower = Grower(len(self.classes_), self.cardinalities, self.random_state, self.n_jobs, self.params)
         binned = grower.bin(X, codes, sample_weight)
         if folds is not None:
             held = [folds == fold for fold in np.unique(folds)]
             crossed = grower.cross_fit(X, codes, sample_weight, held, binned, self.rounds)
-            self.rounds_, self.held_out_ = crossed.rounds, crossed.held_out
+            self.rounds_, self.out_of_fold_ = crossed.rounds, crossed.out_of_fold
         elif self.rounds is None:
             held = stopping_rows(codes, self.random_state)
             self.rounds_ = grower.cross_fit(X, codes, sample_weight, held, binned).rounds

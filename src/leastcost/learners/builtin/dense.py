@@ -1,6 +1,6 @@
 """The feature matrix as linear models need it: no nulls, one scale, and a column for each category."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Self
 
 import numpy as np
@@ -8,31 +8,32 @@ import numpy as np
 from leastcost.learners.base import Plain
 
 # Rarer codes get no column of their own, which bounds the width of the result.
-MOST_LEVELS = 64
+MOST_CATEGORIES = 64
 # Keeps a wild value in a new row within the range of float32.
 MOST_DEVIATIONS = 1e6
+STORED_NAMES = ("levels", "medians", "means", "scales", "flagged")
 
 
 @dataclass(frozen=True)
 class Dense:
     """Columns out: the standardised numbers, a flag for each column that had nulls, then one-hot codes."""
 
-    levels: np.ndarray
+    cardinalities: np.ndarray
     medians: np.ndarray
     means: np.ndarray
     scales: np.ndarray
     flagged: np.ndarray
 
     @classmethod
-    def fit(cls, X: np.ndarray, levels: tuple[int, ...] = ()) -> Self:
-        widths = np.minimum(np.array(levels or [0] * X.shape[1], dtype=np.int64), MOST_LEVELS)
+    def fit(cls, X: np.ndarray, cardinalities: tuple[int, ...] = ()) -> Self:
+        widths = np.minimum(np.array(cardinalities or [0] * X.shape[1], dtype=np.int64), MOST_CATEGORIES)
         summaries = np.array([_summary(X[:, j]) for j in np.flatnonzero(widths == 0)]).reshape(-1, 3)
         medians, means, scales = summaries.T.copy()
         return cls(widths, medians, means, scales, np.flatnonzero(np.isnan(X).any(axis=0)))
 
     @property
     def width(self) -> int:
-        return len(self.means) + len(self.flagged) + int(self.levels.sum())
+        return len(self.means) + len(self.flagged) + int(self.cardinalities.sum())
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         dense = np.zeros((len(X), self.width), dtype=np.float32)
@@ -42,24 +43,24 @@ class Dense:
         return dense
 
     def _fill(self, dense: np.ndarray, X: np.ndarray) -> None:
-        numbers = X[:, self.levels == 0].astype(np.float64)
+        numbers = X[:, self.cardinalities == 0].astype(np.float64)
         np.copyto(numbers, self.medians, where=np.isnan(numbers))
         numbers -= self.means
         numbers /= self.scales
         flags, codes = len(self.means), len(self.means) + len(self.flagged)
         dense[:, :flags] = numbers.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS, out=numbers)
         dense[:, flags:codes] = np.isnan(X[:, self.flagged])
-        for j in np.flatnonzero(self.levels):
-            rows = np.flatnonzero(X[:, j] < self.levels[j])
+        for j in np.flatnonzero(self.cardinalities):
+            rows = np.flatnonzero(X[:, j] < self.cardinalities[j])
             dense[rows, codes + X[rows, j].astype(np.intp)] = 1
-            codes += self.levels[j]
+            codes += self.cardinalities[j]
 
     def dump(self) -> Plain:
-        return dict(vars(self))
+        return dict(zip(STORED_NAMES, astuple(self), strict=True))
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(**plain)
+        return cls(*(plain[key] for key in STORED_NAMES))
 
 
 def _summary(column: np.ndarray) -> tuple[float, float, float]:

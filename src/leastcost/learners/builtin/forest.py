@@ -4,8 +4,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.tree import DecisionTreeClassifier
 
-from leastcost.learners.builtin.grove import Sapling
 from leastcost.learners.builtin.tree import Tree
+from leastcost.learners.builtin.tree_ensemble import FlatTree
 
 N_TREES = 100
 MOST_DRAWS = 100_000
@@ -19,10 +19,10 @@ class Forest(Tree):
     Rows are drawn in proportion to their weights: as weights inside a pure leaf they would change nothing.
     """
 
-    def _grow(self, X: np.ndarray, codes: np.ndarray, weights: np.ndarray | None) -> list[Sapling]:
+    def _grow(self, X: np.ndarray, codes: np.ndarray, weights: np.ndarray | None) -> list[FlatTree]:
         chances = None if weights is None else weights / np.sum(weights, dtype=np.float64)
 
-        def grow(rng: np.random.Generator) -> Sapling:
+        def grow(rng: np.random.Generator) -> FlatTree:
             drawn = rng.choice(len(X), min(len(X), MOST_DRAWS), p=chances)
             rows, times = np.unique(drawn, return_counts=True)
             tree = DecisionTreeClassifier(
@@ -32,7 +32,7 @@ class Forest(Tree):
                 max_leaf_nodes=MOST_LEAVES,
                 random_state=rng.integers(2**32),
             )
-            return Sapling.of(tree.fit(X[rows], codes[rows], times), len(self.classes_))
+            return FlatTree.of(tree.fit(X[rows], codes[rows], times), len(self.classes_))
 
         streams = np.random.default_rng(self.random_state).spawn(N_TREES)
         return Parallel(self.n_jobs or -1, require="sharedmem")(map(delayed(grow), streams))

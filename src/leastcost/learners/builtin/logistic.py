@@ -20,14 +20,18 @@ class Logistic(BuiltIn):
     """Multinomial logistic regression with an L2 penalty; `C` is as in scikit-learn."""
 
     def __init__(
-        self, levels: tuple[int, ...] = (), random_state: int = 0, n_jobs: int | None = None, C: float = 1.0
+        self,
+        cardinalities: tuple[int, ...] = (),
+        random_state: int = 0,
+        n_jobs: int | None = None,
+        C: float = 1.0,
     ):
-        super().__init__(levels, random_state, n_jobs)
+        super().__init__(cardinalities, random_state, n_jobs)
         self.C = C
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.dense_ = Dense.fit(X, self.levels)
+        self.dense_ = Dense.fit(X, self.cardinalities)
         self.coef_, self.intercept_ = fit_linear(self.dense_.transform(X), codes, sample_weight, self.C)
         return self
 

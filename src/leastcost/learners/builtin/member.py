@@ -10,7 +10,7 @@ from leastcost.learners.base import Plain
 
 
 @dataclass(frozen=True)
-class Rows:
+class Sample:
     """Training rows. `y` and `folds` hold codes from 0, and `kept` is the share left of each class."""
 
     X: np.ndarray
@@ -19,7 +19,7 @@ class Rows:
     folds: np.ndarray
     n_folds: int
     kept: np.ndarray
-    levels: tuple[int, ...]
+    cardinalities: tuple[int, ...]
     seed: int
 
     @property
@@ -32,7 +32,7 @@ class Rows:
         return [self.folds == fold for fold in range(self.n_folds)]
 
     @property
-    def shares(self) -> np.ndarray:
+    def priors(self) -> np.ndarray:
         """The share of the weight in each class, never quite zero."""
         totals = np.bincount(self.y, self.weights, self.n_classes) + 1e-3
         return totals / totals.sum()
@@ -44,9 +44,9 @@ class Rows:
         np.add.at(counts, (self.y, self.folds), 1)
         return self.weights * (np.count_nonzero(counts, axis=1) > 1)[self.y]
 
-    def loss(self, held_out: np.ndarray) -> float:
+    def loss(self, out_of_fold: np.ndarray) -> float:
         """The log loss of out-of-fold probabilities."""
-        return float(-self.fair @ np.log(np.maximum(held_out[np.arange(len(self.y)), self.y], 1e-12)))
+        return float(-self.fair @ np.log(np.maximum(out_of_fold[np.arange(len(self.y)), self.y], 1e-12)))
 
     def thinned(self, most: int) -> Self:
         """About `most` rows, reached by cutting the largest classes down to one size."""
@@ -62,7 +62,7 @@ class Rows:
         return replace(self, X=X, y=y, weights=weights, folds=folds, kept=self.kept * chances)
 
 
-class Model(Protocol):
+class MemberModel(Protocol):
     def probabilities(self, X: np.ndarray) -> np.ndarray: ...
 
     def dump(self) -> Plain: ...
@@ -72,8 +72,8 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True)
-class Crossed:
+class FoldModels:
     """A model fitted without each fold, and the `final` one that answers for new rows."""
 
-    by_fold: Sequence[Model]
-    final: Model
+    by_fold: Sequence[MemberModel]
+    final: MemberModel

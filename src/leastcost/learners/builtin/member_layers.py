@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from leastcost.learners.base import Plain
 from leastcost.learners.builtin.basis import Basis
-from leastcost.learners.builtin.member import Rows
+from leastcost.learners.builtin.member import Sample
 
 # Weights [copy, in, out] and biases [copy, 1, out], in turn for each layer. Copy f has not seen fold f.
 Stack = list[np.ndarray]
@@ -51,15 +51,15 @@ def copies(stack: Stack) -> list[Stack]:
     return [[part[copy, None] for part in stack] for copy in range(len(stack[0]))]
 
 
-def best(stacks: Iterator[Stack], Z: np.ndarray, rows: Rows, patience: int) -> Stack:
+def best(stacks: Iterator[Stack], Z: np.ndarray, rows: Sample, patience: int) -> Stack:
     """The stack of least held-out loss, giving up after `patience` in a row that are no better."""
-    held_out = np.empty((len(Z), rows.n_classes))
+    out_of_fold = np.empty((len(Z), rows.n_classes))
     tests = [(held, Z[held]) for held in rows.held]
     chosen, least, waited = [], np.inf, 0
     for stack in stacks:
         for copy, (held, test) in zip(copies(stack), tests, strict=False):
-            held_out[held] = answer(copy, test)
-        loss, waited = rows.loss(held_out), waited + 1
+            out_of_fold[held] = answer(copy, test)
+        loss, waited = rows.loss(out_of_fold), waited + 1
         # A loss that only creeps down, as on separable classes, is not worth more steps.
         if loss < least * (1 - 1e-3):
             chosen, least, waited = [part.copy() for part in stack], loss, 0
@@ -68,7 +68,7 @@ def best(stacks: Iterator[Stack], Z: np.ndarray, rows: Rows, patience: int) -> S
     return chosen
 
 
-def log_shares(rows: Rows, weights: np.ndarray) -> np.ndarray:
+def log_priors(rows: Sample, weights: np.ndarray) -> np.ndarray:
     """Biases [copy, 1, class] that give the class shares under each copy's row weights."""
     totals = np.array([np.bincount(rows.y, each, rows.n_classes) for each in weights]) + 0.5
     return np.log(totals / totals.sum(axis=1, keepdims=True))[:, None].astype(np.float32)

@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 
 from leastcost.learners.base import Plain
 from leastcost.learners.builtin.basis import Basis, Shape
-from leastcost.learners.builtin.member import Crossed, Rows
-from leastcost.learners.builtin.member_layers import Layers, Stack, answer, best, copies, log_shares
+from leastcost.learners.builtin.member import FoldModels, Sample
+from leastcost.learners.builtin.member_layers import Layers, Stack, answer, best, copies, log_priors
 
 PENALTIES = (300, 60, 12, 2.5, 0.5, 0.1, 0.02)
 CENTRES = 300
@@ -21,10 +21,10 @@ SHARPNESS = 2.0
 GAIN = 3.0
 
 
-def additive(rows: Rows, shapes: Sequence[Shape]) -> Crossed:
-    basis = Basis.fit(rows.X, rows.levels, shapes)
+def additive(rows: Sample, shapes: Sequence[Shape]) -> FoldModels:
+    basis = Basis.fit(rows.X, rows.cardinalities, shapes)
     *by_fold, final = (Layers(basis, stack) for stack in copies(_regress(basis.transform(rows.X), rows)))
-    return Crossed(by_fold, final)
+    return FoldModels(by_fold, final)
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Kernel:
     stack: Stack
 
     @classmethod
-    def cross(cls, rows: Rows, shapes: Sequence[Shape]) -> Crossed:
-        basis = Basis.fit(rows.X, rows.levels, shapes)
+    def cross(cls, rows: Sample, shapes: Sequence[Shape]) -> FoldModels:
+        basis = Basis.fit(rows.X, rows.cardinalities, shapes)
         Z = basis.transform(rows.X)
         # Drawn evenly, hardly a centre would lie among a rare class.
-        chances = rows.shares[rows.y] ** -0.5
+        chances = rows.priors[rows.y] ** -0.5
         rng = np.random.default_rng(rows.seed)
         centres = rng.choice(Z, min(CENTRES, len(Z)), replace=False, p=chances / chances.sum())
         width = 2 * float(centres.var(axis=0, dtype=np.float64).sum()) / SHARPNESS or 1.0
@@ -52,13 +52,13 @@ class Kernel:
         weights, biases = _regress(((near - mean) @ whitening).astype(np.float32), rows)
         stack = [whitening @ weights, biases - mean @ whitening @ weights]
         *by_fold, final = (cls(basis, centres, width, copy) for copy in copies(stack))
-        return Crossed(by_fold, final)
+        return FoldModels(by_fold, final)
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         return answer(self.stack, _nearness(self.basis.transform(X), self.centres, self.width))
 
     def dump(self) -> Plain:
-        return {**vars(self), "basis": self.basis.dump()}
+        return {"basis": self.basis.dump(), "centres": self.centres, "width": self.width, "stack": self.stack}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
@@ -71,17 +71,17 @@ def _nearness(Z: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
     return np.exp(-distances / width)
 
 
-def _regress(Z: np.ndarray, rows: Rows) -> Stack:
+def _regress(Z: np.ndarray, rows: Sample) -> Stack:
     """A copy for each fold and a last one for all rows. The penalty eases while the held-out loss falls."""
     return best(_penalty_path(Z, rows), Z, rows, patience=1)
 
 
-def _penalty_path(Z: np.ndarray, rows: Rows) -> Iterator[Stack]:
+def _penalty_path(Z: np.ndarray, rows: Sample) -> Iterator[Stack]:
     """The regressions under each penalty. All copies are solved as one, to share the passes over Z."""
     weights = np.vstack([rows.weights * ~np.array(rows.held), rows.weights]).astype(np.float32)
     shape = rows.n_classes, len(weights), -1
     truth = (rows.y == np.arange(rows.n_classes)[:, None, None]) * weights
-    start = log_shares(rows, weights).transpose(2, 0, 1)
+    start = log_priors(rows, weights).transpose(2, 0, 1)
     inputs = np.hstack([Z, np.ones((len(Z), 1), dtype=np.float32)])
 
     def loss(theta: np.ndarray, penalties: np.ndarray) -> tuple[float, np.ndarray]:

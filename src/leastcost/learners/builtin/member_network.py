@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import softmax
 
 from leastcost.learners.builtin.basis import Basis, Shape
-from leastcost.learners.builtin.member import Crossed, Rows
-from leastcost.learners.builtin.member_layers import Layers, Stack, best, copies, forward, log_shares
+from leastcost.learners.builtin.member import FoldModels, Sample
+from leastcost.learners.builtin.member_layers import Layers, Stack, best, copies, forward, log_priors
 
 HIDDEN = (96, 64)
 BATCH = 128
@@ -18,14 +18,14 @@ MOST_STEPS = 2000
 PATIENCE = 6
 
 
-def network(rows: Rows, shapes: Sequence[Shape]) -> Crossed:
-    basis = Basis.fit(rows.X, rows.levels, shapes)
+def network(rows: Sample, shapes: Sequence[Shape]) -> FoldModels:
+    basis = Basis.fit(rows.X, rows.cardinalities, shapes)
     Z = basis.transform(rows.X)
     stack = best(_descent(Z, rows), Z, rows, PATIENCE)
-    return Crossed([Layers(basis, copy) for copy in copies(stack)], Layers(basis, stack))
+    return FoldModels([Layers(basis, copy) for copy in copies(stack)], Layers(basis, stack))
 
 
-def _descent(Z: np.ndarray, rows: Rows) -> Iterator[Stack]:
+def _descent(Z: np.ndarray, rows: Sample) -> Iterator[Stack]:
     """A running mean of the networks that AdamW passes through, about once an epoch. Folds move in step."""
     rng = np.random.default_rng(rows.seed)
     stack: Stack = []
@@ -34,7 +34,7 @@ def _descent(Z: np.ndarray, rows: Rows) -> Iterator[Stack]:
         stack.append(np.zeros((rows.n_folds, 1, narrow), np.float32))
     # Drawing rows by weight is steadier than weighting the rows of a small batch.
     chances = rows.weights * ~np.array(rows.held)
-    stack[-2:] = stack[-2] / 10, log_shares(rows, chances)
+    stack[-2:] = stack[-2] / 10, log_priors(rows, chances)
     means, firsts, seconds = ([np.zeros_like(part) for part in stack] for _ in range(3))
     epoch = int(np.clip(len(Z) / BATCH, 10, 100))
     for done in range(0, MOST_STEPS, epoch):

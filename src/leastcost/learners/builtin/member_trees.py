@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 from leastcost.learners.base import Plain
 from leastcost.learners.builtin.basis import Basis, ranks
 from leastcost.learners.builtin.boosting import Grower, Trees
-from leastcost.learners.builtin.grove import Grove, Sapling
-from leastcost.learners.builtin.member import Crossed, Rows
+from leastcost.learners.builtin.member import FoldModels, Sample
+from leastcost.learners.builtin.tree_ensemble import FlatTree, TreeEnsemble
 
 # Bins over all columns. A sharp rule, such as a laboratory's limit, is lost inside a coarse bin.
 BINS = 20_000
@@ -20,26 +20,28 @@ ROWS_PER_LEAF_ROW = 4000
 
 
 @dataclass(frozen=True)
-class Boosted:
+class BoostedTrees:
     """Boosted trees over the columns times `signs`."""
 
     trees: Trees
     signs: np.ndarray
 
     @classmethod
-    def cross(cls, rows: Rows, eta: float, mirrored: bool = False, **params: Any) -> Crossed:
+    def cross(cls, rows: Sample, eta: float, mirrored: bool = False, **params: Any) -> FoldModels:
         """XGBoost cuts at one end of a gap between values. With `mirrored` numbers, it takes the other."""
         signs = np.ones(rows.X.shape[1], np.float32)
         if mirrored:
-            signs[np.equal(rows.levels or 0, 0)] = -1
+            signs[np.equal(rows.cardinalities or 0, 0)] = -1
         X = rows.X * signs
         params["max_bin"] = int(np.clip(BINS // len(signs), 128, 1024))
-        grower = Grower(rows.n_classes, rows.levels, rows.seed, n_jobs=1, params={**params, "eta": eta})
+        grower = Grower(
+            rows.n_classes, rows.cardinalities, rows.seed, n_jobs=1, params={**params, "eta": eta}
+        )
         binned = grower.bin(X, rows.y, rows.weights)
         crossed = grower.cross_fit(X, rows.y, rows.weights, rows.held, binned)
         # Half steps are nearly as steady as the mean of the folds, and the added rows bear a tenth more.
         final = replace(grower, params={**params, "eta": eta / 2}).grow(binned, round(2.2 * crossed.rounds))
-        return Crossed([cls(trees, signs) for trees in crossed.trees], cls(final, signs))
+        return FoldModels([cls(trees, signs) for trees in crossed.trees], cls(final, signs))
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         return self.trees.probabilities(X * self.signs)
@@ -53,16 +55,16 @@ class Boosted:
 
 
 @dataclass(frozen=True)
-class Groves:
+class Forests:
     """A forest from each fold. They cut ranks, so that a long tail does not draw random cuts to itself."""
 
     basis: Basis
-    groves: list[Grove]
+    forests: list[TreeEnsemble]
 
     @classmethod
-    def cross(cls, rows: Rows, trees: int, random_cuts: bool) -> Crossed:
+    def cross(cls, rows: Sample, trees: int, random_cuts: bool) -> FoldModels:
         """Extra trees with `random_cuts`, and otherwise a random forest: the best cuts, on resamples."""
-        basis = Basis.fit(rows.X, rows.levels, [ranks])
+        basis = Basis.fit(rows.X, rows.cardinalities, [ranks])
         Z = basis.transform(rows.X)
         rng = np.random.RandomState(rows.seed)
         tree = DecisionTreeClassifier(
@@ -72,26 +74,26 @@ class Groves:
             min_samples_leaf=(1 if random_cuts else 2) + len(Z) // ROWS_PER_LEAF_ROW,
             random_state=rng,
         )
-        groves = []
+        forests = []
         for held in rows.held:
             X, y, weights = np.asfortranarray(Z[~held]), rows.y[~held], rows.weights[~held]
             draws = (1 if random_cuts else _resample(len(y), rng) for _ in range(trees))
             grown = (tree.fit(X, y, weights * counts, check_input=False) for counts in draws)
             with config_context(skip_parameter_validation=True):
-                saplings = [Sapling.of(one, rows.n_classes) for one in grown]
-            groves.append(Grove.of(saplings, Z.shape[1], n_jobs=1))
-        return Crossed([cls(basis, [grove]) for grove in groves], cls(basis, groves))
+                flat_trees = [FlatTree.of(one, rows.n_classes) for one in grown]
+            forests.append(TreeEnsemble.of(flat_trees, Z.shape[1], n_jobs=1))
+        return FoldModels([cls(basis, [forest]) for forest in forests], cls(basis, forests))
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         Z = self.basis.transform(X)
-        return np.mean([grove.probabilities(Z) for grove in self.groves], axis=0)
+        return np.mean([forest.probabilities(Z) for forest in self.forests], axis=0)
 
     def dump(self) -> Plain:
-        return {"basis": self.basis.dump(), "groves": [grove.dump() for grove in self.groves]}
+        return {"basis": self.basis.dump(), "groves": [forest.dump() for forest in self.forests]}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(Basis.load(plain["basis"]), [Grove.load(grove) for grove in plain["groves"]])
+        return cls(Basis.load(plain["basis"]), [TreeEnsemble.load(forest) for forest in plain["groves"]])
 
 
 def _resample(count: int, rng: np.random.RandomState) -> np.ndarray:

@@ -24,9 +24,9 @@ def fit_pool(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Calibrat
     The pool is therefore fitted as if the classes were halfway to balanced, and shifted back.
     """
     totals = np.bincount(y, weights, scores.shape[2])
-    shares = np.maximum(totals / (totals.sum() or 1), LEAST_SHARE)
+    priors = np.maximum(totals / (totals.sum() or 1), LEAST_SHARE)
     # On this scale the rows count for as much against the penalties as they truly tell.
-    stress = np.average(shares**0.5, weights=1 - shares) / shares**0.5
+    stress = np.average(priors**0.5, weights=1 - priors) / priors**0.5
     slopes, offsets = _least_loss(scores + np.log(stress), y, weights * stress[y])
     return Calibration(slopes, offsets + (slopes.sum() - 1) * np.log(stress))
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from leastcost.learners.builtin.boosting import Boosting, Grower, stopping_rows
-from leastcost.learners.metacost.general import General
+from leastcost.learners.metacost.general import GeneralPath
 
 # The largest class is thinned to about this many rows for each row of the others, but to no fewer than that.
 ROWS_PER_RARE_ROW, LEAST_ROWS = 4, 4000
@@ -18,7 +18,7 @@ THINNED = {"max_bin": 64}
 
 
 @dataclass
-class Boosted(General):
+class BoostingPath(GeneralPath):
     """A resample keeps each row by its `chance`, and weighs it by the inverse, so no sum is biased."""
 
     name: ClassVar[str] = "boosting"
@@ -26,7 +26,7 @@ class Boosted(General):
     def __post_init__(self) -> None:
         super().__post_init__()
         booster, seed = self.estimator, self.resampling.seed
-        self.grower = Grower(len(self.classes), booster.levels, seed, 1, booster.params)
+        self.grower = Grower(len(self.classes), booster.cardinalities, seed, 1, booster.params)
         self.chance = self._chances()
         if self.chance.min() < 1:
             self.grower = replace(self.grower, params={**THINNED, **(booster.params or {})})
@@ -38,7 +38,7 @@ class Boosted(General):
         )
 
     @classmethod
-    def serving(cls, general: General) -> Self | None:
+    def serving(cls, general: GeneralPath) -> Self | None:
         served = general.resampling.fast and type(general.estimator) is Boosting and len(general.classes) > 1
         return cls(general.estimator, general.X, general.y, general.resampling) if served else None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastcost.learners.metacost.likelihood import Batch, Likelihood
+from leastcost.learners.metacost.likelihood import Likelihood, Resamples
 
 # The loss that a fit may leave ungained, for each row.
 TOLERANCE = 1e-8
@@ -42,9 +42,9 @@ class Sketch:
         thinned = replace(loss, rows=loss.rows[kept], codes=loss.codes[kept])
         return cls(thinned, kept, (1 / chance[kept]).astype(np.float32))
 
-    def matching(self, batch: Batch, coef: np.ndarray, gradient: np.ndarray) -> Batch:
+    def matching(self, batch: Resamples, coef: np.ndarray, gradient: np.ndarray) -> Resamples:
         """The batch on the kept rows, tilted to have the true `gradient` at `coef`."""
-        thinned = Batch(batch.counts.take(self.kept, axis=1) * self.weights, batch.present)
+        thinned = Resamples(batch.counts.take(self.kept, axis=1) * self.weights, batch.present)
         return replace(thinned, tilt=gradient - self.loss.gradient(coef, thinned))
 
 
@@ -57,8 +57,8 @@ class Start:
     sketch: Sketch | None
 
 
-def all_rows(loss: Likelihood) -> Batch:
-    return Batch(np.ones((1, len(loss.rows)), np.uint8), np.ones((1, loss.n_classes), bool))
+def all_rows(loss: Likelihood) -> Resamples:
+    return Resamples(np.ones((1, len(loss.rows)), np.uint8), np.ones((1, loss.n_classes), bool))
 
 
 def solve_all_rows(loss: Likelihood, slack: float) -> tuple[np.ndarray, np.ndarray]:
@@ -95,7 +95,7 @@ def fit_all_rows(loss: Likelihood) -> Start:
     return Start(coef, inverse, Sketch.of(loss, loss.influence(coef, inverse, all_rows(loss)), size))
 
 
-def fit_resamples(loss: Likelihood, start: Start, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+def fit_resamples(loss: Likelihood, start: Start, batch: Resamples) -> tuple[np.ndarray, np.ndarray]:
     """Each resample's coefficients, and whether they converged."""
     coef = batch.project(start.coef.repeat(len(batch.counts), axis=0))
     enough = TOLERANCE * batch.counts[0].sum()
@@ -112,7 +112,7 @@ def fit_resamples(loss: Likelihood, start: Start, batch: Batch) -> tuple[np.ndar
 
 
 def _descend_sketch(
-    loss: Likelihood, sketch: Sketch, coef: np.ndarray, batch: Batch, inverse: np.ndarray, enough: float
+    loss: Likelihood, sketch: Sketch, coef: np.ndarray, batch: Resamples, inverse: np.ndarray, enough: float
 ) -> np.ndarray:
     """Moves `coef` in place, and returns the resamples that have yet to converge.
 
@@ -142,7 +142,7 @@ def _descend_sketch(
 
 
 def _newton(
-    loss: Likelihood, coef: np.ndarray, one: Batch, enough: float
+    loss: Likelihood, coef: np.ndarray, one: Resamples, enough: float
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """One resample alone, with its own Hessian, renewed every few steps until a new one finds no gain."""
     for _ in range(MOST_HESSIANS):
@@ -155,7 +155,7 @@ def _newton(
 
 
 def _descend(
-    loss: Likelihood, coef: np.ndarray, batch: Batch, inverse: np.ndarray, steps: int, enough: float
+    loss: Likelihood, coef: np.ndarray, batch: Resamples, inverse: np.ndarray, steps: int, enough: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """L-BFGS preconditioned by `inverse`, for all resamples in step. One that has converged drops out."""
     result, converged = coef.copy(), np.zeros(len(coef), dtype=bool)
@@ -180,7 +180,7 @@ def _descend(
 
 
 def _step(
-    loss: Likelihood, coef: np.ndarray, gradient: np.ndarray, move: np.ndarray, batch: Batch
+    loss: Likelihood, coef: np.ndarray, gradient: np.ndarray, move: np.ndarray, batch: Resamples
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each move, cut back until it no longer overshoots, and the gradient where it ends.
 
@@ -216,7 +216,9 @@ class _Pair:
         return _Pair(self.move[chosen], self.change[chosen], self.weight[chosen])
 
 
-def _direction(gradient: np.ndarray, history: deque[_Pair], inverse: np.ndarray, batch: Batch) -> np.ndarray:
+def _direction(
+    gradient: np.ndarray, history: deque[_Pair], inverse: np.ndarray, batch: Resamples
+) -> np.ndarray:
     """The two-loop recursion of L-BFGS."""
     move, amounts = -gradient, []
     for pair in reversed(history):

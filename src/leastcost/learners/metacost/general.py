@@ -13,15 +13,15 @@ from sklearn.utils.validation import has_fit_parameter
 
 from leastcost.learners.base import BuiltIn, Constant, probabilities, votes
 from leastcost.learners.metacost.draws import Resampling
-from leastcost.learners.metacost.tallies import Tally, merged
-from leastcost.learners.routing import for_any_labels, seeded
+from leastcost.learners.metacost.tallies import VoteTotals, merged
+from leastcost.learners.weighted_fit import for_any_labels, seeded
 
 # These work outside the interpreter's lock, so threads spare them the start of new processes.
 THREADED = (BuiltIn, DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier)
 
 
 @dataclass
-class General:
+class GeneralPath:
     name: ClassVar[str] = "general"
 
     estimator: Any
@@ -33,7 +33,7 @@ class General:
         self.classes, self.codes = np.unique(self.y, return_inverse=True)
         self.open_rows = self.resampling.open_rows(len(self.y))
 
-    def tally(self, block: range, n_jobs: int | None, keep_models: bool) -> Tally:
+    def tally(self, block: range, n_jobs: int | None, keep_models: bool) -> VoteTotals:
         if n_jobs is None and isinstance(self.estimator, BuiltIn):
             n_jobs = self.estimator.n_jobs or -1
         lanes = min(effective_n_jobs(n_jobs), len(block))
@@ -41,8 +41,8 @@ class General:
         run = Parallel(lanes, prefer=prefer, return_as="generator")
         return merged(run(delayed(self._lane)(block[lane::lanes], keep_models) for lane in range(lanes)))
 
-    def _lane(self, resamples: range, keep_models: bool) -> Tally:
-        tally = Tally.empty(len(self.y), len(self.classes), self.name)
+    def _lane(self, resamples: range, keep_models: bool) -> VoteTotals:
+        tally = VoteTotals.empty(len(self.y), len(self.classes), self.name)
         answer = probabilities if self.resampling.p else votes
         for resample in resamples:
             counts = self.resampling.counts(resample, len(self.y))

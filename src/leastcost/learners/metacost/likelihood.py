@@ -24,15 +24,15 @@ LEAST_SCORE = -40
 
 
 @dataclass(frozen=True)
-class Batch:
+class Resamples:
     """`counts` is [resample, row] and `present` is [resample, class]. `tilt` is added to the gradient."""
 
     counts: np.ndarray
     present: np.ndarray
     tilt: np.ndarray | None = None
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Batch":
-        return Batch(
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Resamples":
+        return Resamples(
             self.counts[chosen], self.present[chosen], None if self.tilt is None else self.tilt[chosen]
         )
 
@@ -110,7 +110,9 @@ class Likelihood:
         spans = _spans(len(self.rows))
         return self.pool.map(work, spans) if len(spans) > 1 else map(work, spans)
 
-    def shares(self, coef: np.ndarray, batch: Batch, span: slice) -> Iterator[tuple[slice, np.ndarray]]:
+    def probabilities(
+        self, coef: np.ndarray, batch: Resamples, span: slice
+    ) -> Iterator[tuple[slice, np.ndarray]]:
         """Probabilities [resample, output, row], for a few rows of `span` at a time."""
         resamples, outputs, width = coef.shape
         flat = coef.reshape(-1, width).astype(np.float32)
@@ -120,10 +122,10 @@ class Likelihood:
             scores = (flat @ self.rows[piece].T).reshape(resamples, outputs, -1)
             yield piece, _sigmoid(scores) if outputs == 1 else _softmax(scores, batch.present)
 
-    def gradient(self, coef: np.ndarray, batch: Batch) -> np.ndarray:
+    def gradient(self, coef: np.ndarray, batch: Resamples) -> np.ndarray:
         def part(span: slice) -> np.ndarray:
             total = np.zeros(coef.shape)
-            for piece, errors in self.shares(coef, batch, span):
+            for piece, errors in self.probabilities(coef, batch, span):
                 errors -= self._labels(piece).astype(np.float32)
                 errors *= batch.counts[:, None, piece].astype(np.float32)
                 total += (errors.reshape(-1, errors.shape[2]) @ self.rows[piece]).reshape(coef.shape)
@@ -132,33 +134,35 @@ class Likelihood:
         gradient = batch.project(sum(self.across(part)) + batch.strength * self.penalty * coef)
         return gradient if batch.tilt is None else gradient + batch.tilt
 
-    def misses(self, coef: np.ndarray, one: Batch) -> np.ndarray:
+    def misses(self, coef: np.ndarray, one: Resamples) -> np.ndarray:
         """How far each row's probabilities are from its label. Never zero."""
 
         def part(span: slice) -> np.ndarray:
-            return np.abs(self._shares_of_one(coef, one, span) - self._labels(span)).sum(axis=0)
+            return np.abs(self._probabilities_of_one(coef, one, span) - self._labels(span)).sum(axis=0)
 
         return np.concatenate(list(self.across(part)), dtype=np.float64) + 1e-12
 
-    def influence(self, coef: np.ndarray, inverse: np.ndarray, one: Batch) -> np.ndarray:
+    def influence(self, coef: np.ndarray, inverse: np.ndarray, one: Resamples) -> np.ndarray:
         """Each row's leverage, were a resample to move its scores two deviations toward a boundary."""
         outputs, width = self.shape
         blocks = inverse.reshape(outputs, width, outputs, width).astype(np.float32)
 
         def part(span: slice) -> np.ndarray:
-            rows, shares = self.rows[span], self._shares_of_one(coef, one, span)
+            rows, probabilities = self.rows[span], self._probabilities_of_one(coef, one, span)
             variance = np.abs([np.einsum("ij,ij->i", rows @ blocks[k, :, k], rows) for k in range(outputs)])
             growth = np.exp(np.minimum(2 * np.sqrt(variance), -LEAST_SCORE))
-            return (variance * np.minimum(shares * (1 - shares + 1e-7) * growth, 0.25)).sum(axis=0)
+            return (variance * np.minimum(probabilities * (1 - probabilities + 1e-7) * growth, 0.25)).sum(
+                axis=0
+            )
 
         return np.concatenate(list(self.across(part)), dtype=np.float64)
 
-    def inverse_hessian(self, coef: np.ndarray, one: Batch) -> np.ndarray:
+    def inverse_hessian(self, coef: np.ndarray, one: Resamples) -> np.ndarray:
         """For a batch of one resample, over its flattened coefficients."""
         outputs, width = self.shape
 
         def part(span: slice) -> np.ndarray:
-            shares = self._shares_of_one(coef, one, span).astype(np.float64)
+            probabilities = self._probabilities_of_one(coef, one, span).astype(np.float64)
 
             def block(curvature: np.ndarray) -> np.ndarray:
                 curvature = curvature * one.counts[0, span]
@@ -167,10 +171,10 @@ class Likelihood:
                 return scaled.T @ scaled
 
             if outputs == 1:
-                return block(shares[0] * (1 - shares[0]))
+                return block(probabilities[0] * (1 - probabilities[0]))
             blocks = np.zeros((outputs, width, outputs, width))
             for j, k in combinations(range(outputs), 2):
-                between = block(shares[j] * shares[k])
+                between = block(probabilities[j] * probabilities[k])
                 blocks[j, :, k] = blocks[k, :, j] = -between
                 blocks[j, :, j] += between
                 blocks[k, :, k] += between
@@ -187,8 +191,8 @@ class Likelihood:
         """Whether each row has each output's class, as [output, row]."""
         return self.codes[span] == np.arange(self.n_classes)[-self.shape[0] :, None]
 
-    def _shares_of_one(self, coef: np.ndarray, one: Batch, span: slice) -> np.ndarray:
-        return np.hstack([shares[0] for _, shares in self.shares(coef, one, span)])
+    def _probabilities_of_one(self, coef: np.ndarray, one: Resamples, span: slice) -> np.ndarray:
+        return np.hstack([probabilities[0] for _, probabilities in self.probabilities(coef, one, span)])
 
 
 def _spans(rows: int) -> list[slice]:

@@ -18,9 +18,9 @@ from threadpoolctl import ThreadpoolController
 from leastcost.learners.builtin.dense import Dense
 from leastcost.learners.builtin.logistic import Logistic
 from leastcost.learners.metacost.descent import Start, all_rows, fit_all_rows, fit_resamples, solve_all_rows
-from leastcost.learners.metacost.general import General
-from leastcost.learners.metacost.likelihood import Batch, Likelihood
-from leastcost.learners.metacost.tallies import Tally, merged
+from leastcost.learners.metacost.general import GeneralPath
+from leastcost.learners.metacost.likelihood import Likelihood, Resamples
+from leastcost.learners.metacost.tallies import VoteTotals, merged
 
 # Resamples fitted together.
 BATCH = 50
@@ -34,20 +34,20 @@ SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
 @dataclass(frozen=True)
-class Linear:
+class LogisticPath:
     """`general` holds the rows, and fits any resample that has one class or does not converge."""
 
     name: ClassVar[str] = "logistic"
 
-    general: General
+    general: GeneralPath
     matrix: Any
     dense: Dense | None = None
 
     @classmethod
-    def serving(cls, general: General) -> Self | None:
+    def serving(cls, general: GeneralPath) -> Self | None:
         estimator, X = general.estimator, general.X
         if type(estimator) is Logistic:
-            dense = Dense.fit(X, estimator.levels)
+            dense = Dense.fit(X, estimator.cardinalities)
             return cls(general, dense.transform(X), dense) if _pays(general, dense.width) else None
         if type(estimator) is not LogisticRegression or not _is_plain(estimator):
             return None
@@ -57,10 +57,10 @@ class Linear:
             return None
         return cls(general, matrix) if _pays(general, matrix.shape[1]) else None
 
-    def tally(self, block: range, n_jobs: int | None, keep_models: bool) -> Tally:
+    def tally(self, block: range, n_jobs: int | None, keep_models: bool) -> VoteTotals:
         """A batch is never split, since that would change its rounding. It goes with its first resample."""
         firsts = [resample for resample in block if resample % BATCH == 0]
-        tally = Tally.empty(len(self.general.y), len(self.general.classes), self.name)
+        tally = VoteTotals.empty(len(self.general.y), len(self.general.classes), self.name)
         if not firsts:
             return tally
         resamples = range(self.general.resampling.n_estimators)
@@ -91,7 +91,7 @@ class Linear:
             yield Likelihood.of(self.matrix, self.general.codes, estimator.C, intercept, pool)
 
     def _add(
-        self, tally: Tally, loss: Likelihood, start: Start, resamples: range, keep_models: bool
+        self, tally: VoteTotals, loss: Likelihood, start: Start, resamples: range, keep_models: bool
     ) -> list[int]:
         """Adds one batch to `tally`, and returns the resamples that it could not fit."""
         numbers, batch = np.array(resamples), self._draw(loss, resamples)
@@ -109,28 +109,28 @@ class Linear:
                 )
         return numbers[~mixed].tolist()
 
-    def _draw(self, loss: Likelihood, resamples: range) -> Batch:
+    def _draw(self, loss: Likelihood, resamples: range) -> Resamples:
         def draw(resample: int) -> tuple[np.ndarray, np.ndarray]:
             counts = self.general.resampling.counts(resample, len(loss.codes))
             return counts.astype(np.min_scalar_type(counts.max())), np.bincount(loss.codes, counts) > 0
 
         counts, present = zip(*loss.pool.map(draw, resamples), strict=True)
-        return Batch(np.array(counts), np.array(present))
+        return Resamples(np.array(counts), np.array(present))
 
-    def _answers(self, loss: Likelihood, coef: np.ndarray, batch: Batch, span: slice) -> np.ndarray:
+    def _answers(self, loss: Likelihood, coef: np.ndarray, batch: Resamples, span: slice) -> np.ndarray:
         """The sum of the models' answers, as [row, class]."""
         sums = []
-        for piece, shares in loss.shares(coef, batch, span):
+        for piece, p in loss.probabilities(coef, batch, span):
             if loss.n_classes == 2:
-                shares = np.concatenate([1 - shares, shares], axis=1)
+                p = np.concatenate([1 - p, p], axis=1)
             if not self.general.resampling.p:
-                shares = shares.argmax(axis=1, keepdims=True) == np.arange(loss.n_classes)[:, None]
+                p = p.argmax(axis=1, keepdims=True) == np.arange(loss.n_classes)[:, None]
             if not self.general.resampling.q:
-                shares *= ((batch.counts[:, piece] == 0) | self.general.open_rows[piece])[:, None]
-            sums.append(shares.sum(axis=0, dtype=np.float32).T)
+                p *= ((batch.counts[:, piece] == 0) | self.general.open_rows[piece])[:, None]
+            sums.append(p.sum(axis=0, dtype=np.float32).T)
         return np.concatenate(sums, dtype=np.float64)
 
-    def _models(self, loss: Likelihood, coef: np.ndarray, batch: Batch) -> Iterator[Any]:
+    def _models(self, loss: Likelihood, coef: np.ndarray, batch: Resamples) -> Iterator[Any]:
         for own, present in zip(coef, batch.present, strict=True):
             if loss.n_classes == 2:
                 own = np.vstack([np.zeros_like(own), own])
@@ -163,7 +163,7 @@ def _is_plain(model: LogisticRegression) -> bool:
     )
 
 
-def _pays(general: General, width: int) -> bool:
+def _pays(general: GeneralPath, width: int) -> bool:
     classes = len(general.classes)
     most = np.clip(len(general.y), FEW_COEFFICIENTS, MOST_COEFFICIENTS)
     return 2 <= classes <= MOST_CLASSES and (1 if classes == 2 else classes) * width <= most

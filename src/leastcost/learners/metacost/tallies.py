@@ -14,7 +14,7 @@ UNIT = 2.0**-40
 
 
 @dataclass
-class Tally:
+class VoteTotals:
     """`totals` is [row, class]. `models` is keyed by resample, and empty unless they were asked for."""
 
     totals: np.ndarray
@@ -35,11 +35,11 @@ class Tally:
         self.totals[rows] += np.rint(answers / UNIT).astype(np.int64)
 
 
-def merged(tallies: Iterable[Tally]) -> Tally:
+def merged(tallies: Iterable[VoteTotals]) -> VoteTotals:
     """Their sum, taking one at a time and changing none."""
     remaining = iter(tallies)
     first = next(remaining)
-    whole = Tally(first.totals.copy(), first.path, first.never_left_out, dict(first.models))
+    whole = VoteTotals(first.totals.copy(), first.path, first.never_left_out, dict(first.models))
     for part in remaining:
         whole.totals += part.totals
         whole.models.update(part.models)

@@ -14,7 +14,7 @@ GIVEAWAY = 0.99
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|uuid)$)|[a-z](Id|ID)$")
 
 
-def suspects(features: Features, X: np.ndarray, y: np.ndarray) -> list[str]:
+def leakage_warnings(features: Features, X: np.ndarray, y: np.ndarray) -> list[str]:
     """A warning for each suspect column. `X` is the matrix that `features` made, and `y` its labels."""
     learn, test, codes = _halves(y)
     found: dict[str, str] = {}

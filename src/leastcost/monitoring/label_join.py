@@ -14,7 +14,7 @@ from leastcost.costs.names import MAX_CLASSES, encode_labels, label_counts, near
 from leastcost.data.schema import kind_of
 from leastcost.data.source import Source, to_frame
 from leastcost.errors import DataError, listed
-from leastcost.monitoring.batch import Batch, Decided
+from leastcost.monitoring.batch import DecidedBatch, DecidedRows
 from leastcost.monitoring.lookup import IdSlice, Lookup
 
 UNKNOWN = -1
@@ -24,7 +24,7 @@ UNKNOWN = -1
 class Joined:
     """Decided rows with their true class, and with costs that are NaN where they could not be found."""
 
-    decided: Decided
+    decided: DecidedRows
     y: np.ndarray
     costs: np.ndarray
 
@@ -32,7 +32,7 @@ class Joined:
 class Join:
     """`counts` and `warnings` are complete once `rows` has been read to its end."""
 
-    def __init__(self, batch: Batch, labels: Source, config: Config):
+    def __init__(self, batch: DecidedBatch, labels: Source, config: Config):
         assert config.data.id is not None
         self._batch, self._labels, self._memory = batch, labels, config.memory
         self._id, self._label = config.data.id, config.data.label
@@ -53,7 +53,7 @@ class Join:
                 yield Joined(decided, y, np.broadcast_to(costs, (len(y), *costs.shape[1:])))
         self._explain_gaps()
 
-    def _match(self, decided: Decided, classes: Lookup) -> tuple[Decided, np.ndarray]:
+    def _match(self, decided: DecidedRows, classes: Lookup) -> tuple[DecidedRows, np.ndarray]:
         values, labels = classes.find(decided.keys)
         codes = values[:, 0]
         kinds = {

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from leastcost.costs import decisions
-from leastcost.monitoring.means import Mean, effective_rows
+from leastcost.reference.means import Mean, effective_rows
 
 if TYPE_CHECKING:
     from leastcost.model import Model
@@ -126,8 +126,8 @@ def _describe_features(model: "Model", frame: pd.DataFrame, weights: np.ndarray)
         if features.kinds[column] == "date":
             # Every part of a date moves as time passes, so only its nulls are watched.
             edges = []
-        elif features.levels[j]:
-            edges = np.arange(min(features.levels[j] - 1, CATEGORIES_APART), dtype=float).tolist()
+        elif features.cardinalities[j]:
+            edges = np.arange(min(features.cardinalities[j] - 1, CATEGORIES_APART), dtype=float).tolist()
         else:
             edges = _deciles(values, weights)
         shares = _count(values, edges, weights) / weights.sum()

@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 
 from leastcost.learners.base import Plain
 from leastcost.learners.builtin.dense import Dense
-from leastcost.learners.routing import fit_weighted
+from leastcost.learners.weighted_fit import fit_weighted
 
 SELECTORS: dict[str, Callable[[int], Any]] = {
     "linear_svc": lambda seed: LinearSVC(penalty="l1", dual=False, tol=1e-3, random_state=seed),
@@ -24,15 +24,15 @@ def select_columns(
     X: np.ndarray,
     y: np.ndarray,
     weights: np.ndarray | None,
-    levels: tuple[int, ...],
+    cardinalities: tuple[int, ...],
     seed: int,
 ) -> np.ndarray:
     """The columns of `X` that have at least one dense column of average importance or more."""
-    dense = Dense.fit(X, levels)
+    dense = Dense.fit(X, cardinalities)
     chooser = SelectFromModel(SELECTORS[selector](seed), threshold="mean")
     fit_weighted(chooser, dense.transform(X), y, np.ones(len(y)) if weights is None else weights, seed)
-    one_hot = np.repeat(np.arange(X.shape[1]), dense.levels)
-    origins = np.concatenate([np.flatnonzero(dense.levels == 0), dense.flagged, one_hot])
+    one_hot = np.repeat(np.arange(X.shape[1]), dense.cardinalities)
+    origins = np.concatenate([np.flatnonzero(dense.cardinalities == 0), dense.flagged, one_hot])
     return np.unique(origins[chooser.get_support()])
 
 

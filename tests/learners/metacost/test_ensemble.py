@@ -12,8 +12,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.builtin.logistic import Logistic
 from leastcost.learners.metacost.boosted import Boosted
+from leastcost.learners.metacost.ensemble import Resampling, blocks, combine, estimate, fit_final, tally
 from leastcost.learners.metacost.general import General
-from leastcost.learners.metacost.resampling import Resampling, blocks, combine, estimate, fit_final, tally
 
 P_AND_Q = [(True, True), (True, False), (False, True), (False, False)]
 CONVERGED = LogisticRegression(solver="newton-cg", tol=1e-10, max_iter=1000)
@@ -53,7 +53,7 @@ def test_the_general_path_equals_the_textbook_loop(estimator, p, q):
     y, resampling = np.array(["c", "a", "b"])[y], Resampling(4, p=p, q=q)
     found = estimate(estimator, X, y, resampling)
     assert found.path == "general"
-    np.testing.assert_allclose(found.shares, textbook(estimator, X, y, resampling), atol=1e-8)
+    np.testing.assert_allclose(found.probabilities, textbook(estimator, X, y, resampling), atol=1e-8)
 
 
 def test_rows_in_every_resample_are_counted():
@@ -70,7 +70,7 @@ def test_resamples_that_lack_classes_stay_aligned(estimator):
     seen = {len(set(y[resampling.counts(number, 60) > 0])) for number in range(20)}
     assert seen == {1, 2, 3}
     np.testing.assert_allclose(
-        estimate(estimator, X, y, resampling).shares, textbook(estimator, X, y, resampling), atol=1e-3
+        estimate(estimator, X, y, resampling).probabilities, textbook(estimator, X, y, resampling), atol=1e-3
     )
 
 
@@ -82,7 +82,7 @@ def test_the_logistic_path_gives_the_labels_of_converged_fits(classes, p, q):
     costs = np.random.default_rng(0).uniform(1, 10, (2000, classes, classes)) * (1 - np.eye(classes))
     found, expected = estimate(LogisticRegression(), X, y, resampling), textbook(CONVERGED, X, y, resampling)
     ours, theirs = (
-        np.einsum("rac,rc->ra", costs, shares).argmin(axis=1) for shares in (found.shares, expected)
+        np.einsum("rac,rc->ra", costs, shares).argmin(axis=1) for shares in (found.probabilities, expected)
     )
     assert found.path == "logistic"
     assert np.mean(ours == theirs) >= 0.999
@@ -92,7 +92,7 @@ def test_the_logistic_path_converges_on_many_rows_with_wild_outliers():
     X, y = skewed(12_000, rare=0.02)
     X[:20] *= 300
     resampling = Resampling(4)
-    found = estimate(LogisticRegression(), X, y, resampling).shares
+    found = estimate(LogisticRegression(), X, y, resampling).probabilities
     assert np.quantile(np.abs(found - textbook(CONVERGED, X, y, resampling)), 0.999) < 1e-3
 
 
@@ -102,7 +102,7 @@ def test_categories_with_hardly_any_rare_rows_need_no_slow_fallback(monkeypatch)
     y = random.random(20_000) < X @ np.geomspace(0.0002, 0.05, 30)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     monkeypatch.delattr(General, "fit")
-    found = estimate(LogisticRegression(), X, y, Resampling(4)).shares
+    found = estimate(LogisticRegression(), X, y, Resampling(4)).probabilities
     np.testing.assert_allclose(found, textbook(CONVERGED, X, y, Resampling(4)), atol=2e-4)
 
 
@@ -125,7 +125,7 @@ def test_sparse_rows_and_the_built_in_learner_take_the_logistic_path():
         found = estimate(estimator, rows, y, Resampling(4), keep_models=True)
         kept = np.mean([model.predict_proba(rows) for model in found.models], axis=0)
         assert found.path == "logistic"
-        np.testing.assert_allclose([found.shares, kept], [expected, expected], atol=1e-3)
+        np.testing.assert_allclose([found.probabilities, kept], [expected, expected], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -141,10 +141,10 @@ def test_parameters_that_the_logistic_path_cannot_honour_take_the_general_one(pa
 def test_the_result_is_the_same_however_the_work_is_shared_out(estimator):
     X, y = skewed(500)
     X, resampling = X.astype(np.float32), Resampling(12, q=False)
-    whole = estimate(estimator, X, y, resampling, n_jobs=1).shares
+    whole = estimate(estimator, X, y, resampling, n_jobs=1).probabilities
     pieces = [tally(estimator, X, y, resampling, block) for block in blocks(resampling)]
-    np.testing.assert_array_equal(combine(reversed(pieces)).shares, whole)
-    np.testing.assert_array_equal(estimate(estimator, X, y, resampling, n_jobs=2).shares, whole)
+    np.testing.assert_array_equal(combine(reversed(pieces)).probabilities, whole)
+    np.testing.assert_array_equal(estimate(estimator, X, y, resampling, n_jobs=2).probabilities, whole)
 
 
 @pytest.mark.parametrize("estimator", [GaussianNB(), LogisticRegression()], ids=type)
@@ -169,17 +169,17 @@ def test_the_boosting_path_thins_the_common_class_without_bias_and_can_be_turned
 
     fast, exact = (estimate(booster, X, y, Resampling(6, q=False, fast=on)) for on in (True, False))
     assert (fast.path, exact.path) == ("boosting", "general")
-    assert fast.shares[:, 1].mean() == pytest.approx(y.mean(), rel=0.15)
-    costs = [np.where(found.shares[:, 1] > 1 / 21, y == 0, 20 * y).sum() for found in (fast, exact)]
+    assert fast.probabilities[:, 1].mean() == pytest.approx(y.mean(), rel=0.15)
+    costs = [np.where(found.probabilities[:, 1] > 1 / 21, y == 0, 20 * y).sum() for found in (fast, exact)]
     assert costs[0] < 1.1 * costs[1]
 
 
 def test_the_coarse_bins_of_thinned_rows_keep_every_category_apart():
     X = np.random.default_rng(0).integers(200, size=(20_000, 1)).astype(np.float32)
     y = np.isin(X[:, 0], [3, 101, 150, 198])
-    found = estimate(Boosting(levels=(200,), rounds=30), X, y, Resampling(2))
+    found = estimate(Boosting(cardinalities=(200,), rounds=30), X, y, Resampling(2))
     assert found.path == "boosting"
-    assert np.array_equal(found.shares[:, 1] > 0.5, y)
+    assert np.array_equal(found.probabilities[:, 1] > 0.5, y)
 
 
 @pytest.mark.parametrize(("p", "q"), P_AND_Q)
@@ -187,4 +187,4 @@ def test_the_boosting_path_serves_many_classes(p, q):
     X = np.random.default_rng(0).uniform(0, 3, (300, 1)).astype(np.float32)
     y = np.array([7, 2, 5])[X[:, 0].astype(int)]
     found = estimate(Boosting(), X, y, Resampling(4, p=p, q=q))
-    assert np.mean(np.array([2, 5, 7])[found.shares.argmax(axis=1)] == y) > 0.97
+    assert np.mean(np.array([2, 5, 7])[found.probabilities.argmax(axis=1)] == y) > 0.97

@@ -5,10 +5,10 @@ import numpy as np
 from leastcost.config import Config
 from leastcost.data.source import Source
 from leastcost.errors import listed, nearest
-from leastcost.monitoring.batch import Batch
+from leastcost.monitoring.batch import DecidedBatch
+from leastcost.monitoring.breaches import judge, shortlist
 from leastcost.monitoring.drift import feature_drift
-from leastcost.monitoring.joining import Join
-from leastcost.monitoring.judging import judge, shortlist
+from leastcost.monitoring.label_join import Join
 from leastcost.monitoring.labelled import Outcomes
 from leastcost.monitoring.result import BatchResult, Finding, Labelled
 from leastcost.monitoring.unlabelled import without_labels
@@ -18,7 +18,7 @@ EVEN_COVERAGE = 0.8
 ROWS_TO_TELL = 20
 
 
-def examine(batch: Batch, config: Config, labels: Source | None = None) -> BatchResult:
+def examine(batch: DecidedBatch, config: Config, labels: Source | None = None) -> BatchResult:
     limits, summary = config.monitor, batch.record.summary
     findings, warnings = without_labels(batch, limits)
     findings += feature_drift(batch.reference, batch.record.profile, limits.drift, limits.ignore)
@@ -46,7 +46,9 @@ def examine(batch: Batch, config: Config, labels: Source | None = None) -> Batch
     )
 
 
-def _with_labels(batch: Batch, config: Config, labels: Source) -> tuple[Labelled, list[Finding], list[str]]:
+def _with_labels(
+    batch: DecidedBatch, config: Config, labels: Source
+) -> tuple[Labelled, list[Finding], list[str]]:
     join, outcomes = Join(batch, labels, config), Outcomes(batch)
     for rows in join.rows():
         outcomes.add(rows)
@@ -59,7 +61,7 @@ def _with_labels(batch: Batch, config: Config, labels: Source) -> tuple[Labelled
     return labelled, outcomes.findings(config.monitor, representative=not bias), warnings
 
 
-def _bias(batch: Batch, labelled: np.ndarray) -> list[str]:
+def _bias(batch: DecidedBatch, labelled: np.ndarray) -> list[str]:
     """A warning if having a label depends on the decision, as when only approved loans can default."""
     actions = np.array(batch.costs.actions)
     decided = np.array([batch.record.summary.actions[action] for action in batch.costs.actions])

@@ -32,7 +32,7 @@ FEWEST_CLASS_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Sample:
+class LoadedRows:
     """`positions` are the rows' places in the source. The dicts are by class, in the order asked for.
 
     `counts` is the number of rows in all the data, and `kept` the share of them that the frame holds.
@@ -55,7 +55,7 @@ def load_rows(
     classes: Sequence[str],
     budget_bytes: int,
     seed: int,
-) -> Sample:
+) -> LoadedRows:
     """The rows whose label is one of `classes`, in order. How they are cut into files changes nothing."""
     names = list(dict.fromkeys([*(source.schema.names if columns is None else columns), label]))
     found: Counter[str | None] = Counter()
@@ -78,7 +78,7 @@ def load_rows(
     tables.clear()
     pa.default_memory_pool().release_unused()
     shares = np.divide(kept, counts, out=np.ones(len(classes)), where=counts > 0)
-    return Sample(
+    return LoadedRows(
         frame,
         np.concatenate(positions),
         kept=dict(zip(classes, shares.tolist(), strict=True)),

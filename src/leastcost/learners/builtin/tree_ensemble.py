@@ -16,11 +16,11 @@ NO_PARENT = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Sapling:
+class FlatTree:
     """One tree in XGBoost's JSON, less its id, and the class shares of its leaves."""
 
     nodes: str
-    shares: sparse.csr_array
+    leaf_values: sparse.csr_array
 
     @classmethod
     def of(cls, fitted: Any, n_classes: int) -> Self:
@@ -32,45 +32,45 @@ class Sapling:
 
 
 @dataclass(frozen=True)
-class Grove:
-    """`booster` numbers a row's leaf in each tree. Tree t's leaves begin at `shares[starts[t]]`."""
+class TreeEnsemble:
+    """`booster` numbers a row's leaf in each tree. Tree t's leaves begin at `leaf_values[starts[t]]`."""
 
     booster: xgb.Booster
     starts: np.ndarray
-    shares: sparse.csr_array
+    leaf_values: sparse.csr_array
 
     @classmethod
-    def of(cls, saplings: Iterable[Sapling], n_columns: int, n_jobs: int | None = None) -> Self:
-        trees = list(saplings)
+    def of(cls, flat_trees: Iterable[FlatTree], n_columns: int, n_jobs: int | None = None) -> Self:
+        trees = list(flat_trees)
         booster = xgb.Booster({"nthread": n_jobs or 0}, model_file=_model(trees, n_columns))
-        starts = np.cumsum([0] + [tree.shares.shape[0] for tree in trees[:-1]])
-        return cls(booster, starts, sparse.vstack([tree.shares for tree in trees], format="csr"))
+        starts = np.cumsum([0] + [tree.leaf_values.shape[0] for tree in trees[:-1]])
+        return cls(booster, starts, sparse.vstack([tree.leaf_values for tree in trees], format="csr"))
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         """The mean over the trees of the class shares in each row's leaf."""
         trees = len(self.starts)
-        total = np.empty((len(X), self.shares.shape[1]))
+        total = np.empty((len(X), self.leaf_values.shape[1]))
         for start in range(0, len(X), ROWS_AT_ONCE):
             rows = X[start : start + ROWS_AT_ONCE]
             found = self.booster.inplace_predict(rows, validate_features=False).reshape(len(rows), trees)
             leaves = (found.astype(np.int64) + self.starts).ravel()
             parts = np.ones(len(leaves), np.float32), leaves, np.arange(len(rows) + 1) * trees
-            reached = sparse.csr_array(parts, shape=(len(rows), self.shares.shape[0]))
-            total[start : start + ROWS_AT_ONCE] = (reached @ self.shares).toarray()
+            reached = sparse.csr_array(parts, shape=(len(rows), self.leaf_values.shape[0]))
+            total[start : start + ROWS_AT_ONCE] = (reached @ self.leaf_values).toarray()
         return total / total.sum(axis=1, keepdims=True)
 
     def dump(self) -> Plain:
         return {
             "booster": bytes(self.booster.save_raw("ubj")),
             "starts": self.starts,
-            "shares": [self.shares.data, self.shares.indices, self.shares.indptr],
-            "shape": [int(size) for size in self.shares.shape],
+            "shares": [self.leaf_values.data, self.leaf_values.indices, self.leaf_values.indptr],
+            "shape": [int(size) for size in self.leaf_values.shape],
         }
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        shares = sparse.csr_array(tuple(plain["shares"]), shape=tuple(plain["shape"]))
-        return cls(xgb.Booster(model_file=bytearray(plain["booster"])), plain["starts"], shares)
+        leaf_values = sparse.csr_array(tuple(plain["shares"]), shape=tuple(plain["shape"]))
+        return cls(xgb.Booster(model_file=bytearray(plain["booster"])), plain["starts"], leaf_values)
 
 
 def _nodes(tree: Any) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def _nodes(tree: Any) -> dict[str, Any]:
     }
 
 
-def _model(trees: list[Sapling], n_columns: int) -> bytearray:
+def _model(trees: list[FlatTree], n_columns: int) -> bytearray:
     """A regression model with one output for each tree."""
     count = len(trees)
     model = {

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 
 from leastcost.config.monitor import MonitorConfig
-from leastcost.monitoring.means import Mean
 from leastcost.monitoring.result import Finding, Topic
+from leastcost.reference.means import Mean
 
 QUIET_FINDINGS_KEPT = 10
 

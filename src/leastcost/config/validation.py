@@ -1,36 +1,38 @@
-"""Keys that are each valid but contradict one another."""
-
-from __future__ import annotations
+"""The config as a whole, whose keys may each be valid and still contradict one another."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import Self
+
+from pydantic import model_validator
 
 from leastcost.config.fields import BadKey
+from leastcost.config.schema import Schema
 from leastcost.config.training import WeightColumn
 from leastcost.costs.formula import Formula
 from leastcost.costs.table import Costs
 from leastcost.errors import ConfigError, listed, nearest
 
-if TYPE_CHECKING:
-    from leastcost.config.schema import Config
-
 # Shares are often typed to three places: 0.333, 0.333, 0.333.
 _PRIORS_SLACK = 0.0015
 
 
-def check_agreement(config: Config) -> None:
-    """Raise `BadKey` at the first contradiction."""
-    costs = _valid_costs(config)
-    _check_weights(config, costs)
-    _check_priors(config, costs)
-    _check_capacity(config, costs)
+class Config(Schema):
+    """One model: its data, its costs, and how it is trained, stored and run."""
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        costs = _valid_costs(self)
+        _check_weights(self, costs)
+        _check_priors(self, costs)
+        _check_capacity(self, costs)
+        return self
 
 
 def _valid_costs(config: Config) -> Costs:
     try:
         costs = config.cost_table()
     except ConfigError as error:
-        _blame_formula(config)
+        _locate_bad_formula(config)
         raise BadKey(str(error), "costs") from None
     if config.data.label in costs.columns:
         raise BadKey(
@@ -41,7 +43,7 @@ def _valid_costs(config: Config) -> Costs:
     return costs
 
 
-def _blame_formula(config: Config) -> None:
+def _locate_bad_formula(config: Config) -> None:
     """If a formula is at fault, name its own key, so that the message has its line."""
     if isinstance(config.costs, str):
         return

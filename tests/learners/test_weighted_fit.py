@@ -31,8 +31,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier
 
 from leastcost import WeightedClassifier
-from leastcost.learners.routing import fit_classifier
-from leastcost.learners.selection import select_columns
+from leastcost.learners.feature_selection import select_columns
+from leastcost.learners.weighted_fit import fit_classifier
 
 TAKE_ROW_WEIGHTS = [
     AdaBoostClassifier(n_estimators=5, random_state=0),

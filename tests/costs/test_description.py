@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from leastcost import Costs
-from leastcost.costs.wording import describe, oddities
+from leastcost.costs.description import describe, oddities
 
 
 def table(costs, classes="01", constants=None):

@@ -10,14 +10,14 @@ from sklearn.linear_model import LogisticRegression
 
 from leastcost.errors import ConfigError, DataError
 from leastcost.learners.base import count_rows
-from leastcost.learners.metacost.boosted import Boosted
+from leastcost.learners.metacost.boosted import BoostingPath
 from leastcost.learners.metacost.draws import Resampling
-from leastcost.learners.metacost.general import General
-from leastcost.learners.metacost.linear import Linear
-from leastcost.learners.metacost.tallies import Tally, merged
-from leastcost.learners.routing import fit_classifier, seeded
+from leastcost.learners.metacost.general import GeneralPath
+from leastcost.learners.metacost.linear import LogisticPath
+from leastcost.learners.metacost.tallies import VoteTotals, merged
+from leastcost.learners.weighted_fit import fit_classifier, seeded
 
-__all__ = ["Estimate", "Resampling", "Tally", "blocks", "combine", "estimate", "fit_final", "tally"]
+__all__ = ["Estimate", "Resampling", "VoteTotals", "blocks", "combine", "estimate", "fit_final", "tally"]
 
 BLOCK = 5
 MANY_ROWS = 10_000
@@ -25,12 +25,12 @@ MANY_ROWS = 10_000
 
 @dataclass(frozen=True)
 class Estimate:
-    """`shares` is [row, class], with the classes in sorted order.
+    """`probabilities` is [row, class], with the classes in sorted order.
 
     `never_left_out` counts the rows that, without `q`, had to be estimated by all models.
     """
 
-    shares: np.ndarray
+    probabilities: np.ndarray
     never_left_out: int
     path: str
     models: tuple[Any, ...] = ()
@@ -51,7 +51,7 @@ def estimate(
 def fit_final(estimator: Any, X: Any, labels: np.ndarray, seed: int, n_jobs: int | None = None) -> Any:
     """The model of the new labels. They are nearly separable, which scikit-learn's solvers find slow."""
     if type(estimator) is LogisticRegression and len(labels) >= MANY_ROWS:
-        linear = Linear.serving(General(seeded(estimator, seed), X, labels, Resampling()))
+        linear = LogisticPath.serving(GeneralPath(seeded(estimator, seed), X, labels, Resampling()))
         if linear:
             model = linear.warmed(n_jobs).set_params(warm_start=True)
             return model.fit(X, labels).set_params(warm_start=estimator.warm_start)
@@ -72,7 +72,7 @@ def tally(
     block: range,
     n_jobs: int | None = None,
     keep_models: bool = False,
-) -> Tally:
+) -> VoteTotals:
     """One block's part of the estimate."""
     y = np.asarray(y)
     if not len(y) or count_rows(X) != len(y):
@@ -83,16 +83,16 @@ def tally(
             "Set p=False to count the models' votes instead."
         )
     X = X.tocsr() if sparse.issparse(X) else X
-    general = General(estimator, X, y, resampling)
-    path = Linear.serving(general) or Boosted.serving(general) or general
+    general = GeneralPath(estimator, X, y, resampling)
+    path = LogisticPath.serving(general) or BoostingPath.serving(general) or general
     part = path.tally(block, n_jobs, keep_models)
     part.never_left_out = 0 if resampling.q else int(resampling.never_left_out(len(y)).sum())
     return part
 
 
-def combine(tallies: Iterable[Tally]) -> Estimate:
+def combine(tallies: Iterable[VoteTotals]) -> Estimate:
     """The estimate from the tallies of all blocks, in any order."""
     whole = merged(tallies)
-    shares = whole.totals / whole.totals.sum(axis=1, keepdims=True)
+    p = whole.totals / whole.totals.sum(axis=1, keepdims=True)
     models = tuple(model for _, model in sorted(whole.models.items()))
-    return Estimate(shares, whole.never_left_out, whole.path, models)
+    return Estimate(p, whole.never_left_out, whole.path, models)

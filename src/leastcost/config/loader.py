@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from leastcost.config.document import MAX_BYTES, BadLine, Document, Keys, parse_document
 from leastcost.config.fields import URI, BadKey
-from leastcost.config.schema import Config
+from leastcost.config.validation import Config
 from leastcost.costs.names import class_name
 from leastcost.errors import ConfigError, nearest
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from leastcost.data.features import Features
-from leastcost.data.suspects import suspects
+from leastcost.data.leakage import leakage_warnings
 
 N = 3000
 random = np.random.default_rng(0)
@@ -13,7 +13,7 @@ Y = (random.random(N) < 0.02).astype(int)
 def warnings_for(name, values, y=Y):
     frame = pd.DataFrame({name: values})
     features = Features.fit(frame)
-    return suspects(features, features.transform(frame), y)
+    return leakage_warnings(features, features.transform(frame), y)
 
 
 @pytest.mark.parametrize(

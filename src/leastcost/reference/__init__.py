@@ -1,0 +1,1 @@
+"""A version's holdout in summary. Training writes it, and scoring and monitoring read it."""
