@@ -16,12 +16,10 @@ from peers import PEERS, run
 from suite import DATA, Decider, Method, Results, Task, publish, tasks
 
 from leastcost import AutoCostClassifier, Costs
-from leastcost.data.features import Features
 from leastcost.learners.metacost.ensemble import Resampling
-from leastcost.training.comparison import guide
-from leastcost.training.fitting import fit
+from leastcost.training.dataset import Dataset
 from leastcost.training.plan import Plan
-from leastcost.training.rows import Rows
+from leastcost.training.selection import build, with_strategy
 
 DEFAULT = "leastcost"
 CALIBRATED = "calibrated boosting + minimum cost"
@@ -35,16 +33,13 @@ def auto(task: Task, train: pd.DataFrame, **settings: Any) -> Decider:
     return lambda rows: model.predict(task.inputs(rows))
 
 
-def boosting(task: Task, train: pd.DataFrame, **settings: Any) -> Decider:
+def boosting(task: Task, train: pd.DataFrame, strategy: str, **settings: Any) -> Decider:
     """What the train flow fits for `learner: boosting` and these settings."""
-    features, codes = Features.fit(task.features(train)), task.codes(train)
+    codes = task.codes(train)
     table = Costs(task.spec["costs"]).resolve(task.classes.tolist(), np.bincount(codes))
-    rows = Rows(
-        features, table, features.transform(train), codes, table.array(train), np.ones(len(task.classes))
-    )
-    plan = Plan(learner="boosting", **settings)
-    predictor = fit(rows, plan, guide(rows, plan)).predictor
-    return lambda new: np.array(table.actions)[predictor.actions(features.transform(new), table.array(new))]
+    plan = with_strategy(Plan(learner="boosting", **settings), strategy)
+    model = build(Dataset.of(task.inputs(train), codes, table, task.spec["exclude"]), plan).model
+    return lambda new: np.array(table.actions)[model.answer(new, table.array(new))]
 
 
 # MetaCost has no probabilities, so AutoCostClassifier never chooses it: leaving it out changes no decision.

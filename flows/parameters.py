@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from leastcost.config import LearnerName, Promote, Strategy
+from leastcost.config import STRATEGIES, LearnerName, Promote
 from leastcost.data.location import Location
 
 AS_CONFIGURED = "as configured"
@@ -14,7 +14,7 @@ DataPath = Annotated[
     str, Field(description="Labelled Parquet file, folder, glob or S3 URI. Empty: the config's data.path.")
 ]
 StrategyChoice = Annotated[
-    Literal["as configured", Strategy],
+    Literal["as configured", "auto", *STRATEGIES],  # type: ignore[valid-type]
     Field(description="How costs enter training. auto compares the others."),
 ]
 LearnerChoice = Annotated[Literal["as configured", LearnerName], Field(description="The model to fit.")]
@@ -24,6 +24,7 @@ PromoteChoice = Annotated[
 Constants = Annotated[
     dict[str, float], Field(description="New values for the constants in the config's cost formulas.")
 ]
+Force = Annotated[bool, Field(description="Make a new version even if nothing has changed.")]
 Overwrite = Annotated[bool, Field(description="Replace another output that leastcost wrote there.")]
 
 

@@ -7,12 +7,11 @@ from pydantic import Field
 
 from leastcost.config import load_config
 from leastcost.flows.parameters import ConfigPath, Constants, DataPath, LearnerChoice, Overwrite, overrides
+from leastcost.runs.inputs import plans_of
+from leastcost.runs.results import RelabelResult
+from leastcost.runs.run import running
 from leastcost.tasks.data import check_data, load_rows
 from leastcost.tasks.metacost import open_output, run_metacost, write_relabelled
-from leastcost.training.estimates import Order
-from leastcost.training.job import ALL, running
-from leastcost.training.plan import Plan
-from leastcost.training.results import RelabelResult
 
 
 @flow(name="leastcost-relabel", persist_result=False)
@@ -26,9 +25,9 @@ def relabel(
 ) -> RelabelResult:
     """Write every row with the action that MetaCost finds cheapest for it, for any other trainer."""
     settings = load_config(config, overrides(data, learner=learner, constants=constants))
-    with running(settings) as job, open_output(job, output, overwrite) as folder:
+    with running(settings) as run, open_output(run, output, overwrite) as folder:
         if folder.finished:
             return RelabelResult(**{**folder.finished.details, "output": str(folder.location)})
-        loaded = load_rows(job, check_data(job), hold_out=False)
-        guide = run_metacost(job, Order(Plan.of(settings, "metacost"), ALL, every_row=True))
-        return write_relabelled(job, loaded, guide, folder)
+        rows, warnings = load_rows(run, check_data(run))
+        labels = run_metacost(run, rows, plans_of(settings, "metacost")[0], whole_input=True)
+        return write_relabelled(run, rows, labels, warnings, folder)

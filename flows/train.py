@@ -3,57 +3,36 @@
 from prefect import flow
 
 from leastcost.config import load_config
-from leastcost.flows.parameters import (
-    ConfigPath,
-    Constants,
-    DataPath,
-    LearnerChoice,
-    PromoteChoice,
-    StrategyChoice,
-    overrides,
-)
-from leastcost.tasks.data import check_data, load_rows
-from leastcost.tasks.learning import build, compare, fit, try_candidates
-from leastcost.tasks.versions import (
-    conclude,
-    evaluate,
-    find_unchanged,
-    meet_current,
-    store_version,
-    summarise,
-)
-from leastcost.training.job import ALL, TRAINING, running
-from leastcost.training.plan import Plan
-from leastcost.training.results import TrainResult
+from leastcost.flows import parameters as form
+from leastcost.runs.results import TrainResult
+from leastcost.runs.run import running
+from leastcost.tasks.data import check_data, load_and_split
+from leastcost.tasks.fit import build, fit, select
+from leastcost.tasks.versions import challenge, conclude, evaluate, find_unchanged, store_version, summarise
 
 
 @flow(name="leastcost-train", persist_result=False)
 def train(
-    config: ConfigPath,
-    data: DataPath = "",
-    strategy: StrategyChoice = "as configured",
-    learner: LearnerChoice = "as configured",
-    constants: Constants = {},  # noqa: B006
-    promote: PromoteChoice = "as configured",
+    config: form.ConfigPath,
+    data: form.DataPath = "",
+    strategy: form.StrategyChoice = "as configured",
+    learner: form.LearnerChoice = "as configured",
+    constants: form.Constants = {},  # noqa: B006
+    promote: form.PromoteChoice = "as configured",
+    force: form.Force = False,
 ) -> TrainResult:
     """Check the data, train, measure the savings, store a version, and promote it if it earns that."""
-    changes = overrides(data, strategy=strategy, learner=learner, constants=constants, promote=promote)
-    with running(load_config(config, changes)) as job:
-        if earlier := find_unchanged(job):
-            return conclude(job, earlier, unchanged=True)
-        checks = check_data(job)
-        loaded = load_rows(job, checks)
+    changes = form.overrides(data, strategy=strategy, learner=learner, constants=constants, promote=promote)
+    with running(load_config(config, changes)) as run:
+        if not force and (earlier := find_unchanged(run)):
+            return conclude(run, earlier, unchanged=True)
+        splits = load_and_split(run, check_data(run))
 
-        plans = Plan.of(job.config).candidates(job.config.auto.candidates)
-        trials = try_candidates(job, plans)
-        choice = compare(job, plans, trials)
-        winner = trials[choice.position]
+        challenger, selection = select(run, splits.training)
+        blind = fit(splits.training, selection.plan.cost_blind())
+        measured = evaluate(run, splits.holdout, challenger, blind)
+        promotion = challenge(run, splits.holdout, measured)
 
-        challenger = winner if winner.has_predictor else build(job, winner.plan, TRAINING)
-        blind = fit(job, winner.plan.cost_blind(), TRAINING)
-        measured = evaluate(job, challenger, blind)
-        promotion = meet_current(job, measured)
-
-        final = build(job, winner.plan, ALL)
-        evaluation = summarise(job, checks, loaded, choice.candidates, measured, promotion, final)
-        return conclude(job, store_version(job, checks, evaluation, final))
+        final = build(run, splits.all, selection.plan)
+        evaluation = summarise(run, splits, selection, measured, promotion, final)
+        return conclude(run, store_version(run, splits, measured, evaluation, final))

@@ -2,18 +2,21 @@
 
 from leastcost.data.checks import CheckReport, run_checks
 from leastcost.report import markdown
+from leastcost.runs.inputs import TrainingData, load_training_data
+from leastcost.runs.new_version import Splits
+from leastcost.runs.results import reference_checks
+from leastcost.runs.run import Run
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import say, step, warn
-from leastcost.training.job import ALL, HELD_OUT, TRAINING, Job
-from leastcost.training.loading import halve, load_labelled
-from leastcost.training.results import Loaded, reference_checks
+from leastcost.training.dataset import Dataset
+from leastcost.training.workspace import Handle
 
 
 @step("check data", retry=True)
-def check_data(job: Job) -> CheckReport:
-    say("Checking %s rows.", f"{job.source.rows:,}")
-    checks = run_checks(job.source, job.config, reference_checks(job.store))
-    publish(job.config.name, "labels", markdown.labels(checks))
+def check_data(run: Run) -> CheckReport:
+    say("Checking %s rows.", f"{run.source.rows:,}")
+    checks = run_checks(run.source, run.config, reference_checks(run.store))
+    publish(run.config.name, "labels", markdown.labels(checks))
     checks.raise_if_failed()
     for warning in checks.warnings:
         warn(str(warning))
@@ -21,15 +24,21 @@ def check_data(job: Job) -> CheckReport:
 
 
 @step("load rows", retry=True)
-def load_rows(job: Job, checks: CheckReport, hold_out: bool = True) -> Loaded:
-    labelled = load_labelled(job.config, job.source, checks.counts)
-    rows, split = labelled.rows, ""
-    say("Loaded %s rows with %d features.", f"{len(rows):,}", len(rows.features.columns))
-    job.save_rows(ALL, rows)
-    if hold_out:
-        halves = halve(job.config, labelled)
-        job.save_rows(TRAINING, halves.training)
-        job.save_rows(HELD_OUT, halves.held_out)
-        job.save("seen", keys=labelled.keys(job.config))
-        split = halves.split.description
-    return Loaded(split, labelled.notes, labelled.warnings)
+def load_rows(run: Run, checks: CheckReport) -> tuple[Handle[Dataset], list[str]]:
+    loaded = _load(run, checks)
+    return Handle(run.workspace, loaded.data, "all rows"), [*loaded.notes, *loaded.warnings]
+
+
+@step("load rows", retry=True)
+def load_and_split(run: Run, checks: CheckReport) -> Splits:
+    loaded = _load(run, checks)
+    training, holdout, description = loaded.split(run.config)
+    parts = {"all rows": loaded.data, "training rows": training, "the holdout": holdout}
+    whole, first, second = (Handle(run.workspace, data, name) for name, data in parts.items())
+    return Splits(whole, first, second, description, checks, loaded.notes, loaded.warnings)
+
+
+def _load(run: Run, checks: CheckReport) -> TrainingData:
+    loaded = load_training_data(run.config, run.source, checks.counts)
+    say("Loaded %s rows with %d features.", f"{len(loaded.data):,}", len(loaded.data.features.columns))
+    return loaded

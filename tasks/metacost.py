@@ -1,76 +1,79 @@
 """MetaCost's relabelling, and the relabelled data as an output of its own."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
+
+import numpy as np
 
 from leastcost.data.location import Location
-from leastcost.learners.metacost.ensemble import VoteTotals, blocks
+from leastcost.learners.metacost.ensemble import VoteTotals, blocks, combine
 from leastcost.report import relabels
+from leastcost.runs import metacost_cache as cache
+from leastcost.runs.exports import relabel_counts, relabelled, write_tables
+from leastcost.runs.results import RelabelResult
+from leastcost.runs.run import Run
 from leastcost.scoring.output import Output
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import say, spread, step
-from leastcost.training import estimates
-from leastcost.training.estimates import Order
-from leastcost.training.job import ALL, Job
-from leastcost.training.money import decide
-from leastcost.training.relabelled import relabel_counts, relabelled, write_tables
-from leastcost.training.relabelling import cautions, true_shares
-from leastcost.training.results import Guide, Loaded, RelabelResult
+from leastcost.training.dataset import Dataset
+from leastcost.training.fit import Prepared
+from leastcost.training.plan import Plan
+from leastcost.training.strategies.metacost import relabel
+from leastcost.training.workspace import Handle
 
 
-def run_metacost(job: Job, order: Order) -> Guide:
+def run_metacost(run: Run, data: Handle[Dataset], plan: Plan, whole_input: bool = False) -> Handle[Prepared]:
     """With Dask, each block of resamples is a task on a worker. Otherwise one task does them all."""
-    shared_out = job.config.dask and not estimates.cache_file(job, order, job.rows(order.part)).exists()
-    calls = [(job, order, block.start, block.stop) for block in blocks(order.plan.resampling)]
-    return relabel_rows(job, order, spread(job.config, fit_resamples, calls if shared_out else []))
+    whole_input = whole_input and len(data.load()) < run.source.rows
+    shared_out = run.config.dask and not cache.cache_file(run, data.load(), plan, whole_input).exists()
+    calls = [(run, data, plan, whole_input, block) for block in blocks(plan.resampling) if shared_out]
+    return relabel_rows(run, data, plan, whole_input, spread(run.config, fit_resamples, calls))
 
 
-@step("fit resamples ({start} to {stop})", retry=True)
-def fit_resamples(job: Job, order: Order, start: int, stop: int) -> tuple[str, int]:
-    tally = estimates.count(job, order, job.rows(order.part), range(start, stop))
-    return job.save(f"tally {order.part} {start}", totals=tally.totals), tally.never_left_out
+@step("fit resamples ({block.start} to {block.stop})", retry=True)
+def fit_resamples(run: Run, data: Handle[Dataset], plan: Plan, whole_input: bool, block: range) -> Handle:
+    return Handle(run.workspace, replace(cache.tally(run, data.load(), plan, whole_input, block), models={}))
 
 
-@step("relabel with MetaCost ({order.part})", retry=True)
-def relabel_rows(job: Job, order: Order, tallied: list[tuple[str, int]]) -> Guide:
-    rows, resamples = job.rows(order.part), order.plan.resampling.n_estimators
-    file = estimates.cache_file(job, order, rows)
+@step("relabel with MetaCost ({data.name})", retry=True)
+def relabel_rows(
+    run: Run, data: Handle[Dataset], plan: Plan, whole_input: bool, tallied: list[Handle[VoteTotals]]
+) -> Handle[Prepared]:
+    rows, resamples = data.load(), plan.resampling.n_estimators
+    file = cache.cache_file(run, rows, plan, whole_input)
     if tallied:
-        estimates.keep(file, (VoteTotals(job.load(name)["totals"], "", never) for name, never in tallied))
+        cache.write(file, combine(block.load() for block in tallied))
     elif file.exists():
-        say("Reusing the earlier relabelling of %s.", order.part)
+        say("Reusing the earlier relabelling of %s.", data.name)
     else:
-        say("Relabelling %s from %d resamples.", order.part, resamples)
-        estimates.keep(file, [estimates.count(job, order, rows, range(resamples))])
-    shares, never_left_out = estimates.recall(file)
-    p = true_shares(rows, shares)
-    labels = decide(rows, p if len(p) == len(rows) else p[rows.positions])
-    return Guide(
-        job.save(f"labels of {order.part}", labels=labels, probabilities=p),
-        relabelled=relabel_counts(rows, labels),
-        warnings=cautions(rows, order.plan, labels, never_left_out),
-    )
+        say("Relabelling %s from %d resamples.", data.name, resamples)
+        cache.write(file, combine([cache.tally(run, rows, plan, whole_input, range(resamples))]))
+    return Handle(run.workspace, relabel(rows, plan, cache.read(file)))
 
 
 @step("write relabelled data", retry=True)
-def write_relabelled(job: Job, loaded: Loaded, guide: Guide, output: Output) -> RelabelResult:
-    p, table, parts = job.load(guide.name)["probabilities"], job.rows(ALL).table, job.source.parts()
+def write_relabelled(
+    run: Run, data: Handle[Dataset], labels: Handle[Prepared], warnings: list[str], output: Output
+) -> RelabelResult:
+    rows, prepared, parts = data.load(), labels.load(), run.source.parts()
+    p = np.asarray(prepared.probabilities)
     for number, part in enumerate(parts):
         here, p = p[: part.rows], p[part.rows :]
         if not output.part(number).exists():
-            write_tables(output.part(number), relabelled(part.batches(), here, table))
+            write_tables(output.part(number), relabelled(part.batches(), here, rows.table))
     result = RelabelResult(
-        name=job.config.name,
+        name=run.config.name,
         output=str(output.location),
-        rows=job.source.rows,
-        relabelled=guide.relabelled or {},
-        warnings=[*loaded.notes, *loaded.warnings, *guide.warnings],
+        rows=run.source.rows,
+        relabelled=relabel_counts(rows, np.asarray(prepared.labels)),
+        warnings=[*warnings, *prepared.warnings],
     )
     output.commit(len(parts), result.model_dump(mode="json"))
-    publish(job.config.name, "relabelling", relabels.markdown(result))
+    publish(run.config.name, "relabelling", relabels.markdown(result))
     return result
 
 
-def open_output(job: Job, path: str, overwrite: bool) -> AbstractContextManager[Output]:
-    inputs = [file.location for file in job.source.files]
-    keep_clear = {"its input": [job.source.location, *inputs], "the store": [job.store.location]}
-    return Output.open(Location.of(path), {"data or config": job.key}, keep_clear, overwrite)
+def open_output(run: Run, path: str, overwrite: bool) -> AbstractContextManager[Output]:
+    inputs = [file.location for file in run.source.files]
+    keep_clear = {"its input": [run.source.location, *inputs], "the store": [run.store.location]}
+    return Output.open(Location.of(path), {"data or config": run.input_key}, keep_clear, overwrite)

@@ -2,63 +2,67 @@
 
 from prefect import get_run_logger
 
-from leastcost.data.check_report import CheckReport
 from leastcost.report import markdown
 from leastcost.report.page import render
+from leastcost.runs import new_version
+from leastcost.runs.champion import compare_with_current
+from leastcost.runs.new_version import Measured, Splits
+from leastcost.runs.results import REPORT, TrainResult, evaluation_of
+from leastcost.runs.run import Run
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import say, step
-from leastcost.training import versioning
-from leastcost.training.diagnostics import diagnose
-from leastcost.training.evaluation import Evaluation, Promotion
-from leastcost.training.job import HELD_OUT, Job
-from leastcost.training.outcome import decided_by, measure
-from leastcost.training.promotion import judge, meet
-from leastcost.training.results import REPORT, Fitted, Measured, TrainResult, evaluation_of
+from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.diagnostics import diagnose
+from leastcost.training.evaluation.outcome import decisions_of, measure
+from leastcost.training.evaluation.records import Evaluation, Promotion
+from leastcost.training.fit import Fit
+from leastcost.training.promotion import judge
+from leastcost.training.workspace import Handle
 
 
 @step("look for an earlier run", retry=True)
-def find_unchanged(job: Job) -> str | None:
-    version = versioning.already_trained(job)
+def find_unchanged(run: Run) -> str | None:
+    version = new_version.already_trained(run)
     return version.name if version else None
 
 
 @step("evaluate", retry=True)
-def evaluate(job: Job, challenger: Fitted, blind: Fitted) -> Measured:
-    rows, predictor = job.rows(HELD_OUT), job.predictor(challenger.name)
-    capacity, seed = job.config.capacity, job.config.seed
-    say("Measuring savings on %s held-out rows.", f"{len(rows):,}")
-    decided = decided_by(predictor, rows, capacity)
-    job.save("decided", **vars(decided))
-    outcome = measure(rows, decided.actions, job.predictor(blind.name), capacity, seed)
-    return Measured(outcome, diagnose(rows, predictor, decided, capacity, seed))
+def evaluate(run: Run, holdout: Handle[Dataset], challenger: Handle[Fit], blind: Handle[Fit]) -> Measured:
+    data, predictor, seed = holdout.load(), challenger.load().model.predictor, run.config.seed
+    say("Measuring savings on a holdout of %s rows.", f"{len(data):,}")
+    decisions = decisions_of(predictor, data)
+    outcome = measure(data, decisions.actions, blind.load().model.predictor, seed)
+    return Measured(Handle(run.workspace, decisions), outcome, diagnose(data, predictor, decisions, seed))
 
 
-@step("meet the current version", retry=True)
-def meet_current(job: Job, measured: Measured) -> Promotion:
-    meeting = meet(job, job.rows(HELD_OUT), job.load("decided")["actions"])
-    return judge(job.config.promote, measured.outcome, meeting)
+@step("compare with the champion", retry=True)
+def challenge(run: Run, holdout: Handle[Dataset], measured: Measured) -> Promotion:
+    comparison = compare_with_current(run, holdout.load(), measured.decisions.load().actions)
+    return judge(run.config.promote, measured.outcome, comparison)
 
 
-summarise = step("summarise", retry=True)(versioning.summarise)
+summarise = step("summarise", retry=True)(new_version.summarise)
 
 
 @step("store version", retry=True)
-def store_version(job: Job, checks: CheckReport, evaluation: Evaluation, final: Fitted) -> str:
+def store_version(
+    run: Run, splits: Splits, measured: Measured, evaluation: Evaluation, final: Handle[Fit]
+) -> str:
     say("Storing the version and its report.")
 
     def report(version: str) -> bytes:
-        return render(version, evaluation, checks).encode()
+        return render(version, evaluation, splits.checks).encode()
 
-    return versioning.add_version(job, checks, evaluation, final, {REPORT: report}).name
+    return new_version.add_version(run, splits, measured, evaluation, final.load(), {REPORT: report}).name
 
 
 @step("promote and report", retry=True)
-def conclude(job: Job, name: str, unchanged: bool = False) -> TrainResult:
-    version = job.store.find(name)
-    versioning.promote_if_due(job, version)
+def conclude(run: Run, name: str, unchanged: bool = False) -> TrainResult:
+    version = run.store.find(name)
+    new_version.promote_if_due(run, version)
     files = {file: str(version.location / file) for file in version.manifest.files}
-    publish(job.config.name, "training", markdown.training(name, evaluation_of(version), files))
-    result = TrainResult.of(job.store, version, unchanged)
+    publish(run.config.name, "training", markdown.training(name, evaluation_of(version), files))
+    result = TrainResult.of(run.store, version, unchanged)
     verdict = "is current" if result.promoted else "is not promoted"
     get_run_logger().info("%s %s %s. %s", result.name, name, verdict, result.reason)
     for warning in result.warnings:

@@ -30,5 +30,12 @@ def pytest_configure():
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"prefect_ui", "s3"} & set(item.fixturenames) or item.path.parent.name == "faults":
+            item.add_marker("server")
+
+
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=6, help="at how many moments tests/faults kills a run")

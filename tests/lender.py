@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 
 from leastcost.config import load_config
-from leastcost.data.features import Features
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.reference.profile import Reference
+from leastcost.runs.inputs import plans_of
 from leastcost.scoring.batch import score_batch
 from leastcost.scoring.scorer import Scorer
 from leastcost.store.versions import Provenance, Store
-from leastcost.training.fitting import Guidance, as_model, fit
-from leastcost.training.plan import Plan
-from leastcost.training.rows import Rows
+from leastcost.training.dataset import Dataset
+from leastcost.training.fit import Prepared, fit
 
 CONFIG = {
     "name": "loans",
@@ -80,11 +79,9 @@ class Lender:
         y = (frame["defaulted"] == "yes").to_numpy().astype(int)
         counts = {"no": int((y == 0).sum()), "yes": int(y.sum())}
         table = config.cost_table().resolve(list(counts), list(counts.values()))
-        features = Features.fit(frame, exclude=["loan_id", "defaulted"])
-        rows = Rows(features, table, features.transform(frame), y, table.array(frame), np.ones(2))
-        plan = Plan.of(config)
-        labels = y if config.strategy == "metacost" else None
-        model = as_model(rows, plan, fit(rows, plan, Guidance(labels=labels)).predictor)
+        rows = Dataset.of(frame, y, table, exclude=["loan_id", "defaulted"])
+        (plan,), labels = plans_of(config), y if config.strategy == "metacost" else None
+        model = fit(rows, plan, Prepared(labels=labels, from_costs=labels is not None)).model
         p = model.probabilities(frame) if model.has_probabilities else None
         reference = Reference.build(model, frame, y, None, p, model.answer(frame, rows.costs), rows.costs)
         record = Provenance(

@@ -12,10 +12,10 @@ from leastcost import load_model
 from leastcost.config import load_config
 from leastcost.flows import relabel
 from leastcost.monitoring.watch import Watch
+from leastcost.runs.results import evaluation_of, reference_checks
 from leastcost.store import plain
 from leastcost.store.manifest import FORMAT
 from leastcost.store.versions import Store
-from leastcost.training.results import evaluation_of, reference_checks
 
 ARCHIVES = sorted(file.name for file in Path(__file__).parent.glob("*.tar.xz"))
 # The first archive has no monitoring records and no relabelled data.

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 import leastcost
 from leastcost import demo, flows
 from leastcost.cli.commands import app
-from leastcost.config import Config
+from leastcost.config import STRATEGIES, Config
 from leastcost.flows.deployments import deployments
 from leastcost.scoring.decider import Decider
 from leastcost.tasks.monitor import BREACH_EVENT, resource_id
@@ -80,6 +80,8 @@ def surface():
         yield from parameters(function.__qualname__, function)
     yield from fitted_attributes()
     yield from fields("config", Config)
+    yield from (f"config.strategy = {name}" for name in ("auto", *STRATEGIES))
+    yield from (f"config.auto.candidates = {name}" for name in STRATEGIES)
     yield from commands("leastcost", typer.main.get_command(app))
     yield f"event {BREACH_EVENT} on {resource_id('NAME')}"
 

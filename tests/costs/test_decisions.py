@@ -79,8 +79,8 @@ def test_a_known_class_takes_the_cheapest_action_of_its_own_row():
 
 def test_savings_are_measured_against_the_cheapest_constant_action():
     costs, y = np.array([[[0, 10], [1, 0]]]), np.array([0, 0, 0, 0, 1])
-    assert best_constant(y, costs) == 1
-    assert best_constant(y, costs, weights=np.array([3, 3, 3, 3, 1])) == 0
+    assert best_constant({"b": 4, "a": 10, "c": 4}) == "c"
+    assert best_constant({"b": 4, "a": 10}, limited={"b": 5}) == "a"
     assert savings(realised(np.array([0, 0, 0, 1, 1]), y, costs).sum(), 4) == 0.75
 
 

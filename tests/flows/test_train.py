@@ -115,7 +115,7 @@ def test_an_unchanged_rerun_makes_no_version_and_shuffled_labels_are_not_promote
     assert reason in bad.reason
 
 
-def test_a_challenger_meets_the_current_version_on_rows_that_neither_saw(project):
+def test_a_challenger_is_compared_with_the_champion_on_rows_that_neither_saw(project):
     old = pd.read_parquet(project / "training.parquet")
     train(str(project.path))
     project.write("training.parquet", pd.concat([old, loans(1200, seed=2)]))
@@ -152,7 +152,7 @@ def test_reported_savings_honour_capacity(project):
     assert sum(evaluation["diagnostics"]["confusion_rows"][evaluation["actions"].index("review")]) == 15
 
 
-def test_case_9_a_class_of_two_rows_trains_with_every_strategy(project):
+def test_a_class_of_two_rows_trains_with_every_strategy(project):
     frame = loans(300)
     frame.loc[:1, "defaulted"] = "fled"
     project.write("training.parquet", frame)
@@ -161,7 +161,7 @@ def test_case_9_a_class_of_two_rows_trains_with_every_strategy(project):
     assert "p_fled" in load_model(project.path).decide(frame)
 
 
-def test_case_15_no_data_is_hashed_for_a_cache_or_sent_to_the_server(project, prefect, monkeypatch):
+def test_no_data_is_hashed_for_a_cache_or_sent_to_the_server(project, prefect, monkeypatch):
     import httpx
 
     sizes, send = [], httpx.Client.send
@@ -200,7 +200,7 @@ def test_each_example_config_trains_and_scores(project, example):
     assert score(str(config), str(data), project / "out").rows == 1500
 
 
-def test_case_13_the_reports_operating_point_is_that_of_the_decisions(project):
+def test_the_reports_operating_point_is_that_of_the_decisions(project):
     evaluation = json.loads(stored(train(str(project.path)), "evaluation.json").read_text())
     counts = np.array(evaluation["diagnostics"]["confusion_rows"])
     not_approved = 1 - counts[evaluation["actions"].index("approve")] / counts.sum(axis=0)
@@ -208,7 +208,7 @@ def test_case_13_the_reports_operating_point_is_that_of_the_decisions(project):
 
 
 @pytest.mark.parametrize("strategy", ["plain", "metacost"])
-def test_case_9_a_learner_that_needs_more_rows_has_the_class_named(project, strategy):
+def test_a_learner_that_needs_more_rows_has_the_class_named(project, strategy):
     frame = loans(300).drop(columns="region")
     frame.loc[:1, "defaulted"] = "fled"
     project.write("training.parquet", frame)

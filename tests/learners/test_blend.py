@@ -12,7 +12,7 @@ from leastcost.learners.builtin import blend, member_logistic
 from leastcost.learners.builtin.basis import MOST_CURVES, Basis, ramps, squashed, steps
 from leastcost.learners.builtin.blend import MEMBERS, Blend, CrossFittedMember, Member
 from leastcost.learners.builtin.member import Sample
-from leastcost.learners.builtin.member_trees import Boosted
+from leastcost.learners.builtin.member_trees import BoostedTrees
 from leastcost.learners.builtin.pool import fit_pool
 from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
@@ -125,7 +125,7 @@ def test_thinning_keeps_the_rare_class_and_is_undone_in_the_answers():
 
 def test_a_mirrored_booster_cuts_at_the_other_end_of_a_gap():
     X, y = np.repeat(np.float32([[0], [10]]), 30, axis=0), np.repeat([0, 1], 30)
-    plain_, mirrored = (Boosted.cross(rows_of(X, y), 0.5, side).final for side in (False, True))
+    plain_, mirrored = (BoostedTrees.cross(rows_of(X, y), 0.5, side).final for side in (False, True))
     middle = np.float32([[5]])
     assert plain_.probabilities(middle)[0, 1] < 0.1 < 0.9 < mirrored.probabilities(middle)[0, 1]
 

@@ -10,17 +10,15 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from leastcost import Costs
-from leastcost.data.features import Features
 from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.calibrated import cross_fit
 from leastcost.learners.calibration import Calibration
 from leastcost.learners.folds import make_folds
 from leastcost.learners.predictor import Predictor
 from leastcost.store import plain
-from leastcost.training.comparison import guide
-from leastcost.training.fitting import fit
+from leastcost.training.dataset import Dataset
 from leastcost.training.plan import Plan
-from leastcost.training.rows import Rows
+from leastcost.training.selection import build
 
 
 def sample(count, offset, seed=0):
@@ -33,10 +31,9 @@ def sample(count, offset, seed=0):
 
 def stored(frame, y, costs, ratio=(1, 1), **plan):
     """The rows, and their predictor as it comes back from the store's files."""
-    table, features = Costs(costs).resolve("01", np.bincount(y)), Features.fit(frame)
-    rows = Rows(features, table, features.transform(frame), y, table.array(frame), np.array(ratio))
-    plan = Plan(**{"strategy": "plain", "learner": "logistic", "n_jobs": 1, **plan})
-    files = plain.to_files(fit(rows, plan, guide(rows, plan)).predictor.dump())
+    rows = Dataset.of(frame, y, Costs(costs).resolve("01", np.bincount(y)), prior_ratio=np.array(ratio))
+    plan = Plan(**{"learner": "logistic", "n_jobs": 1, **plan})
+    files = plain.to_files(build(rows, plan).model.predictor.dump())
     return rows, Predictor.load(plain.from_files(files[plain.TREE], files[plain.ARRAYS]))
 
 
@@ -74,7 +71,7 @@ def test_any_classifiers_output_is_calibrated_on_rows_that_it_did_not_see(estima
 
 
 @pytest.mark.parametrize("learner", ["logistic", "boosting"])
-def test_case_8_balanced_weights_are_undone_before_the_minimum_cost_rule(learner):
+def test_balanced_weights_are_undone_before_the_minimum_cost_rule(learner):
     frame, y, _ = sample(8000, -5.65)
     costs = [[0, 20], [1, 0]]
     rows, weighted = stored(frame, y, costs, strategy="weights", weights="balanced", learner=learner)

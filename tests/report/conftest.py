@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from leastcost.data.check_report import CheckReport, CheckResult
-from leastcost.training.evaluation import (
+from leastcost.training.evaluation.records import (
     Candidate,
     Diagnostics,
     Evaluation,

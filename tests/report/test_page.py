@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from leastcost.report.page import render
-from leastcost.training.evaluation import Gain
+from leastcost.training.evaluation.records import Gain
 
 AWKWARD = ["<script>alert(1)</script>", "\"><u a='", "$x^$ {{ 1 }}", "../../up", "_hidden", "欺诈 احتيال"]
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from leastcost.report.words import headline, money, percent
-from leastcost.training.evaluation import Gain
+from leastcost.training.evaluation.records import Gain
 
 
 @pytest.mark.parametrize(

@@ -64,22 +64,27 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
     from leastcost.data.checks import run_checks
     from leastcost.data.source import Source
     from leastcost.report import terminal
+    from leastcost.runs.inputs import load_training_data
+    from leastcost.runs.results import reference_checks
     from leastcost.store.versions import Store
-    from leastcost.training.loading import halve, load_labelled
-    from leastcost.training.results import reference_checks
 
     source = Source.open(settings.data.path)
     checks = run_checks(source, settings, reference_checks(Store.of(settings)))
     checks.raise_if_failed()
-    labelled = load_labelled(settings, source, checks.counts)
-    notes = [f"Held out: {halve(settings, labelled).split.description}.", *labelled.notes]
-    costs = describe(labelled.rows.table, labelled.rows.costs)
-    data = {**checks.model_dump(mode="json"), "costs": costs, "notes": notes, "warnings": labelled.warnings}
-    show(data, terminal.checked(checks, costs, notes, labelled.warnings), as_json)
+    loaded = load_training_data(settings, source, checks.counts)
+    notes = [f"Holdout: {loaded.split(settings)[2]}.", *loaded.notes]
+    costs = describe(loaded.data.table, loaded.data.costs)
+    data = {**checks.model_dump(mode="json"), "costs": costs, "notes": notes, "warnings": loaded.warnings}
+    show(data, terminal.checked(checks, costs, notes, loaded.warnings), as_json)
 
 
 @app.command()
-def train(config: ConfigFile, constant: Constants = None, as_json: AsJson = False) -> None:
+def train(
+    config: ConfigFile,
+    constant: Constants = None,
+    force: Annotated[bool, typer.Option("--force", help="Train even if nothing has changed.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Check the data, train, store a version, and promote it if it earns that."""
     from leastcost.cli.preflight import validated
 
@@ -89,7 +94,7 @@ def train(config: ConfigFile, constant: Constants = None, as_json: AsJson = Fals
         from leastcost import flows
         from leastcost.report import terminal
 
-        result = flows.train(str(config.absolute()), constants=constants)
+        result = flows.train(str(config.absolute()), constants=constants, force=force)
     show(result.model_dump(mode="json"), terminal.trained(result), as_json)
 
 

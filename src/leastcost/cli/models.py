@@ -51,7 +51,7 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Make a version the current one."""
-    from leastcost.training.evaluation import EVALUATION, Evaluation
+    from leastcost.training.evaluation.records import EVALUATION, Evaluation
 
     store = _store(config)
     newest = "".join(found.name for found in store.versions()[-1:])

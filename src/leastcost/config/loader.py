@@ -71,10 +71,8 @@ def _read(path: Path) -> str:
 
 def _without_stale_keys(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """A run that tries another strategy leaves the file's weights behind."""
-    if values.get("strategy") != overrides.get("strategy") and overrides.get("strategy") in (
-        "plain",
-        "metacost",
-    ):
+    strategy = overrides.get("strategy")
+    if strategy not in (None, "auto", "weights", values.get("strategy")):
         return {key: value for key, value in values.items() if key != "weights"}
     return values
 

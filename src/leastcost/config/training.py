@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, field_validator
 
 from leastcost.config.fields import Number, Positive, Section, Text, by_class
-from leastcost.errors import listed
+from leastcost.errors import listed, nearest
 
-Strategy = Literal["auto", "plain", "weights", "metacost"]
-Candidate = Literal["plain", "weights", "metacost"]
+# Each is a file in training/strategies, and `auto` tries them in this order.
+STRATEGIES = ["plain", "weights", "metacost"]
+
+Strategy = Annotated[str, BeforeValidator(lambda name: one_of(name, ["auto", *STRATEGIES]))]
+Candidate = Annotated[str, BeforeValidator(lambda name: one_of(name, STRATEGIES))]
 LearnerName = Literal["blend", "boosting", "logistic", "forest", "tree"]
 WeightsName = Literal["costs", "balanced", "inverse_counts", "tuned"]
 Decide = Literal["minimum_cost", "predict"]
@@ -68,6 +71,12 @@ class AutoConfig(Section):
         if not candidates or len(set(candidates)) < len(candidates):
             raise ValueError("Name at least one candidate, and each only once.")
         return candidates
+
+
+def one_of(name: Any, known: list[str]) -> str:
+    if name not in known:
+        raise ValueError(f"Expected one of {listed(known)}, not {listed([name])}.{nearest(str(name), known)}")
+    return name
 
 
 def _allowed(name: object) -> str:

@@ -1,5 +1,7 @@
 """Risks, decisions and savings. `costs` is always [row or 1, action, class], with actions sorted as text."""
 
+from collections.abc import Collection, Mapping
+
 import numpy as np
 
 UNDECIDED = -1
@@ -50,16 +52,10 @@ def realised(actions: np.ndarray, y: np.ndarray, costs: np.ndarray) -> np.ndarra
     return np.where(np.asarray(actions) < 0, np.nan, costs[rows, actions, y])
 
 
-def best_constant(y: np.ndarray, costs: np.ndarray, weights: np.ndarray | None = None) -> int:
-    """The action that costs least if taken for every row. Rows with an unknown cost do not count."""
-    if len(costs) == 1:
-        totals = costs[0] @ np.bincount(y, weights, minlength=costs.shape[2])
-    else:
-        paid = costs[np.arange(len(costs)), :, y]
-        if weights is not None:
-            paid = paid * np.asarray(weights)[:, np.newaxis]
-        totals = paid[~np.isnan(paid).any(axis=1)].sum(axis=0)
-    return int(least(totals[np.newaxis])[0])
+def best_constant(totals: Mapping[str, float], limited: Collection[str] = ()) -> str:
+    """The baseline: of the actions with no limit, the one whose total over all rows is least."""
+    actions = sorted(set(totals) - set(limited))
+    return actions[least(np.array([[totals[action] for action in actions]]))[0]]
 
 
 def savings(cost: float, baseline: float) -> float | None:

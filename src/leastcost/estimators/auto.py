@@ -10,27 +10,45 @@ from joblib import effective_n_jobs
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from leastcost.config import LearnerName
-from leastcost.data.features import Features
+from leastcost.config import STRATEGIES, LearnerName
 from leastcost.errors import ConfigError, DataError, listed, nearest
 from leastcost.estimators.base import CostClassifier, as_frame, seed_of
 from leastcost.learners.metacost.ensemble import Resampling
-from leastcost.training.comparison import answers_out_of_fold, choose, guide, try_in_turn
-from leastcost.training.fitting import Fit, as_model, fit
-from leastcost.training.money import decide
-from leastcost.training.plan import STRATEGIES, Plan
-from leastcost.training.rows import Rows
+from leastcost.training.dataset import Dataset
+from leastcost.training.plan import Plan
+from leastcost.training.selection import candidates, select
 
 COMPARED = ("strategy", "learner", "cost", "savings", "gain_money", "gain_low", "gain_high", "chosen", "note")
 
 
 class AutoCostClassifier(CostClassifier):
-    """Takes a raw frame, compares `candidates` on the same folds, and decides at the least expected cost.
+    """Takes a raw frame, compares strategies on the same folds, and decides at the least expected cost.
 
-    Columns in `exclude` are not features, though cost formulas may read them. A candidate after the
-    first starts only within `time_budget` seconds. One without probabilities is compared but never
-    chosen. Fitted, `strategy_` names the choice, and `comparison_` is a table of the candidates.
-    `n_jobs` is the number of threads, all cores by default.
+    Parameters
+    ----------
+    costs : Costs, anything that Costs takes, or None for a cost of 1 a mistake
+    exclude : list of str
+        Columns that are not features. Cost formulas may still read them.
+    random_state, n_jobs : int or None
+        The seed, and the number of threads: all cores by default.
+    learner : {"blend", "boosting", "logistic", "forest", "tree"}
+    candidates : list out of {"plain", "weights", "metacost"}
+        One without probabilities is compared, but never chosen.
+    time_budget : float or None
+        Seconds after which no further candidate starts.
+
+    Attributes
+    ----------
+    classes_, actions_ : ndarray
+        The columns of `predict_proba`, and all that `predict` can return.
+    strategy_, comparison_ : str, DataFrame
+        The chosen strategy, and each candidate's out-of-fold cost and savings.
+
+    Examples
+    --------
+    >>> model = AutoCostClassifier([[0, 9], [1, 0]], learner="logistic", candidates=["plain"])
+    >>> model.fit([[x] for x in range(40)], [0] * 30 + [1] * 10).predict([[2], [38]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -40,7 +58,7 @@ class AutoCostClassifier(CostClassifier):
         random_state: Any = 0,
         *,
         learner: str = "blend",
-        candidates: Sequence[str] = STRATEGIES,
+        candidates: Sequence[str] = ("plain", "weights", "metacost"),
         time_budget: float | None = None,
         n_jobs: int | None = None,
     ):
@@ -56,22 +74,10 @@ class AutoCostClassifier(CostClassifier):
         plans = self._plans()
         frame = self._read_rows(X, reset=True)
         _, codes = self._read_labels(frame, y)
-        features = Features.fit(frame, self._excluded(frame))
-        matrix, costs = features.transform(frame), self._costs_of(frame)
-        rows = Rows(features, self.costs_, matrix, codes, costs, np.ones(len(self.classes_)))
-        fits: dict[str, Fit] = {}
-
-        def attempt(plan: Plan) -> np.ndarray:
-            if not plan.has_probabilities:
-                return answers_out_of_fold(rows, plan)
-            fitted = fits[plan.strategy] = fit(rows, plan, guide(rows, plan))
-            assert fitted.held_out is not None
-            return decide(rows, fitted.held_out)
-
-        choice = choose(rows, plans, try_in_turn(plans, attempt, self.time_budget))
-        plan = plans[choice.position]
-        self.model_, self.strategy_ = as_model(rows, plan, fits[plan.strategy].predictor), plan.strategy
-        table = pd.json_normalize([entry.model_dump() for entry in choice.candidates], sep="_")
+        data = Dataset.of(frame, codes, self.costs_, self._excluded(frame))
+        fitted, selection = select(data, plans, self.time_budget)
+        self.model_, self.strategy_ = fitted.model, selection.plan.strategy
+        table = pd.json_normalize([entry.model_dump() for entry in selection.candidates], sep="_")
         self.comparison_ = table.reindex(columns=COMPARED)
         return self
 
@@ -91,16 +97,17 @@ class AutoCostClassifier(CostClassifier):
     def _plans(self) -> list[Plan]:
         if self.learner not in get_args(LearnerName):
             raise ConfigError(f"`learner` must be one of {listed(get_args(LearnerName))}.")
-        if not set(self.candidates) <= set(STRATEGIES) or set(self.candidates) <= {"metacost"}:
+        seed, threads = seed_of(self.random_state), self.n_jobs and effective_n_jobs(self.n_jobs)
+        plan = Plan(learner=self.learner, resampling=Resampling(seed=seed), seed=seed, n_jobs=threads)
+        plans = candidates(plan, self.candidates) if set(self.candidates) <= set(STRATEGIES) else []
+        if not (plans and plans[0].has_probabilities):
             raise ConfigError(
                 f"`candidates` must be a list out of {listed(STRATEGIES)}, with plain or weights in it. "
                 "For MetaCost alone, use MetaCostClassifier."
             )
         if self.time_budget is not None and not (isinstance(self.time_budget, Real) and self.time_budget > 0):
             raise ConfigError("`time_budget` must be a number of seconds above 0, or None.")
-        seed, threads = seed_of(self.random_state), self.n_jobs and effective_n_jobs(self.n_jobs)
-        plan = Plan(learner=self.learner, resampling=Resampling(seed=seed), seed=seed, n_jobs=threads)
-        return plan.candidates(self.candidates)
+        return plans
 
     def _read_rows(self, X: Any, reset: bool) -> pd.DataFrame:
         """A frame's columns are matched by name, so their order and any extra ones do not matter."""

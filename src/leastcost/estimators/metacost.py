@@ -11,8 +11,7 @@ from leastcost.errors import LeastcostWarning
 from leastcost.estimators.base import Wrapper, seed_of
 from leastcost.learners.base import probabilities
 from leastcost.learners.metacost.ensemble import Resampling, estimate, fit_final
-from leastcost.learners.weighted_fit import for_any_labels
-from leastcost.training.relabelling import ONE_LABEL
+from leastcost.training.strategies.metacost import ONE_LABEL
 
 
 class MetaCostClassifier(Wrapper):
@@ -55,7 +54,7 @@ class MetaCostClassifier(Wrapper):
         costs, seed = self._costs_of(X), seed_of(self.random_state)
         resampling = Resampling(self.n_estimators, self.n_samples, self.p, self.q, self.fast, seed)
         with self._naming_small_classes(labels):
-            found = estimate(for_any_labels(self.estimator), X, labels, resampling, self.n_jobs)
+            found = estimate(self.estimator, X, labels, resampling, n_jobs=self.n_jobs)
         self.probabilities_, self.never_left_out_ = found.probabilities, found.never_left_out
         self.relabelled_ = self.actions_[least(risks(found.probabilities, costs))]
         if (self.relabelled_ == self.relabelled_[0]).all():

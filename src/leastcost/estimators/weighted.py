@@ -9,13 +9,11 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
 from leastcost.costs.decisions import cheapest_for, realised
-from leastcost.costs.names import class_name
 from leastcost.errors import ConfigError, DataError, nearest
 from leastcost.estimators.base import Wrapper, seed_of
 from leastcost.learners import weights as kinds
 from leastcost.learners.base import probabilities
-from leastcost.learners.folds import make_folds
-from leastcost.learners.weight_search import search_weights
+from leastcost.learners.folds import cross_predict, make_folds
 from leastcost.learners.weighted_fit import fit_classifier
 
 KINDS = ("balanced", "costs", "inverse_counts", "tuned")
@@ -45,10 +43,8 @@ class WeightedClassifier(Wrapper):
         with self._naming_small_classes(labels):
             if self._column is not None:
                 self.weights_ = self._given(X, self._column)
-            elif isinstance(self.weights, str) and self.weights == "tuned":
-                self.weights_ = self._tuned(rows, codes, self._costs_of(X), seed)
             else:
-                self.weights_ = self._weigh(codes, self._costs_of(X))
+                self.weights_ = self._weigh(rows, codes, self._costs_of(X), seed)
             self.estimator_, self.route_ = fit_classifier(self.estimator, rows, labels, self.weights_, seed)
         return self
 
@@ -76,28 +72,25 @@ class WeightedClassifier(Wrapper):
             raise DataError(f"There is no weight column {column!r}. Pass a DataFrame that has it.")
         return kinds.checked(X[column], f"The column {column!r}")
 
-    def _weigh(self, codes: np.ndarray, costs: np.ndarray) -> np.ndarray:
-        if isinstance(self.weights, Mapping):
-            return kinds.given_by_class(self.weights, [class_name(label) for label in self.classes_])[codes]
-        if not isinstance(self.weights, str) or self.weights not in KINDS:
+    def _weigh(self, X: Any, codes: np.ndarray, costs: np.ndarray, seed: int) -> np.ndarray:
+        if not (
+            isinstance(self.weights, Mapping) or (isinstance(self.weights, str) and self.weights in KINDS)
+        ):
             raise ConfigError(
                 f"`weights` must be one of {', '.join(KINDS)}, {{class: weight}} or {{'column': name}}."
                 + nearest(str(self.weights), KINDS)
             )
-        if self.weights == "costs":
-            return kinds.of_rows(kinds.of_mean_one(kinds.from_costs(costs), codes), codes)
-        return kinds.BY_COUNTS[self.weights](np.bincount(codes))[codes]
-
-    def _tuned(self, X: Any, codes: np.ndarray, costs: np.ndarray, seed: int) -> np.ndarray:
-        folds = make_folds(codes, seed=seed)
 
         def cost(by_class: np.ndarray) -> float:
-            named = np.empty_like(codes)
-            for fold in np.unique(folds):
-                kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-                labels, weights = self.classes_[codes[kept]], by_class[0, codes[kept]]
-                model, _ = fit_classifier(self.estimator, _safe_indexing(X, kept), labels, weights, seed)
-                named[held] = np.searchsorted(self.classes_, model.predict(_safe_indexing(X, held)))
+            def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+                labels, weights = self.classes_[codes[train]], by_class[0, codes[train]]
+                model, _ = fit_classifier(self.estimator, _safe_indexing(X, train), labels, weights, seed)
+                return np.searchsorted(self.classes_, model.predict(_safe_indexing(X, test)))
+
+            named = cross_predict(make_folds(codes, seed=seed), predict)
             return float(realised(cheapest_for(named, costs), codes, costs).sum())
 
-        return search_weights(kinds.from_costs(costs), codes, cost)[0, codes]
+        by_class = kinds.class_weights(
+            self.weights, codes, self.costs_.classes, kinds.from_costs(costs), cost
+        )
+        return kinds.of_rows(by_class, codes)

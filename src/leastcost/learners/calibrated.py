@@ -1,7 +1,7 @@
 """Any classifier, made to give honest probabilities: weights undone, then calibrated out of fold."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -12,15 +12,24 @@ from sklearn.utils.validation import has_fit_parameter
 from leastcost.learners.base import BuiltIn, Plain, probabilities, votes
 from leastcost.learners.builtin.blend import Blend
 from leastcost.learners.calibration import SMALLEST, Calibration
+from leastcost.learners.folds import cross_predict
 from leastcost.learners.weighted_fit import fit_classifier, has_contrast
 
 
 @dataclass(frozen=True)
 class Calibrator:
-    """`floor` stands in for a share of zero, which forests and votes give freely."""
+    """`floor` stands in for a score of zero, which forests and votes give freely."""
 
     calibration: Calibration
     floor: float
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, y: np.ndarray, by_class: np.ndarray | None) -> tuple[Self, np.ndarray]:
+        """The calibrator for these out-of-fold scores, and the probabilities that it makes of them."""
+        floor = float(np.clip(0.3 * scores[scores > 0].min(), SMALLEST, 1e-2))
+        sources = _sources(scores, by_class, floor)
+        calibration = Calibration.fit(sources, y, np.ones(len(sources)))
+        return cls(calibration, floor), calibration.apply(sources)
 
     def apply(self, scores: np.ndarray, by_class: np.ndarray | None) -> np.ndarray:
         return self.calibration.apply(_sources(scores, by_class, self.floor))
@@ -33,8 +42,7 @@ class Calibrator:
         return cls(Calibration(plain["slopes"], plain["offsets"]), plain["floor"])
 
 
-@dataclass(frozen=True)
-class CrossFitted:
+class CrossFitted(NamedTuple):
     classifier: Any
     route: str
     calibrator: Calibrator | None
@@ -65,29 +73,26 @@ def cross_fit(
     by_class: np.ndarray | None = None,
     seed: int = 0,
 ) -> CrossFitted:
-    """Fit on all rows, and calibrate on unweighted out-of-fold shares. `by_class` is undone first."""
-    scores = np.zeros((len(y), len(classes)))
+    """Fit on all rows, and calibrate on unweighted out-of-fold scores. `by_class` is undone first."""
     if isinstance(estimator, BuiltIn) and has_fit_parameter(estimator, "folds") and has_contrast(y, weights):
-        model = clone(estimator).fit(X, y, weights, folds=folds)
+        model, scores = clone(estimator).fit(X, y, weights, folds=folds), np.zeros((len(y), len(classes)))
         scores[:, np.searchsorted(classes, model.classes_)] = vars(model).pop("out_of_fold_")
         route = "none" if weights is None else "sample_weight"
         if isinstance(model, Blend) and weights is None:
             return CrossFitted(model, route, None, scores)
     else:
-        model, route = fit_classifier(estimator, X, y, weights, seed)
-        for fold in np.unique(folds):
-            kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            some = None if weights is None else weights[kept]
-            part, _ = fit_classifier(estimator, _safe_indexing(X, kept), y[kept], some, seed)
-            scores[held] = class_scores(part, _safe_indexing(X, held), classes)
-    floor = float(np.clip(0.3 * scores[scores > 0].min(), SMALLEST, 1e-2))
-    sources = _sources(scores, by_class, floor)
-    calibration = Calibration.fit(sources, np.searchsorted(classes, y), np.ones(len(sources)))
-    return CrossFitted(model, route, Calibrator(calibration, floor), calibration.apply(sources))
+
+        def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+            some = None if weights is None else weights[train]
+            part, _ = fit_classifier(estimator, _safe_indexing(X, train), y[train], some, seed)
+            return class_scores(part, _safe_indexing(X, test), classes)
+
+        (model, route), scores = fit_classifier(estimator, X, y, weights, seed), cross_predict(folds, predict)
+    return CrossFitted(model, route, *Calibrator.fit(scores, np.searchsorted(classes, y), by_class))
 
 
 def _sources(scores: np.ndarray, by_class: np.ndarray | None, floor: float) -> np.ndarray:
-    """Log shares, and minus the log weights: with both slopes at 1, that is the division that undoes them.
+    """Log scores, and minus the log weights: with both slopes at 1, that is the division that undoes them.
 
     The second slope is fitted too, because a learner takes up only as much of a row's weight as
     its features reveal. A weight of zero counts as a thousandth of the row's largest.

@@ -1,4 +1,4 @@
-"""Calibration: a weighted sum of log scores plus an offset for each class, fitted on held-out rows."""
+"""Calibration: a weighted sum of log scores plus an offset for each class, fitted on out-of-fold scores."""
 
 from dataclasses import dataclass
 

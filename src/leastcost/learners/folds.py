@@ -1,5 +1,7 @@
 """Folds that spread every class evenly and keep each group together."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 N_FOLDS = 5
@@ -20,3 +22,11 @@ def make_folds(
     np.minimum.at(rarest, member, rarity)
     order = np.lexsort((np.random.default_rng(seed).random(len(sizes)), -sizes, rarest))
     return (order.argsort() % n_folds)[member]
+
+
+def cross_predict(folds: np.ndarray, predict: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    """Each row's out-of-fold prediction. `predict` gets the positions to train on, and those to predict."""
+    parts = [
+        predict(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)
+    ]
+    return np.concatenate(parts)[folds.argsort(kind="stable").argsort()]

@@ -17,7 +17,7 @@ from leastcost.learners.weights import from_costs
 class Predictor:
     """`gives` says what the classifier's `outputs` columns are good for.
 
-    `ratio` is each class's true share over its training share. `class_weights`, or the costs
+    `prior_ratio` is each class's true share over its training share. `class_weights`, or the costs
     of training if `cost_weighted`, are the weights that calibration undoes.
     """
 
@@ -29,7 +29,7 @@ class Predictor:
     calibrator: Calibrator | None = None
     class_weights: np.ndarray | None = None
     cost_weighted: bool = False
-    ratio: np.ndarray | None = None
+    prior_ratio: np.ndarray | None = None
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """The classifier's raw output: good for ranking."""
@@ -44,7 +44,7 @@ class Predictor:
             if self.cost_weighted and trained_costs is not None:
                 by_class = from_costs(trained_costs)
             p = self.calibrator.apply(p, by_class)
-        return p if self.ratio is None else shift_priors(p, self.ratio)
+        return p if self.prior_ratio is None else shift_priors(p, self.prior_ratio)
 
     def actions(self, X: np.ndarray, costs: np.ndarray) -> np.ndarray:
         """Decisions under the costs of training."""
@@ -64,7 +64,7 @@ class Predictor:
             "calibrator": self.calibrator and self.calibrator.dump(),
             "class_weights": self.class_weights,
             "cost_weighted": self.cost_weighted,
-            "ratio": self.ratio,
+            "ratio": self.prior_ratio,
         }
 
     @classmethod

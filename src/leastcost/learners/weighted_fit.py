@@ -14,23 +14,30 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 from xgboost import XGBModel
 
-from leastcost.learners.base import Constant
+from leastcost.learners.base import BuiltIn, Constant
 
 # Their `fit` names no `sample_weight`, but hands its keyword arguments to the estimator inside.
 FORWARDERS = (SelectFromModel, RFE, GridSearchCV, RandomizedSearchCV)
 
 
 def fit_classifier(
-    estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None = None, seed: int = 0
+    estimator: Any, X: Any, y: np.ndarray, weights: Any = None, seed: int = 0, groups: Any = None
 ) -> tuple[Any, str]:
     """A fitted clone of `estimator`, and the route that the weights took."""
     if not has_contrast(y, weights):
         return Constant().fit(X, y[weights > 0] if weights is not None and weights.any() else y), "none"
     model = for_any_labels(seeded(estimator, seed))
+    if groups is not None and takes_groups(model):
+        return model.fit(X, y, weights, groups=groups), "none" if weights is None else "sample_weight"
     if weights is None:
         model.fit(X, y)
         return model, "none"
     return model, fit_weighted(model, X, y, weights, seed)
+
+
+def takes_groups(model: Any) -> bool:
+    """Whether it splits its rows for early stopping, and can keep a group on one side."""
+    return isinstance(model, BuiltIn) and has_fit_parameter(model, "groups")
 
 
 def has_contrast(y: np.ndarray, weights: np.ndarray | None) -> bool:

@@ -1,6 +1,6 @@
 """The kinds of weights. A `by_class` array, [row or 1, class], says what a row would weigh in each class."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,27 @@ from scipy.sparse import issparse
 from leastcost.costs.names import class_name, encode_labels, label_counts
 from leastcost.errors import ConfigError, DataError, listed, nearest
 
+POWERS = (1.0, 0.5, 1.5, 0.0, 0.75, 1.25)
+MOST_CLASSES_MOVED_ALONE = 4
+
 
 def balanced_weights(y: Any) -> np.ndarray:
-    """One weight a row, `n / (K · n_k)`. In a 2-D `y`, each distinct set of labels is a class."""
+    """Sample weights that balance the classes: `n / (K · n_k)` for a row of class `k`.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        The labels. In two dimensions, each distinct set of labels is a class.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+
+    Examples
+    --------
+    >>> balanced_weights(["no", "no", "yes"]).tolist()
+    [0.75, 0.75, 1.5]
+    """
     labels = pd.DataFrame(y.toarray() if issparse(y) else y)
     if labels.empty:
         raise DataError("There are no labels to weigh. Pass one label, or one row of labels, for each row.")
@@ -36,6 +54,34 @@ def inverse_counts(counts: np.ndarray) -> np.ndarray:
 
 
 BY_COUNTS = {"balanced": balanced, "inverse_counts": inverse_counts}
+
+
+def class_weights(
+    kind: Any, y: np.ndarray, classes: Sequence[str], stakes: np.ndarray, cost: Callable, prior: Any = 1
+) -> np.ndarray:
+    """A `by_class` array of the named or given kind. `stakes` and `cost` are as for `search_weights`."""
+    if isinstance(kind, Mapping):
+        return given_by_class(kind, classes)[None] * prior
+    if kind in BY_COUNTS:
+        return BY_COUNTS[kind](np.bincount(y, minlength=len(classes)))[None]
+    return search_weights(stakes * prior, y, cost) if kind == "tuned" else of_mean_one(stakes * prior, y)
+
+
+def search_weights(stakes: np.ndarray, y: np.ndarray, cost: Callable[[np.ndarray], float]) -> np.ndarray:
+    """Tries powers of the classes' mean `stakes`, then halves and doubles the costliest classes in turn.
+
+    `cost` cross-validates an array of [1, class] weights. The best one is returned.
+    """
+    means = np.maximum(mean_by_class(of_rows(of_mean_one(stakes, y), y), y, stakes.shape[1]), 1e-6)
+    options = [of_mean_one(means[None] ** power, y) for power in POWERS]
+    lowest, best = min(((cost(option), option) for option in options), key=lambda pair: pair[0])
+    for code in np.argsort(-means)[: min(MOST_CLASSES_MOVED_ALONE, len(means) - 1)]:
+        for factor in (0.5, 2.0):
+            moved = of_mean_one(np.where(np.arange(len(means)) == code, best * factor, best), y)
+            if (found := cost(moved)) < lowest:
+                lowest, best = found, moved
+                break
+    return best
 
 
 def from_costs(costs: np.ndarray) -> np.ndarray:

@@ -78,16 +78,16 @@ class Outcomes:
     def money(self) -> Money | None:
         if not self._realised.rows:
             return None
-        constant = int(decisions.least(self._constant_costs[np.newaxis])[0])
-        realised, baseline = float(self._realised.sums[0]), float(self._constant_costs[constant])
+        totals = dict(zip(self._actions, self._constant_costs.tolist(), strict=True))
+        realised, constant = float(self._realised.sums[0]), decisions.best_constant(totals)
         expected = self._cost_forecast.expected
         return Money(
             rows=self._realised.rows,
             realised=realised,
             expected=expected.sums[0] if expected.rows else None,
-            constant_action=self._actions[constant],
-            constant_cost=baseline,
-            savings=decisions.savings(realised, baseline),
+            constant_action=constant,
+            constant_cost=totals[constant],
+            savings=decisions.savings(realised, totals[constant]),
         )
 
     def bands(self) -> list[Band]:

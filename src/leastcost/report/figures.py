@@ -15,7 +15,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy.special import logit
 
 from leastcost.report.words import percent
-from leastcost.training.evaluation import Outcome, Ranking, Sweep
+from leastcost.training.evaluation.records import Outcome, Ranking, Sweep
 
 COLOURS = ("#1d6a72", "#c0662b", "#6f5aa5", "#7d8a2e", "#b04a6e")
 INK, MUTED, GUIDE, RULE = "#1e2a2e", "#5d6a6e", "#98a3a6", "#e9e7e1"

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastcost.costs.names import sort_classes
 from leastcost.report.words import count
-from leastcost.training.evaluation import Evaluation
+from leastcost.training.evaluation.records import Evaluation
 
 MOST_NAMES = 8
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from leastcost.data.check_report import CheckReport
 from leastcost.report import words
-from leastcost.training.evaluation import Evaluation
+from leastcost.training.evaluation.records import Evaluation
 
 MOST_ROWS = 30
 

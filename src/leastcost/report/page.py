@@ -10,7 +10,7 @@ from leastcost.data.check_report import CheckReport
 from leastcost.report import figures, words
 from leastcost.report.bars import bars
 from leastcost.report.grids import grids, relabel_grid
-from leastcost.training.evaluation import Evaluation, Ranking, WrongCost
+from leastcost.training.evaluation.records import Evaluation, Ranking, WrongCost
 
 MOST_ROWS = 12
 MOST_WRONG_COSTS = 6

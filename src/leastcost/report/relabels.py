@@ -2,7 +2,7 @@
 
 from leastcost.report import markdown as md
 from leastcost.report import text, words
-from leastcost.training.results import RelabelResult
+from leastcost.runs.results import RelabelResult
 
 HEADER = ["Class", "New label", "Rows"]
 

@@ -2,7 +2,7 @@
 
 from leastcost.data.check_report import CheckReport
 from leastcost.report import text, words
-from leastcost.training.results import TrainResult
+from leastcost.runs.results import TrainResult
 
 MOST_ROWS = 30
 

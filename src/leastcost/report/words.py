@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from leastcost.training.evaluation import Candidate, Gain, Outcome, Promotion
+from leastcost.training.evaluation.records import Candidate, Gain, Outcome, Promotion
 
 NO_FIGURE = "n/a"
 

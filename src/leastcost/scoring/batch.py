@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from leastcost.costs.capacity import ration
-from leastcost.costs.decisions import least
+from leastcost.costs.decisions import best_constant
 from leastcost.costs.limits import slots
 from leastcost.data.location import Location
 from leastcost.data.source import Source
@@ -146,8 +146,7 @@ class Batch:
 
     def _summary(self, tally: Tally, limits: dict[str, Limit]) -> BatchSummary:
         decider = self.scorer.decider
-        possible = {action: cost for action, cost in tally.constant_costs.items() if action not in limits}
-        constant = list(possible)[least(np.array([list(possible.values())]))[0]] if possible else None
+        constant = best_constant(tally.constant_costs, limits) if tally.constant_costs else None
         return BatchSummary(
             input=str(self.source.location),
             output=str(self.output.location),
@@ -159,7 +158,7 @@ class Batch:
             unseen=tally.unseen,
             expected_cost=tally.expected_cost if decider.model.has_probabilities else None,
             constant_action=constant,
-            constant_cost=None if constant is None else possible[constant],
+            constant_cost=None if constant is None else tally.constant_costs[constant],
             capacity=limits,
         )
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from leastcost.data.location import Location, reaching
+
 TREE = "model.json"
 ARRAYS = "model.npz"
 NUMERIC_KINDS = "biuf"
@@ -52,6 +54,17 @@ def from_files(tree: bytes, arrays: bytes) -> dict[str, Any]:
                 node = node[step]
             node[last] = array.tobytes() if leaf["kind"] == "bytes" else array
     return described["tree"]
+
+
+def write_arrays(file: Location, arrays: dict[str, Any]) -> None:
+    file.parent.make_folder()
+    with reaching(file, "write"), file.fs.open_output_stream(file.path) as stream:
+        np.savez(stream, **arrays)
+
+
+def read_arrays(file: Location) -> dict[str, np.ndarray]:
+    with reaching(file, "read"), file.fs.open_input_file(file.path) as stream, np.load(stream) as archive:
+        return dict(archive)
 
 
 def _archive(arrays: list[np.ndarray]) -> bytes:

@@ -1,1 +1,1 @@
-"""From labelled rows to a compared, evaluated model."""
+"""The training core: functions of data in memory, which the estimators and the flows share."""

@@ -166,10 +166,13 @@ class Blend(BuiltIn):
         y: np.ndarray,
         sample_weight: np.ndarray | None = None,
         folds: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
     ) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, np.float64)
         live = np.flatnonzero(weights) if not weights.all() else slice(None)
+        if folds is None and groups is not None:
+            folds = make_folds(codes, groups, seed=self.random_state)
         folds = self._usable(folds, codes, live)
         rows = Sample(
             X=X[live],

@@ -22,7 +22,7 @@ DEFAULTS: Mapping[str, Any] = {
 MOST_ROUNDS = 1000
 ROUNDS_PER_LOOK = 5
 PATIENCE = 15
-# Held-out rows outside the largest class that are enough to choose the stopping round.
+# Validation rows outside the largest class that are enough to choose the stopping round.
 ENOUGH_RARE_ROWS = 200
 
 
@@ -97,7 +97,7 @@ class Grower:
         like: xgb.DMatrix,
         rounds: int | None = None,
     ) -> "CrossFit":
-        """Grows a booster without each mask in `held`, all in step, until their joint held-out loss is least.
+        """Grows a booster without each mask in `held`, in step, until their joint validation loss is least.
 
         Given `rounds`, it grows exactly that many.
         """
@@ -119,7 +119,7 @@ class Grower:
 
 @dataclass(frozen=True)
 class CrossFit:
-    """The stopping round, each held-out row's probabilities (else NaN), and each fold's trees."""
+    """The stopping round, each validation row's probabilities (else NaN), and each fold's trees."""
 
     rounds: int
     out_of_fold: np.ndarray
@@ -165,7 +165,7 @@ def by_class(predicted: np.ndarray) -> np.ndarray:
 class Boosting(BuiltIn):
     """Boosted trees with native nulls and categories.
 
-    `rounds` fixes the number of rounds, which is otherwise chosen on held-out training rows and
+    `rounds` fixes the number of rounds, which is otherwise chosen by early stopping and
     left in `rounds_`. `params` override the XGBoost parameters in DEFAULTS.
     """
 
@@ -187,6 +187,7 @@ class Boosting(BuiltIn):
         y: np.ndarray,
         sample_weight: np.ndarray | None = None,
         folds: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
     ) -> Self:
         """Given `folds`, it also leaves raw out-of-fold probabilities in `out_of_fold_`."""
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -197,7 +198,7 @@ class Boosting(BuiltIn):
             crossed = grower.cross_fit(X, codes, sample_weight, held, binned, self.rounds)
             self.rounds_, self.out_of_fold_ = crossed.rounds, crossed.out_of_fold
         elif self.rounds is None:
-            held = stopping_rows(codes, self.random_state)
+            held = stopping_rows(codes, groups, self.random_state)
             self.rounds_ = grower.cross_fit(X, codes, sample_weight, held, binned).rounds
         else:
             self.rounds_ = self.rounds
@@ -219,11 +220,11 @@ class Boosting(BuiltIn):
         return model
 
 
-def stopping_rows(codes: np.ndarray, seed: int) -> list[np.ndarray]:
+def stopping_rows(codes: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.ndarray]:
     """Masks of as few folds as hold enough rows outside the largest class."""
     rare = len(codes) - np.bincount(codes).max()
     if not rare:
         return []
-    folds = make_folds(codes, seed=seed)
+    folds = make_folds(codes, groups, seed=seed)
     needed = int(np.ceil(N_FOLDS * ENOUGH_RARE_ROWS / rare))
     return [folds == fold for fold in np.unique(folds)[:needed]]

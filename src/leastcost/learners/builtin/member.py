@@ -39,7 +39,7 @@ class Sample:
 
     @property
     def fair(self) -> np.ndarray:
-        """The weights as held-out rows: none for a class that lies in one fold, which no model could know."""
+        """Weights for validation: none for a class that lies in one fold, which no model could know."""
         counts = np.zeros((self.n_classes, self.n_folds))
         np.add.at(counts, (self.y, self.folds), 1)
         return self.weights * (np.count_nonzero(counts, axis=1) > 1)[self.y]

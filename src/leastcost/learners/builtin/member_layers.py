@@ -52,7 +52,7 @@ def copies(stack: Stack) -> list[Stack]:
 
 
 def best(stacks: Iterator[Stack], Z: np.ndarray, rows: Sample, patience: int) -> Stack:
-    """The stack of least held-out loss, giving up after `patience` in a row that are no better."""
+    """The stack of least out-of-fold loss, giving up after `patience` in a row that are no better."""
     out_of_fold = np.empty((len(Z), rows.n_classes))
     tests = [(held, Z[held]) for held in rows.held]
     chosen, least, waited = [], np.inf, 0

@@ -72,7 +72,7 @@ def _nearness(Z: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
 
 
 def _regress(Z: np.ndarray, rows: Sample) -> Stack:
-    """A copy for each fold and a last one for all rows. The penalty eases while the held-out loss falls."""
+    """A copy for each fold and a last one for all rows. The penalty eases while validation loss falls."""
     return best(_penalty_path(Z, rows), Z, rows, patience=1)
 
 

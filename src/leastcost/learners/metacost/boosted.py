@@ -33,14 +33,17 @@ class BoostingPath(GeneralPath):
         rows = self._kept(self.chance, seed)
         X, y, weights = self.X[rows], self.codes[rows], 1 / self.chance[rows]
         self.bins = self.grower.bin(X, y)
-        self.rounds = (
-            booster.rounds or self.grower.cross_fit(X, y, weights, stopping_rows(y, seed), self.bins).rounds
-        )
+        held = stopping_rows(y, None if self.groups is None else self.groups[rows], seed)
+        self.rounds = booster.rounds or self.grower.cross_fit(X, y, weights, held, self.bins).rounds
 
     @classmethod
     def serving(cls, general: GeneralPath) -> Self | None:
         served = general.resampling.fast and type(general.estimator) is Boosting and len(general.classes) > 1
-        return cls(general.estimator, general.X, general.y, general.resampling) if served else None
+        return (
+            cls(general.estimator, general.X, general.y, general.resampling, general.groups)
+            if served
+            else None
+        )
 
     def fit(self, counts: np.ndarray, seed: int) -> Any:
         rows = self._kept(self.chance * (counts > 0), seed)

@@ -15,9 +15,7 @@ from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.metacost.general import GeneralPath
 from leastcost.learners.metacost.linear import LogisticPath
 from leastcost.learners.metacost.tallies import VoteTotals, merged
-from leastcost.learners.weighted_fit import fit_classifier, seeded
-
-__all__ = ["Estimate", "Resampling", "VoteTotals", "blocks", "combine", "estimate", "fit_final", "tally"]
+from leastcost.learners.weighted_fit import fit_classifier, for_any_labels, seeded
 
 BLOCK = 5
 MANY_ROWS = 10_000
@@ -36,16 +34,9 @@ class Estimate:
     models: tuple[Any, ...] = ()
 
 
-def estimate(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    resampling: Resampling,
-    n_jobs: int | None = None,
-    keep_models: bool = False,
-) -> Estimate:
-    """Each row's class probabilities, by the fastest path that serves `estimator`."""
-    return combine([tally(estimator, X, y, resampling, range(resampling.n_estimators), n_jobs, keep_models)])
+def estimate(estimator: Any, X: Any, y: Any, resampling: Resampling, **options: Any) -> Estimate:
+    """Each row's class probabilities, from all resamples. The `options` are those of `tally`."""
+    return combine([tally(estimator, X, y, resampling, range(resampling.n_estimators), **options)])
 
 
 def fit_final(estimator: Any, X: Any, labels: np.ndarray, seed: int, n_jobs: int | None = None) -> Any:
@@ -72,8 +63,9 @@ def tally(
     block: range,
     n_jobs: int | None = None,
     keep_models: bool = False,
+    groups: np.ndarray | None = None,
 ) -> VoteTotals:
-    """One block's part of the estimate."""
+    """One block's part of the estimate, by the fastest path that serves `estimator`."""
     y = np.asarray(y)
     if not len(y) or count_rows(X) != len(y):
         raise DataError(f"MetaCost got {count_rows(X):,} rows and {len(y):,} labels. Give one label a row.")
@@ -83,7 +75,7 @@ def tally(
             "Set p=False to count the models' votes instead."
         )
     X = X.tocsr() if sparse.issparse(X) else X
-    general = GeneralPath(estimator, X, y, resampling)
+    general = GeneralPath(for_any_labels(estimator), X, y, resampling, groups)
     path = LogisticPath.serving(general) or BoostingPath.serving(general) or general
     part = path.tally(block, n_jobs, keep_models)
     part.never_left_out = 0 if resampling.q else int(resampling.never_left_out(len(y)).sum())

@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from leastcost.learners.base import BuiltIn, Constant, probabilities, votes
 from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.metacost.tallies import VoteTotals, merged
-from leastcost.learners.weighted_fit import for_any_labels, seeded
+from leastcost.learners.weighted_fit import seeded, takes_groups
 
 # These work outside the interpreter's lock, so threads spare them the start of new processes.
 THREADED = (BuiltIn, DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier)
@@ -28,6 +28,7 @@ class GeneralPath:
     X: Any
     y: np.ndarray
     resampling: Resampling
+    groups: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         self.classes, self.codes = np.unique(self.y, return_inverse=True)
@@ -65,7 +66,8 @@ class GeneralPath:
         model = self._clone(seed, self.classes[sizes == 0].tolist())
         if self._counts_as_weights(model):
             weights = counts[rows].astype(np.float64)
-            model.fit(_safe_indexing(self.X, rows), self.y[rows], sample_weight=weights)
+            more = {"groups": self.groups[rows]} if self.groups is not None and takes_groups(model) else {}
+            model.fit(_safe_indexing(self.X, rows), self.y[rows], sample_weight=weights, **more)
         else:
             # Shuffled, for learners that go through the rows in order.
             rows = np.random.default_rng(seed).permutation(np.repeat(rows, counts[rows]))
@@ -80,7 +82,7 @@ class GeneralPath:
             # scikit-learn can refuse a weight for a class that it does not see.
             if key.endswith("class_weight") and isinstance(weights, dict):
                 model.set_params(**{key: {name: w for name, w in weights.items() if name not in absent}})
-        return for_any_labels(model)
+        return model
 
     def _counts_as_weights(self, model: Any) -> bool:
         """Weights spare a third of the rows, but differ from copies for settings that count rows."""

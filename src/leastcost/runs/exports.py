@@ -11,39 +11,38 @@ from leastcost.costs.table import CostTable
 from leastcost.data.location import Location
 from leastcost.data.source import to_frame
 from leastcost.scoring.output import write_parquet
-from leastcost.training.rows import Rows
+from leastcost.training.dataset import Dataset
 
 
 def relabelled(batches: Iterable[pa.Table], p: np.ndarray, costs: CostTable) -> Iterator[pa.Table]:
     """Every input column, then `relabel`, `p_<class>` and `cost_<action>`. `p` has a row for each row."""
     start = 0
     for table in batches:
-        shares = p[start : start + len(table)]
+        here = p[start : start + len(table)]
         start += len(table)
-        risk = risks(shares, costs.array(to_frame(table.select(costs.columns)), strict=False))
+        risk = risks(here, costs.array(to_frame(table.select(costs.columns)), strict=False))
         codes = least(risk)
         added = {"relabel": pa.array(costs.actions).take(pa.array(codes, mask=codes < 0))}
-        added |= {f"p_{name}": shares[:, j] for j, name in enumerate(costs.classes)}
+        added |= {f"p_{name}": here[:, j] for j, name in enumerate(costs.classes)}
         added |= {f"cost_{name}": risk[:, i] for i, name in enumerate(costs.actions)}
         yield _beside(table, added)
 
 
-def weight_tables(batches: Iterable[pa.Table], rows: Rows, weights: np.ndarray) -> Iterator[pa.Table]:
+def weight_tables(batches: Iterable[pa.Table], data: Dataset, weights: np.ndarray) -> Iterator[pa.Table]:
     """The given columns, then each row's position in the input and its weight."""
-    assert rows.positions is not None
-    start = 0
+    start, positions = 0, np.asarray(data.positions)
     for table in batches:
         here = slice(start, start + len(table))
         start += len(table)
-        yield _beside(table, {"row": rows.positions[here], "weight": weights[here]})
+        yield _beside(table, {"row": positions[here], "weight": weights[here]})
 
 
-def relabel_counts(rows: Rows, labels: np.ndarray) -> dict[str, dict[str, int]]:
-    counts = np.zeros((len(rows.classes), len(rows.table.actions)), dtype=int)
-    np.add.at(counts, (rows.y, labels), 1)
+def relabel_counts(data: Dataset, labels: np.ndarray) -> dict[str, dict[str, int]]:
+    counts = np.zeros((len(data.classes), len(data.table.actions)), dtype=int)
+    np.add.at(counts, (data.y, labels), 1)
     return {
-        name: {action: count for action, count in zip(rows.table.actions, row, strict=True) if count}
-        for name, row in zip(rows.table.classes, counts.tolist(), strict=True)
+        name: {action: count for action, count in zip(data.table.actions, row, strict=True) if count}
+        for name, row in zip(data.table.classes, counts.tolist(), strict=True)
     }
 
 

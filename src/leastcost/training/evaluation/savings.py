@@ -1,49 +1,50 @@
 """Deciding labelled rows, what that costs, and how sure a difference in cost is."""
 
-from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from leastcost.costs.capacity import assign, slots
-from leastcost.costs.decisions import least, realised, risks
-from leastcost.training.evaluation import Gain
-from leastcost.training.rows import Rows
-
-Capacity = Mapping[str, int | str] | None
+from leastcost.costs.decisions import best_constant, least, realised, risks
+from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.records import Gain
 
 BOOTSTRAPS = 2000
 MOST_STAND_INS = 200_000
 
 
-def decide(rows: Rows, probabilities: np.ndarray, capacity: Capacity = None) -> np.ndarray:
-    return within(rows, risks(probabilities, rows.costs), capacity)
+def decide(data: Dataset, probabilities: np.ndarray) -> np.ndarray:
+    return within_capacity(data, risks(probabilities, data.costs))
 
 
-def within(rows: Rows, risk: np.ndarray, capacity: Capacity) -> np.ndarray:
+def within_capacity(data: Dataset, risk: np.ndarray) -> np.ndarray:
     """The cheapest actions, with the rows taken as one batch."""
-    if not capacity:
+    if not data.capacity:
         return least(risk)
-    real = round(rows.worth.sum())
-    limits = slots(dict(capacity), rows.table.actions, real)
-    if np.allclose(rows.ratio, 1):
+    real = round(data.sample_weight.sum())
+    limits = slots(data.capacity, data.table.actions, real)
+    if np.allclose(data.prior_ratio, 1):
         return assign(risk, limits)[0]
     # A row that stands for many takes many slots. A stand-in for the real batch prices each slot.
     size = min(real, MOST_STAND_INS)
-    stand_in = np.searchsorted(np.cumsum(rows.worth), (np.arange(size) + 0.5) * rows.worth.sum() / size)
+    stand_in = np.searchsorted(
+        np.cumsum(data.sample_weight), (np.arange(size) + 0.5) * data.sample_weight.sum() / size
+    )
     _, prices = assign(risk[stand_in], {action: most * size // real for action, most in limits.items()})
     return least(risk + [prices.get(action, 0) * (1 + 1e-9) for action in range(risk.shape[1])])
 
 
-def paid(rows: Rows, actions: np.ndarray) -> np.ndarray:
-    return realised(actions, rows.y, rows.costs) * rows.worth
+def realised_costs(data: Dataset, actions: Any) -> np.ndarray:
+    return realised(actions, data.y, data.costs) * data.sample_weight
 
 
-def cheapest_constant(rows: Rows, capacity: Capacity = None) -> tuple[int, np.ndarray]:
+def baseline(data: Dataset) -> tuple[str, np.ndarray]:
     """The best action that may be taken for every row, and what each row then costs."""
-    options = [code for code, name in enumerate(rows.table.actions) if name not in (capacity or {})]
-    totals = np.array([[paid(rows, np.full(len(rows), code)).sum() for code in options]])
-    best = options[least(totals)[0]]
-    return best, paid(rows, np.full(len(rows), best))
+    actions = data.table.actions
+    best = best_constant(
+        {name: realised_costs(data, i).sum() for i, name in enumerate(actions)}, data.capacity
+    )
+    return best, realised_costs(data, actions.index(best))
 
 
 def gain(ours: np.ndarray, theirs: np.ndarray, groups: np.ndarray | None = None, seed: int = 0) -> Gain:

@@ -1,6 +1,7 @@
 """Labelled rows in the form that learners take."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,17 +9,16 @@ import pandas as pd
 
 from leastcost.costs.table import CostTable
 from leastcost.data.features import Features
-from leastcost.learners.folds import make_folds
 
-PER_ROW = ("X", "y", "groups", "given", "positions")
+PER_ROW = ("X", "y", "groups", "weight_column", "positions", "keys")
 
 
 @dataclass(frozen=True)
-class Rows:
+class Dataset:
     """`y` is positions in `table.classes`, and `costs` is [row or 1, action, class].
 
-    `ratio` says how many real rows each row of a class stands for. `given` is the user's weight column,
-    and `positions` says where each row is in the input.
+    `prior_ratio` says how many real rows each row of a class stands for. Under a `capacity`, the rows
+    are one batch. `positions` says where each row is in the input, and `keys` are their `row_keys`.
     """
 
     features: Features
@@ -26,10 +26,19 @@ class Rows:
     X: np.ndarray
     y: np.ndarray
     costs: np.ndarray
-    ratio: np.ndarray
+    prior_ratio: np.ndarray
+    capacity: Mapping[str, int | str] = field(default_factory=dict)
     groups: np.ndarray | None = None
-    given: np.ndarray | None = None
+    weight_column: np.ndarray | None = None
     positions: np.ndarray | None = None
+    keys: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, frame: pd.DataFrame, y: np.ndarray, table: CostTable, exclude: Iterable[str] = (), **more: Any
+    ) -> Self:
+        features, more = Features.fit(frame, exclude), {"prior_ratio": np.ones(len(table.classes)), **more}
+        return cls(features, table, features.transform(frame), y, table.array(frame), **more)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -43,13 +52,13 @@ class Rows:
         return np.bincount(self.y, minlength=len(self.classes))
 
     @property
-    def worth(self) -> np.ndarray:
+    def sample_weight(self) -> np.ndarray:
         """How many real rows each row stands for."""
-        return self.ratio[self.y]
+        return self.prior_ratio[self.y]
 
     @property
     def resampled(self) -> bool:
-        return not np.allclose(self.ratio, self.ratio[0])
+        return not np.allclose(self.prior_ratio, self.prior_ratio[0])
 
     @property
     def mean_costs(self) -> np.ndarray:
@@ -59,21 +68,9 @@ class Rows:
         members = (self.y == code if count else slice(None) for code, count in enumerate(self.counts))
         return np.column_stack([self.costs[at, :, code].mean(axis=0) for code, at in enumerate(members)])
 
-    def folds(self, seed: int) -> np.ndarray:
-        return make_folds(self.y, self.groups, seed=seed)
-
     def take(self, chosen: np.ndarray) -> Self:
         taken = {name: values[chosen] for name in PER_ROW if (values := getattr(self, name)) is not None}
         return replace(self, costs=self.costs if len(self.costs) == 1 else self.costs[chosen], **taken)
 
-    def under(self, features: Features, frame: pd.DataFrame) -> Self:
+    def encoded(self, features: Features, frame: pd.DataFrame) -> Self:
         return replace(self, features=features, X=features.transform(frame))
-
-    def dump(self) -> tuple[dict[str, Any], dict[str, np.ndarray | None]]:
-        """JSON data, and arrays."""
-        described = {"features": self.features.dump(), "table": self.table.dump()}
-        return described, {name: value for name, value in vars(self).items() if name not in described}
-
-    @classmethod
-    def load(cls, described: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls(Features.load(described["features"]), CostTable.load(described["table"]), **arrays)

@@ -1,16 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+from samples import dataset
 
 from leastcost import DataError
-from leastcost.training.split import group_codes, hold_out
+from leastcost.training.splits import group_codes, split
 
 Y = np.arange(400) % 10 == 0
 GROUPS = np.random.default_rng(0).integers(80, size=400)
 
 
 def held(time=None, groups=None):
-    return hold_out(Y.astype(int), 0.25, time, groups, 0, np.ones(400)).held
+    frame = pd.DataFrame({"row": np.arange(400)})
+    _, holdout, _ = split(dataset(frame, Y, groups=groups), frame, 0.25, time)
+    return np.isin(frame["row"], holdout.X[:, 0])
 
 
 def test_each_class_gives_its_share():
@@ -41,3 +44,9 @@ def test_a_time_with_no_clear_order_is_refused(value, cause):
 
 def test_rows_without_a_group_stand_alone():
     assert len(set(group_codes(pd.Series(["a", "a", None, None, "b", "c"])))) == 5
+
+
+def test_features_are_learned_from_the_training_rows_alone():
+    frame = pd.DataFrame({"shop": np.where(np.arange(400) < 300, ["a", "b"] * 200, "new")})
+    training, holdout, _ = split(dataset(frame, Y), frame, 0.25, pd.Series(np.arange(400)))
+    assert training.features.encoders["shop"].values == ("a", "b") and np.isnan(holdout.X).all()

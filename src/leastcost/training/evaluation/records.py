@@ -86,7 +86,7 @@ class Diagnostics(Record):
 
 
 class Outcome(Record):
-    """The result on held-out rows. `savings` is None where the constant action costs nothing or gains.
+    """The result on the holdout. `savings` is None where the constant action costs nothing or gains.
 
     `guessing` says that costs differ by row and the decisions are unrelated to the true classes.
     """

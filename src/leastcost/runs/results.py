@@ -1,7 +1,6 @@
-"""The small records that training's tasks hand on, and that its flows return."""
+"""What the train and relabel flows return, and the files of a version that they read back."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Self
 
 from pydantic import BaseModel
@@ -9,43 +8,9 @@ from pydantic import BaseModel
 from leastcost.data.check_report import CheckReference, CheckReport
 from leastcost.errors import StoreError
 from leastcost.store.versions import Store, Version
-from leastcost.training.evaluation import EVALUATION, Diagnostics, Evaluation, Outcome
-from leastcost.training.plan import Plan
+from leastcost.training.evaluation.records import EVALUATION, Evaluation, Outcome
 
 CHECKS, REPORT, SEEN = "checks.json", "report.html", "seen.npy"
-
-
-@dataclass(frozen=True)
-class Loaded:
-    split: str
-    notes: list[str]
-    warnings: list[str]
-
-
-@dataclass(frozen=True)
-class Guide:
-    """`name` is that of the job's scratch arrays, which hold a `Guidance`."""
-
-    name: str
-    class_weights: dict[str, float] | None = None
-    relabelled: dict[str, dict[str, int]] | None = None
-    warnings: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """`name` is that of the job's scratch predictor, and of its out-of-fold actions."""
-
-    name: str
-    plan: Plan
-    guide: Guide | None = None
-    has_predictor: bool = True
-
-
-@dataclass(frozen=True)
-class Measured:
-    outcome: Outcome
-    diagnostics: Diagnostics
 
 
 class TrainResult(BaseModel, frozen=True):

@@ -1,6 +1,6 @@
-"""From checked Parquet to the rows that training learns from and is measured on."""
+"""From a config and its checked Parquet to what the training core takes: plans and data sets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,39 +9,45 @@ from leastcost.config import Config, WeightColumn
 from leastcost.costs.description import oddities
 from leastcost.costs.names import encode_labels
 from leastcost.costs.table import CostTable
-from leastcost.data.features import Features
 from leastcost.data.identity import row_keys
 from leastcost.data.leakage import leakage_warnings
 from leastcost.data.sample import load_rows
 from leastcost.data.source import Source
+from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.learners.weights import checked, given_by_class
-from leastcost.training.rows import Rows
-from leastcost.training.split import Split, group_codes, hold_out
+from leastcost.training.dataset import Dataset
+from leastcost.training.plan import Plan
+from leastcost.training.selection import candidates, with_strategy
+from leastcost.training.splits import group_codes, split
+from leastcost.training.strategies import strategy
 
 
 @dataclass(frozen=True)
-class Labelled:
+class TrainingData:
     """The rows in memory, as they came and as learners take them, with features learned from all of them."""
 
     frame: pd.DataFrame
-    rows: Rows
+    data: Dataset
     notes: list[str]
     warnings: list[str]
 
-    def keys(self, config: Config) -> np.ndarray:
-        return np.unique(row_keys(self.frame, config.data.id, self.rows.features.columns))
+    def split(self, config: Config) -> tuple[Dataset, Dataset, str]:
+        time = self.frame[config.data.time] if config.data.time else None
+        return split(self.data, self.frame, config.holdout, time, config.seed)
 
 
-@dataclass(frozen=True)
-class Halves:
-    """Both under features that were learned from the training rows alone."""
+def plans_of(config: Config, name: str = "") -> list[Plan]:
+    """The plans that the config's strategy, or the named one, asks for."""
+    name, resampling = name or config.strategy, Resampling(**config.metacost.model_dump(), seed=config.seed)
+    plan = Plan(name, config.learner, config.weights, config.decide, config.select, resampling, config.seed)
+    if name == "auto":
+        return candidates(plan, config.auto.candidates)
+    # Fifty blends take hours, so MetaCost gets them only when they are asked for by name.
+    slow = strategy(name).relabels and "learner" not in config.model_fields_set
+    return [with_strategy(plan.with_fast_learner() if slow else plan, name)]
 
-    training: Rows
-    held_out: Rows
-    split: Split
 
-
-def load_labelled(config: Config, source: Source, counts: dict[str, int]) -> Labelled:
+def load_training_data(config: Config, source: Source, counts: dict[str, int]) -> TrainingData:
     """`counts` has the classes to learn, with their rows in all of the data."""
     classes, totals = tuple(counts), np.array(list(counts.values()), dtype=np.float64)
     table = config.cost_table().resolve(classes, totals)
@@ -50,25 +56,25 @@ def load_labelled(config: Config, source: Source, counts: dict[str, int]) -> Lab
     sample = load_rows(source, columns, config.data.label, classes, config.memory, config.seed)
     frame, positions = sample.frame, sample.positions
     y = encode_labels(frame[config.data.label], classes)
-    ratio, notes = _ratio(config, classes, totals, np.bincount(y, minlength=len(classes)))
+    prior_ratio, notes = _prior_ratio(config, classes, totals, np.bincount(y, minlength=len(classes)))
     priced, warnings = _priced(config, table, frame)
     if not priced.all():
         frame, positions, y = frame[priced].reset_index(drop=True), positions[priced], y[priced]
 
-    features = Features.fit(frame, _not_features(config))
-    column = config.weights.column if isinstance(config.weights, WeightColumn) else None
-    rows = Rows(
-        features,
-        table,
-        features.transform(frame),
+    column = _weight_column(config)
+    data = Dataset.of(
+        frame,
         y,
-        table.array(frame),
-        ratio,
+        table,
+        [*_roles(config), *config.data.exclude],
+        prior_ratio=prior_ratio,
+        capacity=config.capacity or {},
         groups=group_codes(frame[config.data.group]) if config.data.group else None,
-        given=checked(frame[column], f"The column {column!r}") if column else None,
+        weight_column=checked(frame[column], f"The column {column!r}") if column else None,
         positions=positions,
     )
-    warnings += [*leakage_warnings(features, rows.X, y), *oddities(table, rows.costs)]
+    data = replace(data, keys=row_keys(frame, config.data.id, data.features.columns))
+    warnings += [*leakage_warnings(data.features, data.X, y), *oddities(table, data.costs)]
     warnings += [
         f"Column {name!r} is missing from {len(files):,} of the files, and is read as null there."
         for name, files in source.gaps(columns).items()
@@ -78,29 +84,19 @@ def load_labelled(config: Config, source: Source, counts: dict[str, int]) -> Lab
             f"The id {config.data.id!r} repeats in {repeats:,} rows. Promotion and late labels need one id "
             "for each row. If it names a customer or the like, make it `data.group`."
         )
-    return Labelled(frame, rows, [*notes, *features.notes], warnings)
+    return TrainingData(frame, data, [*notes, *data.features.notes], warnings)
 
 
-def halve(config: Config, labelled: Labelled) -> Halves:
-    frame, rows = labelled.frame, labelled.rows
-    time = frame[config.data.time] if config.data.time else None
-    split = hold_out(rows.y, config.holdout, time, rows.groups, config.seed, rows.worth)
-    features = Features.fit(frame[~split.held], _not_features(config))
-    training, held_out = (rows.take(side).under(features, frame[side]) for side in (~split.held, split.held))
-    return Halves(training, held_out, split)
+def _weight_column(config: Config) -> str | None:
+    return config.weights.column if isinstance(config.weights, WeightColumn) else None
 
 
 def _roles(config: Config) -> list[str]:
     data = config.data
-    column = config.weights.column if isinstance(config.weights, WeightColumn) else None
-    return [name for name in (data.label, data.id, data.time, data.group, column) if name]
+    return [name for name in (data.label, data.id, data.time, data.group, _weight_column(config)) if name]
 
 
-def _not_features(config: Config) -> list[str]:
-    return [*_roles(config), *config.data.exclude]
-
-
-def _ratio(
+def _prior_ratio(
     config: Config, classes: tuple[str, ...], totals: np.ndarray, loaded: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     """How many real rows each loaded row of a class stands for, and notes that say why."""
@@ -116,8 +112,8 @@ def _ratio(
             "Probabilities and money are corrected for this. The checks covered every row."
         )
     if config.priors:
-        shares = given_by_class(config.priors, classes, "priors")
-        real = shares / shares.sum() * totals.sum()
+        priors = given_by_class(config.priors, classes, "priors")
+        real = priors / priors.sum() * totals.sum()
         notes.append("Probabilities and money are corrected to the class shares in `priors`.")
     return real / np.maximum(loaded, 1), notes
 

@@ -1,18 +1,12 @@
-"""Which rows are held out: the newest if there is a time, whole groups, and else a share of each class."""
-
-from dataclasses import dataclass
+"""The holdout: the newest if there is a time, whole groups, and else a share of each class."""
 
 import numpy as np
 import pandas as pd
 
+from leastcost.data.features import Features
 from leastcost.errors import DataError
 from leastcost.learners.folds import N_FOLDS, make_folds
-
-
-@dataclass(frozen=True)
-class Split:
-    held: np.ndarray
-    description: str
+from leastcost.training.dataset import Dataset
 
 
 def group_codes(column: pd.Series) -> np.ndarray:
@@ -27,31 +21,32 @@ def group_codes(column: pd.Series) -> np.ndarray:
     return groups
 
 
-def hold_out(
-    y: np.ndarray,
-    share: float,
-    time: pd.Series | None,
-    groups: np.ndarray | None,
-    seed: int,
-    worth: np.ndarray,
-) -> Split:
+def split(
+    data: Dataset, frame: pd.DataFrame, share: float, time: pd.Series | None = None, seed: int = 0
+) -> tuple[Dataset, Dataset, str]:
+    """The training rows and the holdout, under features learned from the former, and how they were split."""
+    y, groups = data.y, data.groups
     whole = "" if groups is None else ", in whole groups"
     if time is None:
         turn = make_folds(y, groups, n_folds=len(y), seed=seed)
         held = np.floor((turn + 1) * share) > np.floor(turn * share)
         how = f"drawn at random from each class{whole}"
     else:
-        held = _newest(time, share, groups, worth)
+        held = _newest(time, share, groups, data.sample_weight)
         how = f"the newest by {time.name}{whole}"
     if not held.any() or len(np.unique(y[~held])) < 2:
         raise DataError(
             f"Holding out {share:.0%} of {len(y):,} rows ({how}) leaves nothing to measure on, or only "
             "one class to learn from. Add rows, or change `holdout`, `data.time` or `data.group`."
         )
-    return Split(held, f"{held.sum():,} of {len(y):,} rows, {how}")
+    features = Features.fit(frame.loc[~held, list(data.features.columns)])
+    training, holdout = (data.take(side).encoded(features, frame[side]) for side in (~held, held))
+    return training, holdout, f"{held.sum():,} of {len(y):,} rows, {how}"
 
 
-def _newest(time: pd.Series, share: float, groups: np.ndarray | None, worth: np.ndarray) -> np.ndarray:
+def _newest(
+    time: pd.Series, share: float, groups: np.ndarray | None, sample_weight: np.ndarray
+) -> np.ndarray:
     """A group counts by its latest row, so no training row is newer than the cut. Ties stay together."""
     if nulls := int(time.isna().sum()):
         raise DataError(
@@ -60,7 +55,7 @@ def _newest(time: pd.Series, share: float, groups: np.ndarray | None, worth: np.
     rank = _ordered(time).rank(method="dense")
     if groups is not None:
         rank = rank.groupby(groups).transform("max")
-    cut = np.quantile(rank, 1 - share, method="inverted_cdf", weights=worth)
+    cut = np.quantile(rank, 1 - share, method="inverted_cdf", weights=sample_weight)
     return (rank > cut if cut < rank.max() else rank >= cut).to_numpy()
 
 

@@ -1,0 +1,1 @@
+"""A run of the training core against a config's files and store."""

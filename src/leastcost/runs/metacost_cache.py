@@ -1,0 +1,52 @@
+"""MetaCost's estimate for a run's rows: made in blocks, and kept for as long as the data stays the same."""
+
+import io
+from dataclasses import asdict
+
+import numpy as np
+
+from leastcost.data.location import Location
+from leastcost.learners.base import probabilities, votes
+from leastcost.learners.metacost.ensemble import Estimate, VoteTotals
+from leastcost.runs.run import Run, code_key, digest
+from leastcost.store.plain import read_arrays
+from leastcost.training.dataset import Dataset
+from leastcost.training.plan import Plan
+from leastcost.training.strategies.metacost import tally_block
+
+
+def cache_file(run: Run, data: Dataset, plan: Plan, whole_input: bool) -> Location:
+    """The costs are not in the key, so relabelling at new prices needs no new resamples either."""
+    settings = [repr(plan.learner), plan.select, asdict(plan.resampling), code_key(), whole_input]
+    key = digest(data.X, data.y, data.groups, data.features.dump(), settings)
+    return run.store.work / "estimates" / run.fingerprint / f"{key}.npz"
+
+
+def tally(run: Run, data: Dataset, plan: Plan, whole_input: bool, block: range) -> VoteTotals:
+    """For the `whole_input`, the models also answer for the rows that the data set left out."""
+    own, view = tally_block(data, plan, block, keep_models=whole_input)
+    if not whole_input:
+        return own
+    answer, present = probabilities if plan.resampling.p else votes, np.unique(data.y)
+    whole, start = VoteTotals.empty(run.source.rows, len(present), own.path), 0
+    for table in run.source.batches(data.features.columns):
+        X = view.transform(data.features.transform(table))
+        for model in own.models.values():
+            whole.add(slice(start, start + len(X)), answer(model, X, present))
+        start += len(X)
+    whole.totals[data.positions], whole.never_left_out = own.totals, own.never_left_out
+    return whole
+
+
+def write(file: Location, estimate: Estimate) -> None:
+    """Stores the estimate whole or not at all, and drops those of earlier data."""
+    np.savez(buffer := io.BytesIO(), p=estimate.probabilities, never_left_out=estimate.never_left_out)
+    for folder in file.parent.parent.children():
+        if folder != file.parent:
+            folder.delete()
+    file.write_bytes(buffer.getvalue())
+
+
+def read(file: Location) -> Estimate:
+    arrays = read_arrays(file)
+    return Estimate(arrays["p"], int(arrays["never_left_out"]), "cache")

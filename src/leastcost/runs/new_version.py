@@ -1,0 +1,183 @@
+"""Putting a finished training into the store, and finding one that is already there."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from leastcost.costs.description import describe
+from leastcost.data.check_report import CheckReport
+from leastcost.data.location import redact
+from leastcost.errors import StoreError
+from leastcost.learners.weights import mean_by_class
+from leastcost.reference.profile import REFERENCE, Reference
+from leastcost.runs.exports import relabel_counts, relabelled, weight_tables, write_tables
+from leastcost.runs.results import CHECKS, SEEN, evaluation_of
+from leastcost.runs.run import Run
+from leastcost.store.version import Content
+from leastcost.store.versions import Provenance, Version
+from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.outcome import Decisions
+from leastcost.training.evaluation.records import EVALUATION, Diagnostics, Evaluation, Outcome, Promotion
+from leastcost.training.evaluation.savings import gain, realised_costs
+from leastcost.training.fit import Fit
+from leastcost.training.promotion import useless
+from leastcost.training.selection import Selection
+from leastcost.training.workspace import Handle
+
+# The share of the holdout's cost that a refit has to save, out of fold, to be called a different model.
+CONCEPT_CHANGE = 0.25
+
+
+@dataclass(frozen=True)
+class Splits:
+    """`description` says how the holdout was drawn."""
+
+    all: Handle[Dataset]
+    training: Handle[Dataset]
+    holdout: Handle[Dataset]
+    description: str
+    checks: CheckReport
+    notes: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The challenger on the holdout."""
+
+    decisions: Handle[Decisions]
+    outcome: Outcome
+    diagnostics: Diagnostics
+
+
+def already_trained(run: Run) -> Version | None:
+    """The newest usable version that the same data, config and code made."""
+    key = run.key
+    for version in reversed(run.store.versions()):
+        if version.manifest.run_key == key:
+            with suppress(StoreError):
+                version.verify()
+                version.model()
+                return version
+    return None
+
+
+def promote_if_due(run: Run, version: Version) -> None:
+    """Also finishes the work of a run that was killed between storing and promoting."""
+    promotion, history = evaluation_of(version).promotion, run.store.history()
+    never_current = all(entry.version != version.name for entry in history)
+    if (
+        promotion.promoted
+        and never_current
+        and all(entry.at <= version.manifest.created for entry in history)
+    ):
+        run.store.promote(version.name, promotion.reason)
+
+
+def summarise(
+    run: Run,
+    splits: Splits,
+    selection: Selection,
+    measured: Measured,
+    promotion: Promotion,
+    final: Handle[Fit],
+) -> Evaluation:
+    data, holdout, fit = splits.all.load(), splits.holdout.load(), final.load()
+    weights, labels, route = fit.prepared.weights, fit.prepared.labels, fit.model.predictor.route
+    means = [] if weights is None else mean_by_class(weights, data.y, len(data.classes)).tolist()
+    notes = ["The stored model was refitted on all rows, the holdout included.", *splits.notes]
+    if data.capacity:
+        notes.append("The holdout counts as one batch for `capacity`.")
+    doubts = [useless(measured.outcome) if promotion.against is None else ""]
+    if run.config.data.time and fit.out_of_fold is not None:
+        refit = fit.out_of_fold[np.isin(np.asarray(data.positions), np.asarray(holdout.positions))]
+        doubts.append(_concept_change(holdout, measured.decisions.load().actions, refit, run.config.seed))
+    return Evaluation(
+        name=run.config.name,
+        strategy=selection.plan.strategy,
+        learner=selection.plan.learner_name,
+        classes=list(data.table.classes),
+        actions=list(data.table.actions),
+        class_counts=splits.checks.counts,
+        costs=describe(data.table, holdout.costs),
+        mean_costs=holdout.mean_costs.tolist(),
+        capacity=dict(data.capacity),
+        split=splits.description,
+        outcome=measured.outcome,
+        comparison=selection.candidates if len(selection.candidates) > 1 else [],
+        diagnostics=measured.diagnostics,
+        promotion=promotion,
+        class_weights=dict(zip(data.table.classes, means, strict=False)) or None,
+        weight_route=None if route == "none" else route,
+        relabelled=None if labels is None else relabel_counts(data, labels),
+        notes=notes,
+        warnings=[*filter(None, doubts), *splits.warnings, *fit.prepared.warnings],
+    )
+
+
+def _concept_change(holdout: Dataset, before: np.ndarray, refit: np.ndarray, seed: int) -> str:
+    """A warning, if the newest rows taught the refit something that the older ones contradict."""
+    cost = realised_costs(holdout, before)
+    if (
+        gain(realised_costs(holdout, refit), cost, holdout.groups, seed).low
+        <= CONCEPT_CHANGE * np.abs(cost).sum()
+    ):
+        return ""
+    return (
+        "The newest rows follow other rules than the older ones, and the stored model has learned them. "
+        "If nothing has really changed, their labels are wrong: look at them, and roll back."
+    )
+
+
+def add_version(
+    run: Run, splits: Splits, measured: Measured, evaluation: Evaluation, fit: Fit, more: dict[str, Content]
+) -> Version:
+    data, holdout, decisions = splits.all.load(), splits.holdout.load(), measured.decisions.load()
+    frame, checks, keys = run.frame(holdout, data.features.columns), splits.checks, run.config.data
+    reference = Reference.build(
+        fit.model,
+        frame,
+        holdout.y,
+        holdout.sample_weight,
+        decisions.probabilities,
+        decisions.actions,
+        holdout.costs,
+    )
+    np.save(seen := io.BytesIO(), np.unique(np.asarray(data.keys)))
+    files: dict[str, Content] = {
+        CHECKS: checks.model_dump_json(indent=2).encode(),
+        EVALUATION: evaluation.model_dump_json().encode(),
+        REFERENCE: reference.model_dump_json().encode(),
+        SEEN: seen.getvalue(),
+        **more,
+    }
+    if fit.prepared.probabilities is not None:
+        tables = relabelled(run.batches(data), fit.prepared.probabilities, data.table)
+        files["relabelled.parquet"] = write_tables(run.workspace / "relabelled.parquet", tables)
+    elif fit.prepared.weights is not None:
+        tables = weight_tables(
+            run.batches(data, [*filter(None, [keys.id]), keys.label]), data, fit.prepared.weights
+        )
+        files["weights.parquet"] = write_tables(run.workspace / "weights.parquet", tables)
+    provenance = Provenance(
+        config=_without_credentials(run.config.model_dump(mode="json", by_alias=True)),
+        run_key=run.key,
+        data_fingerprint=run.fingerprint,
+        rows=len(data),
+        trained_on=f"{len(data):,} of the data's {checks.rows:,} rows, the holdout included",
+        strategy=evaluation.strategy,
+        learner=evaluation.learner,
+        savings=evaluation.outcome.savings,
+        id_column=keys.id,
+        class_counts=checks.counts,
+    )
+    return run.store.add(fit.model, files, provenance)
+
+
+def _without_credentials(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_credentials(item) for key, item in value.items()}
+    return redact(value) if isinstance(value, str) else value

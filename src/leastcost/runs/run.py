@@ -1,0 +1,98 @@
+"""One run: its config, its input, and the store and workspace that it has to itself."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from leastcost.config import Config
+from leastcost.data.source import Source, to_frame
+from leastcost.errors import StoreError
+from leastcost.store.manifest import installed_libraries
+from leastcost.store.versions import Store
+from leastcost.training.dataset import Dataset
+
+# Changing these does not change the model.
+NOT_TRAINING = {"store", "schedule", "score", "monitor", "dask"}
+TRAINING_CODE = ("costs", "data", "learners", "runs", "training")
+
+
+class Run:
+    """Not a dataclass, because Prefect walks through every field of one each time a task takes it."""
+
+    def __init__(self, config: Config):
+        self.config = config
+        self.store = Store.of(config)
+        self.workspace = self.store.work / "runs" / uuid.uuid4().hex
+
+    @cached_property
+    def source(self) -> Source:
+        return Source.open(self.config.data.path)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.source.fingerprint()
+
+    @property
+    def input_key(self) -> str:
+        """The same for two runs with the same data and settings, in any release."""
+        settings = self.config.model_dump(mode="json", exclude=NOT_TRAINING)
+        del settings["data"]["path"]
+        return digest(self.fingerprint, settings, "learner" in self.config.model_fields_set)
+
+    @property
+    def key(self) -> str:
+        """The same for two runs that would make the same version."""
+        return digest(self.input_key, code_key())
+
+    def batches(self, data: Dataset, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The same rows, read again as they came."""
+        start, positions = 0, np.asarray(data.positions)
+        for table in self.source.batches(columns):
+            first, last = np.searchsorted(positions, [start, start + len(table)])
+            if last > first:
+                yield table.take(positions[first:last] - start)
+            start += len(table)
+
+    def frame(self, data: Dataset, columns: Sequence[str]) -> pd.DataFrame:
+        return to_frame(pa.concat_tables(self.batches(data, columns)))
+
+
+@contextmanager
+def running(config: Config) -> Iterator[Run]:
+    """A run that has the model to itself. What a killed one left behind is cleared away."""
+    run = Run(config)
+    with run.store.lock():
+        run.workspace.parent.delete()
+        try:
+            yield run
+        finally:
+            with suppress(StoreError):
+                run.workspace.parent.delete()
+
+
+@cache
+def code_key() -> str:
+    """Changes with any upgrade that could change training, whether or not a version number does."""
+    files = sorted(
+        file for part in TRAINING_CODE for file in (Path(__file__).parents[1] / part).rglob("*.py")
+    )
+    return digest(installed_libraries(), [file.read_text(encoding="utf-8") for file in files])
+
+
+def digest(*parts: Any) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hashed.update(np.ascontiguousarray(part).data)
+        else:
+            hashed.update(json.dumps(part, sort_keys=True).encode())
+    return hashed.hexdigest()

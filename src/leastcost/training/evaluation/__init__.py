@@ -1,0 +1,1 @@
+"""Savings, their intervals, and diagnostics."""

@@ -1,0 +1,106 @@
+"""How well a predictor ranks each class, and how the cost moves with the threshold."""
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn import metrics
+
+from leastcost.costs.decisions import cheapest_for, shift_priors
+from leastcost.learners.predictor import Predictor
+from leastcost.learners.weights import from_costs
+from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.outcome import Decisions
+from leastcost.training.evaluation.records import Ranking, Sweep
+from leastcost.training.evaluation.savings import decide, realised_costs
+
+MOST_RANKED = 6
+CURVE_POINTS = 200
+CALIBRATION_EDGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95)
+SHIFTS = np.linspace(-6, 6, 49)
+
+
+def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[list[Ranking], Sweep | None]:
+    """Rankings for the classes that are costliest to get wrong, and a sweep for the first of them."""
+    costs = data.mean_costs
+    fitting = cheapest_for(data.classes, costs[None])
+    by_stake = np.lexsort((data.counts, -from_costs(costs[None])[0]))
+    present = [code for code in by_stake if 0 < data.counts[code] < len(data)]
+    if not present:
+        return [], None
+    scores = predictor.scores(data.X) if decisions.probabilities is None else decisions.probabilities
+    column = fitting if predictor.gives == "action" else data.classes
+    focus = present[0]
+    other = max(present[1:], key=lambda code: data.counts[code] * data.prior_ratio[code])
+    # With two classes, a row that goes to an extra action, such as a review, has been flagged too.
+    flagged = {code: decisions.actions == fitting[code] for code in present[:MOST_RANKED]}
+    if len(present) == 2:
+        flagged = {focus: decisions.actions != fitting[other]}
+    rankings = [_ranking(data, code, scores[:, column[code]], flagged[code], predictor) for code in flagged]
+
+    def cost(shift: float) -> float:
+        prior_ratio = np.where(np.arange(scores.shape[1]) == column[focus], np.exp(-shift), 1)
+        shifted = shift_priors(scores, prior_ratio)
+        if not shift:
+            actions = decisions.actions
+        elif predictor.gives == "probabilities":
+            actions = decide(data, shifted)
+        else:
+            answers = shifted.argmax(axis=1)
+            actions = answers if predictor.gives == "action" else cheapest_for(answers, data.costs)
+        return float(realised_costs(data, actions).sum())
+
+    threshold = 0.5 if decisions.probabilities is None else _break_even(costs, focus, other, fitting)
+    if threshold is None:
+        return rankings, None
+    exact = (
+        costs.shape == (2, 2)
+        and not data.capacity
+        and (len(data.costs) == 1 or decisions.probabilities is None)
+    )
+    points = [(expit(logit(threshold) + shift), cost(shift)) for shift in SHIFTS]
+    return rankings, Sweep(name=data.table.classes[focus], threshold=threshold, exact=exact, points=points)
+
+
+def _break_even(costs: np.ndarray, focus: int, other: int, fitting: np.ndarray) -> float | None:
+    """The probability of `focus`, against `other`, at which the action that fits `other` stops paying."""
+    alarm = costs[:, other] - costs[fitting[other], other]
+    miss = costs[fitting[other], focus] - costs[:, focus]
+    pays = (miss > 0) & (alarm > 0)
+    return float((alarm[pays] / (alarm + miss)[pays]).min()) if pays.any() else None
+
+
+def _ranking(
+    data: Dataset, code: int, score: np.ndarray, flagged: np.ndarray, predictor: Predictor
+) -> Ranking:
+    true, sample_weight = data.y == code, data.sample_weight
+    alarms, hits, _ = metrics.roc_curve(true, score, sample_weight=sample_weight)
+    precision, recall, _ = metrics.precision_recall_curve(
+        true, score, sample_weight=sample_weight, drop_intermediate=True
+    )
+    bins = np.digitize(score, CALIBRATION_EDGES)
+    calibration = [
+        (
+            np.average(score[at], weights=sample_weight[at]),
+            np.average(true[at], weights=sample_weight[at]),
+            int(at.sum()),
+        )
+        for at in (bins == number for number in np.unique(bins))
+    ]
+    return Ranking(
+        name=data.table.classes[code],
+        roc_auc=metrics.auc(alarms, hits),
+        average_precision=metrics.average_precision_score(true, score, sample_weight=sample_weight),
+        roc=_thinned(alarms, hits),
+        precision_recall=_thinned(recall[::-1], precision[::-1]),
+        operating=(
+            np.average(flagged, weights=sample_weight * ~true),
+            np.average(flagged, weights=sample_weight * true),
+        ),
+        calibration=calibration if predictor.gives == "probabilities" else [],
+    )
+
+
+def _thinned(x: np.ndarray, y: np.ndarray) -> list[tuple[float, float]]:
+    """Points at even distances along the curve."""
+    along = np.concatenate([[0], np.cumsum(np.hypot(np.diff(x), np.diff(y)))])
+    kept = np.unique(np.searchsorted(along, np.linspace(0, along[-1], CURVE_POINTS)).clip(max=len(x) - 1))
+    return list(zip(x[kept].tolist(), y[kept].tolist(), strict=True))

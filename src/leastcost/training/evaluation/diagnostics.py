@@ -1,0 +1,87 @@
+"""Behind the result: the confusion matrix, the columns that matter, and costs that may be wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastcost.costs.decisions import risks
+from leastcost.learners.predictor import Predictor
+from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.curves import curves
+from leastcost.training.evaluation.outcome import Decisions
+from leastcost.training.evaluation.records import Diagnostics, WrongCost
+from leastcost.training.evaluation.savings import baseline, decide, realised_costs
+
+MOST_SHUFFLED_ROWS = 100_000
+MOST_CELLS = 8
+FACTORS = (0.7, 1.3)
+
+
+def diagnose(data: Dataset, predictor: Predictor, decisions: Decisions, seed: int) -> Diagnostics:
+    cells, shape = (decisions.actions, data.y), (len(data.table.actions), len(data.classes))
+    counts, money = np.zeros(shape, dtype=int), np.zeros(shape)
+    np.add.at(counts, cells, 1)
+    np.add.at(money, cells, realised_costs(data, decisions.actions))
+    rankings, sweep = curves(data, predictor, decisions)
+    return Diagnostics(
+        confusion_rows=counts.tolist(),
+        confusion_money=money.tolist(),
+        rankings=rankings,
+        sweep=sweep,
+        importance=_importance(data, predictor, seed),
+        wrong_costs=_wrong_costs(data, decisions, money),
+    )
+
+
+def _importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, float]:
+    """Measured on a sample with as many rows of each class as there is time for.
+
+    Where there are probabilities, the loss is the expected one, which is far less noisy than the realised.
+    """
+    rng, sources = np.random.default_rng(seed), np.array(data.features.sources)
+    each = max(20, MOST_SHUFFLED_ROWS // len(data.features.columns) // len(data.classes))
+    members = (rng.permutation(np.flatnonzero(data.y == code))[:each] for code in data.classes)
+    some = data.take(np.concatenate(list(members)))
+    some = replace(some, prior_ratio=data.prior_ratio * data.counts / np.maximum(some.counts, 1))
+    donors = data.X[rng.choice(len(data), len(some), p=data.sample_weight / data.sample_weight.sum())]
+    has_probabilities = predictor.gives == "probabilities"
+    risk = risks(predictor.probabilities(some.X, some.costs), some.costs) if has_probabilities else None
+
+    def cost(X: np.ndarray) -> float:
+        actions = predictor.actions(X, some.costs)
+        return float(
+            realised_costs(some, actions).sum()
+            if risk is None
+            else risk[range(len(X)), actions] @ some.sample_weight
+        )
+
+    whole = cost(some.X)
+    lost = {name: cost(np.where(sources == name, donors, some.X)) - whole for name in data.features.columns}
+    return dict(sorted(lost.items(), key=lambda item: -item[1]))
+
+
+def _wrong_costs(data: Dataset, decisions: Decisions, money: np.ndarray) -> list[WrongCost]:
+    """For the costs that are not zero, those with the most money on them first."""
+    cells = sorted(np.argwhere(data.costs.any(axis=0)).tolist(), key=lambda cell: -abs(money[tuple(cell)]))
+    found = []
+    for action, code in cells[:MOST_CELLS]:
+        for factor in FACTORS:
+            costs = data.costs.copy()
+            costs[:, action, code] *= factor
+            real = replace(data, costs=costs)
+            again = None if decisions.probabilities is None else decide(real, decisions.probabilities)
+            changed = (
+                None if again is None else np.average(again != decisions.actions, weights=data.sample_weight)
+            )
+            found.append(
+                WrongCost(
+                    action=data.table.actions[action],
+                    true_class=data.table.classes[code],
+                    factor=factor,
+                    cost=realised_costs(real, decisions.actions).sum(),
+                    constant_cost=baseline(real)[1].sum(),
+                    cost_repriced=None if again is None else realised_costs(real, again).sum(),
+                    changed_share=changed,
+                )
+            )
+    return found

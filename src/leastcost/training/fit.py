@@ -1,0 +1,146 @@
+"""Fitting a plan's learner to a data set: as it is, with sample weights, or on new labels."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from leastcost.costs.decisions import shift_priors
+from leastcost.errors import ConfigError, LeastcostError
+from leastcost.learners.builtin.dense import Dense
+from leastcost.learners.calibrated import Calibrator, cross_fit
+from leastcost.learners.feature_selection import View, select_columns
+from leastcost.learners.folds import cross_predict, make_folds
+from leastcost.learners.predictor import Predictor
+from leastcost.learners.registry import make_learner
+from leastcost.learners.small_classes import naming_small_classes
+from leastcost.learners.weighted_fit import fit_classifier
+from leastcost.model import Model
+from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.savings import decide
+from leastcost.training.plan import Plan
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What a strategy gives the learner: sample `weights`, or action codes as new `labels`, or neither.
+
+    `by_class` is what each row would have weighed in each class, where that is known, and
+    `probabilities` are the estimate behind the labels. Either may have been made `from_costs`.
+    """
+
+    weights: np.ndarray | None = None
+    by_class: np.ndarray | None = None
+    labels: np.ndarray | None = None
+    probabilities: np.ndarray | None = None
+    from_costs: bool = False
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Each row's action, from a model that was fitted without the row's fold."""
+
+    out_of_fold: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Fit(Trial):
+    """A model of all the rows. One with probabilities is cross-fitted, and so is its own trial."""
+
+    model: Model
+    prepared: Prepared
+
+
+def fit(data: Dataset, plan: Plan, prepared: Prepared) -> Fit:
+    with explain_fit_errors(data, plan):
+        if plan.has_probabilities:
+            predictor, p = _fit_calibrated(data, plan, prepared)
+            out_of_fold = decide(data, shift_priors(p, data.prior_ratio))
+        else:
+            predictor, out_of_fold = _fit_once(data, plan, prepared.weights, prepared.labels), None
+    embeds_costs = prepared.from_costs and not plan.has_probabilities
+    return Fit(
+        out_of_fold, Model(data.features, predictor, data.table, plan.strategy, embeds_costs), prepared
+    )
+
+
+def cross_validate(data: Dataset, plan: Plan, prepare: Callable[[Dataset], Prepared]) -> Trial:
+    """Both steps, `prepare` and `fit`, are done anew inside each fold."""
+
+    def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        seen, unseen = data.take(train), data.take(test)
+        predictor = fit(seen, plan, prepare(seen)).model.predictor
+        return (predictor.probabilities if plan.has_probabilities else predictor.actions)(
+            unseen.X, unseen.costs
+        )
+
+    predicted = cross_predict(make_folds(data.y, data.groups, seed=plan.seed), predict)
+    return Trial(decide(data, predicted) if plan.has_probabilities else predicted)
+
+
+def learner_for(data: Dataset, plan: Plan, weights: np.ndarray | None = None) -> tuple[Any, View]:
+    """The unfitted learner, and its view of the feature matrix."""
+    cardinalities, columns = data.features.cardinalities, None
+    if plan.select:
+        columns = select_columns(plan.select, data.X, data.y, weights, cardinalities, plan.seed)
+        cardinalities = tuple(cardinalities[column] for column in columns)
+    own_class = not isinstance(plan.learner, str)
+    dense = Dense.fit(View(columns).transform(data.X), cardinalities) if own_class else None
+    return make_learner(plan.learner, cardinalities, plan.seed, plan.n_jobs), View(columns, dense)
+
+
+@contextmanager
+def explain_fit_errors(data: Dataset, plan: Plan) -> Iterator[None]:
+    """When a user's own class refuses to fit, a small class or the config is at fault."""
+    try:
+        with naming_small_classes(plan.learner_name, data.table.classes, data.counts):
+            yield
+    except (ValueError, TypeError) as error:
+        if isinstance(plan.learner, str) or isinstance(error, LeastcostError):
+            raise
+        raise ConfigError(
+            f"{plan.learner_name} cannot be fitted: {str(error).strip()[:400]} "
+            "Change `learner.params`, or choose another learner."
+        ) from None
+
+
+def _fit_once(
+    data: Dataset, plan: Plan, weights: np.ndarray | None, labels: np.ndarray | None = None
+) -> Predictor:
+    if weights is None and labels is None and data.resampled and not plan.has_probabilities:
+        weights = data.sample_weight / data.sample_weight.mean()
+    learner, view = learner_for(data, plan, weights)
+    y = data.y if labels is None else labels
+    classifier, route = fit_classifier(learner, view.transform(data.X), y, weights, plan.seed, data.groups)
+    if labels is None:
+        return Predictor(view, classifier, "class", len(data.classes), route)
+    return Predictor(view, classifier, "action", len(data.table.actions), route)
+
+
+def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Predictor, np.ndarray]:
+    """The predictor, and the rows' out-of-fold probabilities at the priors of training."""
+    weights, by_class = prepared.weights, prepared.by_class
+    folds = make_folds(data.y, data.groups, seed=plan.seed)
+    if plan.select:
+        # Columns that were chosen on all rows would know the labels of every fold.
+        def scores(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+            return _fit_once(data.take(train), plan, weights if weights is None else weights[train]).scores(
+                data.X[test]
+            )
+
+        whole = _fit_once(data, plan, weights)
+        view, classifier, route = whole.view, whole.classifier, whole.route
+        calibrator: Calibrator | None
+        calibrator, p = Calibrator.fit(cross_predict(folds, scores), data.y, by_class)
+    else:
+        learner, view = learner_for(data, plan)
+        X = view.transform(data.X)
+        classifier, route, calibrator, p = cross_fit(
+            learner, X, data.y, data.classes, folds, weights, by_class, plan.seed
+        )
+    by_row = by_class is not None and len(by_class) > 1
+    corrections = None if by_row else by_class, by_row, data.prior_ratio if data.resampled else None
+    return Predictor(view, classifier, "probabilities", len(data.classes), route, calibrator, *corrections), p

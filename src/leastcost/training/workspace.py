@@ -1,0 +1,40 @@
+"""Typed handles to scratch files, so that tasks hand each other small objects and not arrays."""
+
+import uuid
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from leastcost.data.location import Location
+from leastcost.model import Model
+from leastcost.store import plain
+from leastcost.training.fit import Prepared
+
+T = TypeVar("T")
+
+
+class Handle(Generic[T]):
+    """A dataclass whose arrays and models wait in a folder of their own. `name` is for messages."""
+
+    def __init__(self, workspace: Location, value: T, name: str = ""):
+        self.name, self.workspace, self._folder = name, workspace, workspace / uuid.uuid4().hex
+        fields: dict[str, Any] = vars(value)
+        arrays = {key: part for key, part in fields.items() if isinstance(part, np.ndarray)}
+        self._models = [key for key, part in fields.items() if isinstance(part, Model)]
+        self._inner = {
+            key: Handle(workspace, part) for key, part in fields.items() if isinstance(part, Prepared)
+        }
+        self._rest = replace(value, **dict.fromkeys([*arrays, *self._models, *self._inner]))  # type: ignore[type-var]
+        plain.write_arrays(self._folder / "arrays.npz", arrays)
+        for key in self._models:
+            for file, content in plain.to_files(fields[key].dump()).items():
+                (self._folder / key / file).write_bytes(content)
+
+    def load(self) -> T:
+        fields: dict[str, Any] = plain.read_arrays(self._folder / "arrays.npz")
+        for key in self._models:
+            files = ((self._folder / key / file).read_bytes() for file in (plain.TREE, plain.ARRAYS))
+            fields[key] = Model.load(plain.from_files(*files))
+        fields |= {key: inner.load() for key, inner in self._inner.items()}
+        return replace(self._rest, **fields)  # type: ignore[type-var]

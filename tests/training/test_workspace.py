@@ -1,0 +1,19 @@
+import pickle
+
+import numpy as np
+from samples import dataset, risky
+
+from leastcost.data.location import Location
+from leastcost.training.plan import Plan
+from leastcost.training.selection import build
+from leastcost.training.workspace import Handle
+
+
+def test_a_handle_is_small_and_gives_back_its_value_in_any_process(tmp_path):
+    frame, y = risky(5000)
+    fit = build(dataset(frame, y), Plan("weights", "logistic"))
+    sent = pickle.dumps(Handle(Location.of(tmp_path), fit))
+    back = pickle.loads(sent).load()
+    assert len(sent) < 2000
+    np.testing.assert_array_equal(back.prepared.weights, fit.prepared.weights)
+    np.testing.assert_array_equal(back.model.probabilities(frame), fit.model.probabilities(frame))
