@@ -33,7 +33,8 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"prefect_ui", "s3"} & set(item.fixturenames) or item.path.parent.name == "faults":
+        on_s3 = "s3" in item.fixturenames or "[s3" in item.name
+        if on_s3 or "prefect_ui" in item.fixturenames or item.path.parent.name == "faults":
             item.add_marker("server")
 
 

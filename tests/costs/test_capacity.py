@@ -7,8 +7,9 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from leastcost.costs import margins
-from leastcost.costs.capacity import assign, ration, slots
+from leastcost.costs.capacity import assign, ration
 from leastcost.costs.decisions import least
+from leastcost.costs.limits import slots
 from leastcost.errors import ConfigError
 
 

@@ -7,6 +7,7 @@ from leastcost.data.sample import keep_chances, load_rows, rows_that_fit
 from leastcost.data.source import Source
 
 ROWS = 150_000
+COUNTS = {"0": 149_700, "1": 300}
 TABLE = pa.table(
     {
         "x": np.arange(ROWS),
@@ -27,27 +28,25 @@ def source_of(folder, table, files=1, **options):
 @pytest.mark.parametrize("labels", [[1.0, None, 0.0, 7.0, np.nan, 1.0], ["1", None, "0", "7", None, "1.0"]])
 def test_rows_that_fit_are_all_kept_but_for_null_and_unknown_labels(tmp_path, labels):
     source = source_of(tmp_path, pa.table({"x": range(6), "unused": range(6), "y": labels}))
-    sample = load_rows(source, ["x"], "y", ["1", "0", "2"], 4 * 10**9, seed=0)
-    assert list(sample.frame) == ["x", "y"]
-    assert sample.frame["x"].tolist() == sample.positions.tolist() == [0, 2, 5]
-    assert (sample.counts, sample.thinned) == ({"1": 2, "0": 1, "2": 0}, False)
+    frame, positions = load_rows(source, ["x", "y"], "y", {"1": 2, "0": 1}, 4 * 10**9, seed=0)
+    assert list(frame) == ["x", "y"]
+    assert frame["x"].tolist() == positions.tolist() == [0, 2, 5]
 
 
 def test_over_budget_the_rare_class_stays_whole(tmp_path):
     source = source_of(tmp_path, TABLE)
-    sample = load_rows(source, None, "y", ["0", "1"], 10**7, seed=0)
-    assert sample.counts == {"0": 149_700, "1": 300}
-    assert sample.kept == {"0": (len(sample.frame) - 300) / 149_700, "1": 1}
-    assert len(sample.frame) == pytest.approx(rows_that_fit(source, TABLE.column_names, 10**7), rel=0.05)
-    assert sample.frame["x"].tolist() == sample.positions.tolist()
-    assert sample.positions.mean() == pytest.approx(ROWS / 2, rel=0.05)
+    frame, positions = load_rows(source, TABLE.column_names, "y", COUNTS, 10**7, seed=0)
+    assert frame["y"].sum() == 300
+    assert len(frame) == pytest.approx(rows_that_fit(source, TABLE.column_names, 10**7), rel=0.05)
+    assert frame["x"].tolist() == positions.tolist()
+    assert positions.mean() == pytest.approx(ROWS / 2, rel=0.05)
 
 
 def test_the_sample_depends_on_the_seed_and_not_on_the_files(tmp_path):
     one = source_of(tmp_path / "one", TABLE)
     many = source_of(tmp_path / "many", TABLE, files=30, use_dictionary=False, row_group_size=999)
     first, second, third = (
-        load_rows(source, None, "y", ["0", "1"], 10**7, seed).positions.tolist()
+        load_rows(source, TABLE.column_names, "y", COUNTS, 10**7, seed)[1].tolist()
         for source, seed in [(one, 0), (many, 0), (one, 1)]
     )
     assert first == second != third

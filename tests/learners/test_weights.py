@@ -6,7 +6,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from leastcost import ConfigError, DataError, balanced_weights
 from leastcost.learners import weights
-from leastcost.learners.weight_search import search_weights
+from leastcost.learners.weights import search_weights
 
 
 def test_balanced_weights_match_the_hand_values():

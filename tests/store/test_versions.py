@@ -51,17 +51,11 @@ def edit_manifest(version, **fields):
     path.write_text(json.dumps(json.loads(path.read_text()) | fields))
 
 
-def test_a_version_keeps_bytes_files_and_folders(store, tmp_path):
-    (tmp_path / "parts").mkdir()
-    (tmp_path / "parts" / "part-0.parquet").write_bytes(b"rows")
-    parts = Location.of(tmp_path / "parts")
-    store.add(MODEL, {"a.json": b"{}", "one": parts / "part-0.parquet", "many": parts}, RECORD)
+def test_a_version_keeps_bytes_and_files(store, tmp_path):
+    (tmp_path / "part-0.parquet").write_bytes(b"rows")
+    store.add(MODEL, {"a.json": b"{}", "one": Location.of(tmp_path / "part-0.parquet")}, RECORD)
     version = store.find("v1")
-    assert [version.read(name) for name in ("a.json", "one", "many/part-0.parquet")] == [
-        b"{}",
-        b"rows",
-        b"rows",
-    ]
+    assert [version.read(name) for name in ("a.json", "one")] == [b"{}", b"rows"]
     assert version.manifest.files["one"].sha256 == hashlib.sha256(b"rows").hexdigest()
     assert (version.manifest.format, version.manifest.class_counts) == (1, {"no": 8, "yes": 2})
     assert store.current() is None
@@ -176,9 +170,9 @@ def test_a_link_out_of_the_version_is_not_followed(local, tmp_path):
 WRITER = """
 import sys, types
 from leastcost.data.location import Location
-from leastcost.store.versions import Record, Store
+from leastcost.store.versions import Provenance, Store
 
-store, record = Store(Location.of(sys.argv[1])), Record.model_validate_json(sys.argv[2])
+store, record = Store(Location.of(sys.argv[1])), Provenance.model_validate_json(sys.argv[2])
 print(flush=True)
 while True:
     with store.lock():

@@ -9,6 +9,9 @@ from leastcost.cli.arguments import AsJson, ConfigFile, Constants, Overwrite, co
 from leastcost.cli.models import models
 from leastcost.cli.output import show, tell
 from leastcost.cli.prefect_session import prefect_session
+from leastcost.cli.preflight import validated
+from leastcost.config import load_config
+from leastcost.errors import ConfigError
 
 app = typer.Typer(
     help="Cost-sensitive classification: Parquet in, least-cost decisions out.",
@@ -56,8 +59,6 @@ def init(
 @app.command()
 def check(config: ConfigFile, as_json: AsJson = False) -> None:
     """Validate the config and the data, without training or starting Prefect."""
-    from leastcost.cli.preflight import validated
-
     settings = validated(config)
 
     from leastcost.costs.description import describe
@@ -86,16 +87,13 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Check the data, train, store a version, and promote it if it earns that."""
-    from leastcost.cli.preflight import validated
-
-    constants = constants_of(constant)
-    validated(config, constants)
+    validated(config, constants := constants_of(constant))
     with prefect_session():
         from leastcost import flows
         from leastcost.report import terminal
 
         result = flows.train(str(config.absolute()), constants=constants, force=force)
-    show(result.model_dump(mode="json"), terminal.trained(result), as_json)
+    show(result, terminal.trained(result), as_json)
 
 
 @app.command()
@@ -107,16 +105,13 @@ def relabel(
     as_json: AsJson = False,
 ) -> None:
     """Write MetaCost's relabelled data set, for any other trainer."""
-    from leastcost.cli.preflight import validated
-
-    constants = constants_of(constant)
-    validated(config, constants)
+    validated(config, constants := constants_of(constant))
     with prefect_session():
         from leastcost import flows
         from leastcost.report import relabels
 
         result = flows.relabel(str(config.absolute()), output, constants=constants, overwrite=overwrite)
-    show(result.model_dump(mode="json"), relabels.describe(result), as_json)
+    show(result, relabels.describe(result), as_json)
 
 
 @app.command()
@@ -133,8 +128,6 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Decide a batch at the least expected cost."""
-    from leastcost.config import load_config
-    from leastcost.errors import ConfigError
     from leastcost.store.versions import Store
 
     constants = constants_of(constant)
@@ -147,7 +140,7 @@ def score(
         from leastcost.report import scores
 
         result = flows.score(str(config.absolute()), batch, output, version, overwrite, constants)
-    show(result.model_dump(mode="json"), "\n".join(scores.describe(result)), as_json)
+    show(result, "\n".join(scores.describe(result)), as_json)
 
 
 @app.command()
@@ -160,15 +153,13 @@ def monitor(
     as_json: AsJson = False,
 ) -> None:
     """Compare decided batches with the training reference, and with late labels."""
-    from leastcost.config import load_config
-
     load_config(config)
     with prefect_session():
         from leastcost import flows
         from leastcost.report import monitoring
 
         result = flows.monitor(str(config.absolute()), decisions, labels)
-    show(result.model_dump(mode="json"), "\n".join(monitoring.summary(result)), as_json)
+    show(result, "\n".join(monitoring.summary(result)), as_json)
 
 
 @app.command()
@@ -179,9 +170,6 @@ def serve(
     ] = 4200,
 ) -> None:
     """Run deployments for the Prefect UI and the schedules, until stopped."""
-    from leastcost.cli.preflight import validated
-    from leastcost.errors import ConfigError
-
     names = [validated(config).name for config in configs]
     if len(set(names)) < len(names):
         raise ConfigError("Two of these configs have the same `name`. Give each model its own.")

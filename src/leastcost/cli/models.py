@@ -7,6 +7,7 @@ import typer
 
 from leastcost.cli.arguments import AsJson, ConfigFile
 from leastcost.cli.output import show, tell
+from leastcost.config import load_config
 
 if TYPE_CHECKING:
     from leastcost.store.versions import Store
@@ -74,7 +75,6 @@ def rollback(
 
 
 def _store(config: Path) -> "Store":
-    from leastcost.config import load_config
     from leastcost.store.versions import Store
 
     return Store.of(load_config(config))

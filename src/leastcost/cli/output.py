@@ -8,8 +8,10 @@ from typing import Any, NoReturn
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def show(data: dict[str, Any], text: str, as_json: bool) -> None:
-    print(json.dumps(data) if as_json else printable(text))
+def show(data: Any, text: str, as_json: bool) -> None:
+    print(
+        json.dumps(data, default=lambda model: model.model_dump(mode="json")) if as_json else printable(text)
+    )
 
 
 def tell(text: str) -> None:

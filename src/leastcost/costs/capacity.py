@@ -12,12 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastcost.costs.decisions import UNDECIDED, least
-from leastcost.costs.limits import slots
 from leastcost.costs.margins import Margins, kept_rows
 from leastcost.costs.options import Options, split_pattern
 from leastcost.costs.prices import lowest_prices, share_ties
-
-__all__ = ["Rationing", "assign", "ration", "slots"]
 
 _BLOCK = 1 << 16
 

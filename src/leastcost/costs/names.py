@@ -49,7 +49,7 @@ def near_misses(names: Iterable[str], known: Iterable[str]) -> str:
 
 def encode_labels(y: Any, classes: Sequence[str]) -> np.ndarray:
     """Each label's position in `classes`. `y` is a list, an array, a Series or an Arrow column."""
-    codes, names = _factorize(y)
+    codes, names = factorize(y)
     if nulls := np.count_nonzero(codes < 0):
         raise DataError(f"{nulls:,} of {len(codes):,} labels are null. Fill them in or leave those rows out.")
     positions = {name: position for position, name in enumerate(classes)}
@@ -63,7 +63,7 @@ def encode_labels(y: Any, classes: Sequence[str]) -> np.ndarray:
 
 def label_counts(y: Any) -> dict[str | None, int]:
     """Rows per class that occurs. Null labels are counted under None."""
-    codes, names = _factorize(y)
+    codes, names = factorize(y)
     counts: Counter[str | None] = Counter()
     for name, rows in zip([None, *names], np.bincount(codes + 1, minlength=1).tolist(), strict=True):
         if rows:
@@ -80,7 +80,7 @@ def _how(name: str, twin: str) -> str:
     return "how its accents are encoded (Unicode NFC or NFD)" if alike else "case or spaces"
 
 
-def _factorize(y: Any) -> tuple[np.ndarray, list[str]]:
+def factorize(y: Any) -> tuple[np.ndarray, list[str]]:
     """A code per row, -1 for null, and the name of each code. Two codes may share a name."""
     # Imported here so that reading a config stays quick.
     import pandas as pd

@@ -1,15 +1,13 @@
 """The training rows: all of them if they fit in memory, or else a sample that keeps the rare classes."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leastcost.costs.names import class_name, label_counts
+from leastcost.costs.names import factorize
 from leastcost.data.encoders import CALENDAR
 from leastcost.data.parquet import fixed_width
 from leastcost.data.schema import kind_of
@@ -31,59 +29,29 @@ FEWEST_ROWS = 1000
 FEWEST_CLASS_ROWS = 50
 
 
-@dataclass(frozen=True)
-class LoadedRows:
-    """`positions` are the rows' places in the source. The dicts are by class, in the order asked for.
-
-    `counts` is the number of rows in all the data, and `kept` the share of them that the frame holds.
-    """
-
-    frame: pd.DataFrame
-    positions: np.ndarray
-    kept: dict[str, float]
-    counts: dict[str, int]
-
-    @property
-    def thinned(self) -> bool:
-        return any(share < 1 for share in self.kept.values())
-
-
 def load_rows(
     source: Source,
-    columns: Iterable[str] | None,
+    columns: Sequence[str],
     label: str,
-    classes: Sequence[str],
+    counts: Mapping[str, int],
     budget_bytes: int,
     seed: int,
-) -> LoadedRows:
-    """The rows whose label is one of `classes`, in order. How they are cut into files changes nothing."""
-    names = list(dict.fromkeys([*(source.schema.names if columns is None else columns), label]))
-    found: Counter[str | None] = Counter()
-    for batch in source.batches([label]):
-        found.update(label_counts(batch[label]))
-    counts = np.array([found[name] for name in classes])
-    chances = keep_chances(counts, rows_that_fit(source, names, budget_bytes, len(classes)))
-
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Rows of the classes in `counts`, and their places in the source. Its cut into files changes nothing."""
+    fitting = rows_that_fit(source, columns, budget_bytes, len(counts))
+    chances = dict(zip(counts, keep_chances(np.array(list(counts.values())), fitting), strict=True))
     # One draw for every row, kept or not, so that a row's draw depends on its position alone.
-    random = np.random.default_rng(seed)
-    tables, positions, kept, start = [], [np.empty(0, np.int64)], np.zeros(len(classes), np.int64), 0
-    for batch in source.batches(names):
-        codes = _class_codes(batch[label], classes)
-        keep = random.random(len(batch)) < np.append(chances, 0)[codes]
+    random, tables, positions, start = np.random.default_rng(seed), [], [], 0
+    for batch in source.batches(columns):
+        codes, names = factorize(batch[label])
+        keep = random.random(len(batch)) < np.array([*(chances.get(name, 0) for name in names), 0])[codes]
         tables.append(batch if keep.all() else batch.filter(keep))
         positions.append(start + np.flatnonzero(keep))
-        kept += np.bincount(codes[keep], minlength=len(classes))
         start += len(batch)
-    frame = to_frame(pa.concat_tables(tables) if tables else source.read(names))
+    frame = to_frame(pa.concat_tables(tables))
     tables.clear()
     pa.default_memory_pool().release_unused()
-    shares = np.divide(kept, counts, out=np.ones(len(classes)), where=counts > 0)
-    return LoadedRows(
-        frame,
-        np.concatenate(positions),
-        kept=dict(zip(classes, shares.tolist(), strict=True)),
-        counts=dict(zip(classes, counts.tolist(), strict=True)),
-    )
+    return frame, np.concatenate(positions)
 
 
 def keep_chances(counts: np.ndarray, rows: int) -> np.ndarray:
@@ -119,17 +87,3 @@ def _frame_bytes(source: Source, columns: Sequence[str]) -> float:
         if rows == MEASURED_ROWS:
             break
     return others + 8 * len(text) + length / max(rows, 1)
-
-
-def _class_codes(labels: pa.ChunkedArray, classes: Sequence[str]) -> np.ndarray:
-    """Each label's place in `classes`, or -1."""
-    places = {name: place for place, name in enumerate(classes)}
-    encoded = plain(labels).combine_chunks().dictionary_encode(null_encoding="encode")
-    values = encoded.dictionary
-    distinct = (
-        values.to_numpy(zero_copy_only=False) if pa.types.is_floating(values.type) else values.to_pylist()
-    )
-    lookup = [
-        -1 if value is None or value != value else places.get(class_name(value), -1) for value in distinct
-    ]
-    return np.array(lookup)[encoded.indices.to_numpy()]

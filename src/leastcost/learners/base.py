@@ -1,5 +1,6 @@
 """What all learners share: the built-in contract, and answers aligned by class."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 Plain = dict[str, Any]
 
 
+@dataclass(eq=False, repr=False)
 class BuiltIn(ClassifierMixin, BaseEstimator):
     """A classifier over the matrix that `Features` makes, whose fitted state is plain data.
 
@@ -18,12 +20,9 @@ class BuiltIn(ClassifierMixin, BaseEstimator):
     `n_jobs` is the number of threads, all cores for None, and never changes the result.
     """
 
-    classes_: np.ndarray
-
-    def __init__(self, cardinalities: tuple[int, ...] = (), random_state: int = 0, n_jobs: int | None = None):
-        self.cardinalities = cardinalities
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    cardinalities: tuple[int, ...] = ()
+    random_state: int = 0
+    n_jobs: int | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         raise NotImplementedError

@@ -1,6 +1,6 @@
 """A fitted learner, with all that turns its output into probabilities or actions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,6 +11,9 @@ from leastcost.learners.calibrated import Calibrator, class_scores
 from leastcost.learners.feature_selection import View
 from leastcost.learners.registry import dump_learner, load_learner
 from leastcost.learners.weights import from_costs
+
+STORED_NAMES: tuple[str, ...] = ("view", "classifier", "gives", "outputs", "route", "calibrator")
+STORED_NAMES += ("class_weights", "cost_weighted", "ratio")
 
 
 @dataclass(frozen=True)
@@ -55,26 +58,13 @@ class Predictor:
         return codes if self.gives == "action" else cheapest_for(codes, costs)
 
     def dump(self) -> Plain:
-        return {
-            "view": self.view.dump(),
-            "classifier": dump_learner(self.classifier),
-            "gives": self.gives,
-            "outputs": self.outputs,
-            "route": self.route,
-            "calibrator": self.calibrator and self.calibrator.dump(),
-            "class_weights": self.class_weights,
-            "cost_weighted": self.cost_weighted,
-            "ratio": self.prior_ratio,
-        }
+        values = [getattr(self, field.name) for field in fields(self)]
+        parts = {"view": self.view.dump(), "classifier": dump_learner(self.classifier)}
+        calibrator = self.calibrator and self.calibrator.dump()
+        return dict(zip(STORED_NAMES, values, strict=True)) | parts | {"calibrator": calibrator}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(
-            View.load(plain["view"]),
-            load_learner(plain["classifier"]),
-            plain["gives"],
-            plain["outputs"],
-            plain["route"],
-            plain["calibrator"] and Calibrator.load(plain["calibrator"]),
-            *(plain[key] for key in ("class_weights", "cost_weighted", "ratio")),
-        )
+        parts = {"view": View.load(plain["view"]), "classifier": load_learner(plain["classifier"])}
+        parts["calibrator"] = plain["calibrator"] and Calibrator.load(plain["calibrator"])
+        return cls(*((plain | parts)[key] for key in STORED_NAMES))

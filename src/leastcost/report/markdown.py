@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from leastcost.data.check_report import CheckReport
 from leastcost.report import words
+from leastcost.report.text import paragraphs
 from leastcost.training.evaluation.records import Evaluation
 
 MOST_ROWS = 30
@@ -37,45 +38,30 @@ def labels(checks: CheckReport) -> str:
     shares = [(name, f"{rows:,}", words.percent(rows / labelled)) for name, rows in by_size if rows]
     results = [(result.name, result.status, result.detail) for result in checks.results]
     skipped = f" Rows with no usable label: {checks.skipped:,}." if checks.skipped else ""
-    return _document(
+    return paragraphs(
         "## Labels",
         f"{words.count(checks.rows, 'row')} in {words.count(len(shares), 'class', 'classes')}.{skipped}",
-        _first_rows(["Class", "Rows", "Share"], shares),
+        first_rows(["Class", "Rows", "Share"], shares),
         _section("Checks", table(["Check", "Result", "Detail"], results)),
     )
 
 
 def training(version: str, evaluation: Evaluation, files: dict[str, str]) -> str:
     """A training's result. `files` says where each file is, as text: the UI drops a file:// link's target."""
-    promotion = evaluation.promotion
-    return _document(
+    promotion, model = evaluation.promotion, f"this model ({evaluation.strategy}, {evaluation.learner})"
+    return paragraphs(
         f"# {text(evaluation.name)} {text(version)}",
         text(words.headline(evaluation.outcome)),
         f"**{words.verdict(promotion)}:** {text(promotion.reason)}",
         _section("Warnings", _bullets(evaluation.warnings)),
-        _section("Result", _result(evaluation)),
+        _section("Result", table(*words.result_table(model, evaluation.outcome))),
         _section("Costs", _bullets(evaluation.costs)),
         _section("Cost by strategy", _comparison(evaluation)),
         _section("Weights", _weights(evaluation)),
-        _section("Relabelled rows", _relabelled(evaluation)),
+        _section("Relabelled rows", first_rows(*words.relabel_table(evaluation.relabelled or {}))),
         _section("Notes", _bullets(evaluation.notes)),
-        _section("Files", _first_rows(["File", "Where"], list(files.items()))),
+        _section("Files", first_rows(["File", "Where"], list(files.items()))),
     )
-
-
-def _result(evaluation: Evaluation) -> str:
-    outcome = evaluation.outcome
-    deciders = [
-        (f"this model ({evaluation.strategy}, {evaluation.learner})", outcome.cost, outcome.savings),
-        ("a cost-blind model", outcome.blind_cost, outcome.blind_savings),
-        (
-            f'always "{outcome.constant_action}"',
-            outcome.constant_cost,
-            None if outcome.savings is None else 0,
-        ),
-    ]
-    rows = [(name, words.money(cost), words.percent(savings)) for name, cost, savings in deciders]
-    return table(["Decided by", "Cost", "Savings"], rows)
 
 
 def _comparison(evaluation: Evaluation) -> str:
@@ -91,36 +77,23 @@ def _comparison(evaluation: Evaluation) -> str:
         )
         for candidate in evaluation.comparison
     ]
-    return _first_rows(header, rows)
+    return first_rows(header, rows)
 
 
 def _weights(evaluation: Evaluation) -> str:
     heaviest = sorted((evaluation.class_weights or {}).items(), key=lambda item: -item[1])
-    return _document(
-        _first_rows(
-            ["Class", "Mean row weight"], [(name, words.weight(weight)) for name, weight in heaviest]
-        ),
+    return paragraphs(
+        first_rows(["Class", "Mean row weight"], [(name, words.weight(weight)) for name, weight in heaviest]),
         f"Route to the learner: {text(evaluation.weight_route)}" if evaluation.weight_route else "",
     )
 
 
-def _relabelled(evaluation: Evaluation) -> str:
-    moves = [
-        (name, action, rows)
-        for name, actions in (evaluation.relabelled or {}).items()
-        for action, rows in actions.items()
-        if rows
-    ]
-    moves.sort(key=lambda move: -move[2])
-    return _first_rows(["Class", "New label", "Rows"], [(name, to, f"{rows:,}") for name, to, rows in moves])
-
-
-def _first_rows(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    return _document(table(header, rows[:MOST_ROWS]), _rest(rows)) if rows else ""
+def first_rows(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return paragraphs(table(header, rows[:MOST_ROWS]), _rest(rows)) if rows else ""
 
 
 def _bullets(lines: Sequence[str]) -> str:
-    return _document("\n".join(f"- {text(line)}" for line in lines[:MOST_ROWS]), _rest(lines))
+    return paragraphs("\n".join(f"- {text(line)}" for line in lines[:MOST_ROWS]), _rest(lines))
 
 
 def _rest(items: Sequence[object]) -> str:
@@ -131,5 +104,5 @@ def _section(title: str, body: str) -> str:
     return f"## {title}\n\n{body}" if body else ""
 
 
-def _document(*blocks: str) -> str:
-    return "\n\n".join(filter(None, blocks))
+def warnings(found: Sequence[str]) -> list[str]:
+    return [f"**Warning:** {text(warning)}" for warning in found[:MOST_ROWS]]

@@ -2,7 +2,7 @@
 
 from leastcost.monitoring.result import BatchResult, Finding, Labelled, MonitorResult
 from leastcost.report import words
-from leastcost.report.markdown import MOST_ROWS, table, text
+from leastcost.report.markdown import MOST_ROWS, table, text, warnings
 
 MOST_BATCHES = 10
 
@@ -32,11 +32,11 @@ def summary(result: MonitorResult) -> list[str]:
 
 
 def markdown(result: MonitorResult) -> str:
-    blocks = [f"# Monitoring {text(result.name)}", text(headline(result)), *_warnings(result.warnings)]
+    blocks = [f"# Monitoring {text(result.name)}", text(headline(result)), *warnings(result.warnings)]
     for batch in _shown(result):
         findings = sorted(batch.findings, key=lambda finding: not finding.breach)[: 2 * MOST_ROWS]
         rows = [(_title(each), *_figures(each), _verdict(each)) for each in findings]
-        blocks += [f"## {text(batch.decisions)}", text(_size(batch)), *_warnings(batch.warnings)]
+        blocks += [f"## {text(batch.decisions)}", text(_size(batch)), *warnings(batch.warnings)]
         blocks += [table(["Measure", "Expected", "Found", "Verdict"], rows)] if rows else []
         if batch.labels:
             blocks += [*map(text, _labels(batch.labels)), *_calibration(batch.labels)]
@@ -122,7 +122,3 @@ def _calibration(labels: Labelled) -> list[str]:
     ]
     header = [f'Probability of "{labels.band_class}"', "Rows", "Predicted", "Observed"]
     return [table(header, rows)] if rows else []
-
-
-def _warnings(warnings: list[str]) -> list[str]:
-    return [f"**Warning:** {text(warning)}" for warning in warnings[:MOST_ROWS]]

@@ -4,24 +4,17 @@ from leastcost.report import markdown as md
 from leastcost.report import text, words
 from leastcost.runs.results import RelabelResult
 
-HEADER = ["Class", "New label", "Rows"]
-
 
 def describe(result: RelabelResult) -> str:
-    table = text.table(HEADER, _moves(result), text_columns=2)
+    header, moves = words.relabel_table(result.relabelled)
+    table = text.table(header, moves[: md.MOST_ROWS], text_columns=2)
     return text.paragraphs(_headline(result), table, text.warnings(result.warnings))
 
 
 def markdown(result: RelabelResult) -> str:
-    warnings = (f"**Warning:** {md.text(warning)}" for warning in result.warnings)
-    return text.paragraphs(md.text(_headline(result)), md.table(HEADER, _moves(result)), *warnings)
+    table = md.first_rows(*words.relabel_table(result.relabelled))
+    return text.paragraphs(md.text(_headline(result)), table, *md.warnings(result.warnings))
 
 
 def _headline(result: RelabelResult) -> str:
     return f"Wrote {words.count(result.rows, 'row')} to {result.output}."
-
-
-def _moves(result: RelabelResult) -> list[tuple[str, str, str]]:
-    moves = [(name, new, rows) for name, labels in result.relabelled.items() for new, rows in labels.items()]
-    largest = sorted(moves, key=lambda move: -move[2])[: md.MOST_ROWS]
-    return [(name, new, f"{rows:,}") for name, new, rows in sorted(largest)]

@@ -2,24 +2,17 @@
 
 from leastcost.data.check_report import CheckReport
 from leastcost.report import text, words
+from leastcost.report.markdown import MOST_ROWS
 from leastcost.runs.results import TrainResult
-
-MOST_ROWS = 30
 
 
 def trained(result: TrainResult) -> str:
-    outcome = result.outcome
-    deciders = [
-        (f"{result.version} ({result.strategy}, {result.learner})", outcome.cost, outcome.savings),
-        ("a cost-blind model", outcome.blind_cost, outcome.blind_savings),
-        (f'always "{outcome.constant_action}"', outcome.constant_cost, None if result.savings is None else 0),
-    ]
-    rows = [(name, words.money(cost), words.percent(savings)) for name, cost, savings in deciders]
+    outcome, model = result.outcome, f"{result.version} ({result.strategy}, {result.learner})"
     stored = "is already there" if result.unchanged else "is stored"
     current = f"{result.current} stays current" if result.current else "no version is current"
     return text.paragraphs(
         words.headline(outcome),
-        text.table(["Decided by", "Cost", "Savings"], rows),
+        text.table(*words.result_table(model, outcome)),
         f"{result.name} {result.version} {stored} and "
         + ("is the current version." if result.promoted else f"is not promoted; {current}.")
         + f" {result.reason}",

@@ -91,3 +91,21 @@ def verdict(promotion: Promotion) -> str:
 def remark(candidate: Candidate) -> str:
     """What became of a strategy in the comparison."""
     return ": ".join(filter(None, ["chosen" if candidate.chosen else "", candidate.note]))
+
+
+def result_table(model: str, outcome: Outcome) -> tuple[list[str], list[tuple[str, ...]]]:
+    deciders = [
+        (model, outcome.cost, outcome.savings),
+        ("a cost-blind model", outcome.blind_cost, outcome.blind_savings),
+        (
+            f'always "{outcome.constant_action}"',
+            outcome.constant_cost,
+            None if outcome.savings is None else 0,
+        ),
+    ]
+    return ["Decided by", "Cost", "Savings"], [(who, money(c), percent(saved)) for who, c, saved in deciders]
+
+
+def relabel_table(relabelled: dict[str, dict[str, int]]) -> tuple[list[str], list[tuple[str, ...]]]:
+    moves = sorted((-rows, name, new) for name, labels in relabelled.items() for new, rows in labels.items())
+    return ["Class", "New label", "Rows"], [(name, new, f"{-rows:,}") for rows, name, new in moves if rows]

@@ -53,8 +53,7 @@ def load_training_data(config: Config, source: Source, counts: dict[str, int]) -
     table = config.cost_table().resolve(classes, totals)
     unread = set(config.data.exclude) - {*_roles(config), *table.columns}
     columns = [name for name in source.schema.names if name not in unread]
-    sample = load_rows(source, columns, config.data.label, classes, config.memory, config.seed)
-    frame, positions = sample.frame, sample.positions
+    frame, positions = load_rows(source, columns, config.data.label, counts, config.memory, config.seed)
     y = encode_labels(frame[config.data.label], classes)
     prior_ratio, notes = _prior_ratio(config, classes, totals, np.bincount(y, minlength=len(classes)))
     priced, warnings = _priced(config, table, frame)

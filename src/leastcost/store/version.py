@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 8 << 20
 REMEDY = "Restore the version from a backup, go back with `leastcost models rollback`, or train again."
 
-# Bytes, a file or folder to copy, or a function that makes either from the version's name.
+# Bytes, a file to copy, or a function that makes either from the version's name.
 Content = bytes | Location | Callable[[str], bytes | Location]
 
 
@@ -46,7 +46,7 @@ class Version:
     def write(cls, location: Location, files: Mapping[str, Content], record: Provenance) -> "Version":
         stored: dict[str, StoredFile] = {}
         for name, content in files.items():
-            stored |= _store(location, name, content(location.name) if callable(content) else content)
+            stored[name] = _store(location, name, content(location.name) if callable(content) else content)
         manifest = Manifest(
             **{field: getattr(record, field) for field in Provenance.model_fields},
             format=FORMAT,
@@ -107,20 +107,13 @@ class Version:
             raise StoreError(f"{file} is damaged: its hash is not the one in the manifest. {REMEDY}")
 
 
-def _store(folder: Location, name: str, content: bytes | Location) -> dict[str, StoredFile]:
+def _store(folder: Location, name: str, content: bytes | Location) -> StoredFile:
     if name == MANIFEST or not re.fullmatch(FILE_NAME, name):
         raise ValueError(f"{name!r} cannot name a file of a version.")
-    target = folder / name
-    if not isinstance(content, Location):
-        target.write_bytes(content)
-        return {name: StoredFile(size=len(content), sha256=hashlib.sha256(content).hexdigest())}
-    if not content.is_folder():
-        return {name: _copy(content, target)}
-    stored: dict[str, StoredFile] = {}
-    for child in content.children():
-        if not child.name.startswith("."):
-            stored |= _store(folder, f"{name}/{child.name}", child)
-    return stored
+    if isinstance(content, Location):
+        return _copy(content, folder / name)
+    (folder / name).write_bytes(content)
+    return StoredFile(size=len(content), sha256=hashlib.sha256(content).hexdigest())
 
 
 def _copy(source: Location, target: Location) -> StoredFile:

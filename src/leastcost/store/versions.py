@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from leastcost.config import Config
     from leastcost.model import Model
 
-__all__ = ["Provenance", "Store", "Version"]
-
 
 @dataclass(frozen=True)
 class Store:

@@ -11,9 +11,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.builtin.logistic import Logistic
-from leastcost.learners.metacost.boosted import Boosted
+from leastcost.learners.metacost.boosted import BoostingPath
 from leastcost.learners.metacost.ensemble import Resampling, blocks, combine, estimate, fit_final, tally
-from leastcost.learners.metacost.general import General
+from leastcost.learners.metacost.general import GeneralPath
 
 P_AND_Q = [(True, True), (True, False), (False, True), (False, False)]
 CONVERGED = LogisticRegression(solver="newton-cg", tol=1e-10, max_iter=1000)
@@ -101,7 +101,7 @@ def test_categories_with_hardly_any_rare_rows_need_no_slow_fallback(monkeypatch)
     X = np.eye(30)[random.integers(30, size=20_000)]
     y = random.random(20_000) < X @ np.geomspace(0.0002, 0.05, 30)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
-    monkeypatch.delattr(General, "fit")
+    monkeypatch.delattr(GeneralPath, "fit")
     found = estimate(LogisticRegression(), X, y, Resampling(4)).probabilities
     np.testing.assert_allclose(found, textbook(CONVERGED, X, y, Resampling(4)), atol=2e-4)
 
@@ -122,8 +122,9 @@ def test_sparse_rows_and_the_built_in_learner_take_the_logistic_path():
     X = ((X - X.mean(axis=0)) / X.std(axis=0)).astype(np.float32)
     expected = textbook(CONVERGED, X.astype(float), y, Resampling(4))
     for estimator, rows in [(LogisticRegression(), sparse.csr_array(X)), (Logistic(), X)]:
-        found = estimate(estimator, rows, y, Resampling(4), keep_models=True)
-        kept = np.mean([model.predict_proba(rows) for model in found.models], axis=0)
+        totals = tally(estimator, rows, y, Resampling(4), range(4), keep_models=True)
+        found = combine([totals])
+        kept = np.mean([model.predict_proba(rows) for model in totals.models.values()], axis=0)
         assert found.path == "logistic"
         np.testing.assert_allclose([found.probabilities, kept], [expected, expected], atol=1e-3)
 
@@ -164,7 +165,7 @@ def test_memory_does_not_grow_with_the_resamples(estimator):
 def test_the_boosting_path_thins_the_common_class_without_bias_and_can_be_turned_off():
     X, y = skewed(20_000, rare=0.02)
     X, booster = X.astype(np.float32), Boosting(rounds=40)
-    chance = Boosted(booster, X, y, Resampling()).chance
+    chance = BoostingPath(booster, X, y, Resampling()).chance
     assert (chance[y == 1] == 1).all() and chance[y == 0].mean() < 0.25
 
     fast, exact = (estimate(booster, X, y, Resampling(6, q=False, fast=on)) for on in (True, False))

@@ -160,14 +160,7 @@ class Blend(BuiltIn):
     rows' out-of-fold probabilities.
     """
 
-    def fit(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        sample_weight: np.ndarray | None = None,
-        folds: np.ndarray | None = None,
-        groups: np.ndarray | None = None,
-    ) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, folds: Any = None, groups: Any = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, np.float64)
         live = np.flatnonzero(weights) if not weights.all() else slice(None)

@@ -162,6 +162,7 @@ def by_class(predicted: np.ndarray) -> np.ndarray:
     return predictions / predictions.sum(axis=1, keepdims=True)
 
 
+@dataclass(eq=False, repr=False)
 class Boosting(BuiltIn):
     """Boosted trees with native nulls and categories.
 
@@ -169,26 +170,10 @@ class Boosting(BuiltIn):
     left in `rounds_`. `params` override the XGBoost parameters in DEFAULTS.
     """
 
-    def __init__(
-        self,
-        cardinalities: tuple[int, ...] = (),
-        random_state: int = 0,
-        n_jobs: int | None = None,
-        rounds: int | None = None,
-        params: Mapping[str, Any] | None = None,
-    ):
-        super().__init__(cardinalities, random_state, n_jobs)
-        self.rounds = rounds
-        self.params = params
+    rounds: int | None = None
+    params: Mapping[str, Any] | None = None
 
-    def fit(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        sample_weight: np.ndarray | None = None,
-        folds: np.ndarray | None = None,
-        groups: np.ndarray | None = None,
-    ) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, folds: Any = None, groups: Any = None) -> Self:
         """Given `folds`, it also leaves raw out-of-fold probabilities in `out_of_fold_`."""
         self.classes_, codes = np.unique(y, return_inverse=True)
         grower = Grower(len(self.classes_), self.cardinalities, self.random_state, self.n_jobs, self.params)

@@ -1,6 +1,7 @@
 """Logistic regression on imputed, standardised and one-hot columns."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,18 +17,11 @@ MOST_NEWTON_COEFFICIENTS = 400
 ROWS_AT_ONCE = 16_384
 
 
+@dataclass(eq=False, repr=False)
 class Logistic(BuiltIn):
     """Multinomial logistic regression with an L2 penalty; `C` is as in scikit-learn."""
 
-    def __init__(
-        self,
-        cardinalities: tuple[int, ...] = (),
-        random_state: int = 0,
-        n_jobs: int | None = None,
-        C: float = 1.0,
-    ):
-        super().__init__(cardinalities, random_state, n_jobs)
-        self.C = C
+    C: float = 1.0
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)

@@ -31,7 +31,6 @@ class Estimate:
     probabilities: np.ndarray
     never_left_out: int
     path: str
-    models: tuple[Any, ...] = ()
 
 
 def estimate(estimator: Any, X: Any, y: Any, resampling: Resampling, **options: Any) -> Estimate:
@@ -86,5 +85,4 @@ def combine(tallies: Iterable[VoteTotals]) -> Estimate:
     """The estimate from the tallies of all blocks, in any order."""
     whole = merged(tallies)
     p = whole.totals / whole.totals.sum(axis=1, keepdims=True)
-    models = tuple(model for _, model in sorted(whole.models.items()))
-    return Estimate(p, whole.never_left_out, whole.path, models)
+    return Estimate(p, whole.never_left_out, whole.path)

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from leastcost.costs.capacity import assign, slots
+from leastcost.costs.capacity import assign
 from leastcost.costs.decisions import best_constant, least, realised, risks
+from leastcost.costs.limits import slots
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.records import Gain
 
