@@ -26,13 +26,15 @@ class Handle(Generic[T]):
             key: Handle(workspace, part) for key, part in fields.items() if isinstance(part, Prepared)
         }
         self._rest = replace(value, **dict.fromkeys([*arrays, *self._models, *self._inner]))  # type: ignore[type-var]
-        plain.write_arrays(self._folder / "arrays.npz", arrays)
+        self._arrays = self._folder / "arrays.npz" if arrays else None
+        if self._arrays:
+            plain.write_arrays(self._arrays, arrays)
         for key in self._models:
             for file, content in plain.to_files(fields[key].dump()).items():
                 (self._folder / key / file).write_bytes(content)
 
     def load(self) -> T:
-        fields: dict[str, Any] = plain.read_arrays(self._folder / "arrays.npz")
+        fields: dict[str, Any] = plain.read_arrays(self._arrays) if self._arrays else {}
         for key in self._models:
             files = ((self._folder / key / file).read_bytes() for file in (plain.TREE, plain.ARRAYS))
             fields[key] = Model.load(plain.from_files(*files))
