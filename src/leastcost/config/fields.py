@@ -1,5 +1,6 @@
 """What every part of a config shares: the base model, and values as people type them."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -24,6 +25,8 @@ NUMBER = re.compile(r"[-+]?([0-9]+(_[0-9]+)*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]
 URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{0,30}://")
 
 _SIZE = re.compile(r"(.{1,40}?) ?([kmgt])(i?)b", re.IGNORECASE)
+
+HOURS = {"h": 1, "d": 24, "w": 168}
 
 
 class BadKey(ValueError):
@@ -98,6 +101,24 @@ def _has_unit(size: int) -> int:
     return size
 
 
+def _duration(value: Any) -> float | str:
+    text = str(value).strip().lower()
+    unit = text[-1:] if text[-1:] in HOURS else ""
+    digits = text.removesuffix(unit).strip()
+    if not NUMBER.fullmatch(digits) or not 0 <= float(digits) < math.inf:
+        raise ValueError(
+            f"Expected a duration such as 12h, 90d or 4w, not {str(value)[:80]!r}. "
+            "Where `data.time` is a number, give a plain number."
+        )
+    return f"{float(digits):.15g}{unit}" if unit else float(digits)
+
+
+def _lasts(duration: float | str) -> float | str:
+    if not float(duration[:-1] if isinstance(duration, str) else duration):
+        raise ValueError("This duration must be more than 0.")
+    return duration
+
+
 def _absolute(location: str, info: ValidationInfo) -> str:
     if "\0" in location:
         raise ValueError("A path cannot hold a null character.")
@@ -126,6 +147,10 @@ Share = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[int, BeforeValidator(_count), Field(ge=0, lt=2**63)]
 Positive = Annotated[Count, Field(ge=1)]
 Bytes = Annotated[int, BeforeValidator(_bytes), Field(lt=2**63), AfterValidator(_has_unit)]
+Delay = Annotated[float | str, BeforeValidator(_duration)]
+"""Text such as "90d", or a plain number for a time column of numbers. `data.times.span` measures it."""
+Duration = Annotated[Delay, AfterValidator(_lasts)]
+"""A `Delay` of more than 0."""
 Place = Annotated[
     Text,
     BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value),

@@ -1,0 +1,113 @@
+"""The time column as numbers, and which rows are old enough and new enough to learn from.
+
+Dates, timestamps and ISO 8601 text are *calendar* times, in days since 1970 (UTC). A number is itself.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from leastcost.config.fields import HOURS, Duration
+from leastcost.data.schema import kind_of, zone_of
+from leastcost.data.values import as_microseconds, as_numbers, as_text, plain, select
+from leastcost.errors import ConfigError, DataError
+
+TimeColumn: TypeAlias = pd.Series | pa.ChunkedArray | pa.Array
+
+DAY_SECONDS = 86_400
+
+
+def as_times(column: TimeColumn, name: str | None = None) -> np.ndarray:
+    """Each row's time as float64. `name` is for messages, since an Arrow column has none of its own."""
+    times, _ = read_times(column, name)
+    refuse_nulls(int(np.isnan(times).sum()), name or getattr(column, "name", None))
+    return times
+
+
+def is_calendar(column: TimeColumn, name: str | None = None) -> bool:
+    """Whether the times are days since 1970, and not plain numbers."""
+    return read_times(column, name)[1]
+
+
+def read_times(column: TimeColumn, name: str | None = None) -> tuple[np.ndarray, bool]:
+    """The times with NaN for a null, and whether they are calendar times."""
+    if isinstance(column, pd.Series):
+        name, column = name or column.name, select(column.to_frame("time"), ["time"])["time"]
+    values = plain(pa.chunked_array([column]) if isinstance(column, pa.Array) else column)
+    kind = kind_of(values.type)
+    if kind in ("number", "boolean", "null"):
+        return as_numbers(values).astype(np.float64), kind_of(column.type) == "date"
+    if kind == "date":
+        return _days(values), True
+    try:
+        text = as_text(values).combine_chunks().dictionary_encode()
+    except pa.ArrowException:
+        raise _unclear(values.drop_null()[0].as_py(), name) from None
+    distinct, calendar = _parsed(text.dictionary.to_pandas(), name)
+    return np.append(distinct, np.nan)[text.indices.fill_null(len(distinct)).to_numpy()], calendar
+
+
+def refuse_nulls(nulls: int, name: str | None) -> None:
+    if nulls:
+        raise DataError(f"{_subject(name)} is null in {nulls:,} rows. Fill it in, or remove `data.time`.")
+
+
+def span(duration: Duration, calendar: bool, key: str) -> float:
+    """A duration in the units of `as_times`. `key` is the config key that gave it."""
+    if isinstance(duration, str):
+        length = float(duration[:-1])
+        if length and not calendar:
+            raise ConfigError(
+                f"`{key}` is {duration}, but `data.time` holds numbers, whose unit is unknown. "
+                "Give a plain number in the units of that column, or store it as dates."
+            )
+        return length * HOURS[duration[-1]] / 24
+    if duration and calendar:
+        raise ConfigError(
+            f"`{key}` is {duration:g}, but `data.time` holds dates. "
+            f"Add a unit, h, d or w, as in {duration:g}d."
+        )
+    return float(duration)
+
+
+def describe_time(value: float, calendar: bool) -> str:
+    """A date, with the time of day in UTC unless that is midnight, or else the number."""
+    if not calendar:
+        return str(int(value)) if float(value).is_integer() else f"{value:.15g}"
+    moment = np.datetime64(round(value * DAY_SECONDS), "s")
+    return str(moment).replace("T", " ").removesuffix(" 00:00:00")
+
+
+def learnable(times: np.ndarray, newest: float, maturity: float | None, window: float | None) -> np.ndarray:
+    """The rows that are at least `maturity` older than `newest`, and less than `window` older than that."""
+    ages, youngest = newest - times, maturity or 0.0
+    # Times of day are rounded fractions, so an age of exactly 90 days can come out a hair to either side.
+    slack = 2 * np.spacing(abs(newest))
+    mature = ages >= max(youngest - slack, 0)
+    return mature if window is None else mature & (ages < youngest + window - slack)
+
+
+def _days(column: pa.ChunkedArray) -> np.ndarray:
+    return as_microseconds(column, zone_of(column.type)).cast(pa.int64()).to_numpy() / (DAY_SECONDS * 1e6)
+
+
+def _parsed(text: pd.Series, name: str | None) -> tuple[np.ndarray, bool]:
+    if (numbers := pd.to_numeric(text, errors="coerce")).notna().all():
+        return numbers.to_numpy(np.float64), False
+    stamps = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+    if stamps.isna().any():
+        raise _unclear(text[stamps.isna()].iloc[0], name)
+    return _days(pa.chunked_array([pa.array(stamps)])), True
+
+
+def _unclear(value: object, name: str | None) -> DataError:
+    return DataError(
+        f"{_subject(name)} holds {str(value)[:80]!r}, whose place in time is unclear. "
+        "Store it as a timestamp, a number, or text such as 2026-01-31."
+    )
+
+
+def _subject(name: str | None) -> str:
+    return "The time column" if name is None else f"The time column {name!r}"
