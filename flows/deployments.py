@@ -16,7 +16,7 @@ from leastcost.flows.relabel import relabel
 from leastcost.flows.score import score
 from leastcost.flows.train import train
 from leastcost.tasks.artifacts import slug
-from leastcost.tasks.monitor import BREACH_EVENT, resource_id
+from leastcost.tasks.events import BREACH_EVENT, resource_id
 
 
 def deployments(config: str | Path, work_pool: str | None = None) -> list[RunnerDeployment]:

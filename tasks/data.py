@@ -9,6 +9,7 @@ from leastcost.runs.run import Run
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import say, step, warn
 from leastcost.training.dataset import Dataset
+from leastcost.training.splits import split
 from leastcost.training.workspace import Handle
 
 
@@ -32,13 +33,15 @@ def load_rows(run: Run, checks: CheckReport) -> tuple[Handle[Dataset], list[str]
 @step("load rows", retry=True)
 def load_and_split(run: Run, checks: CheckReport) -> Splits:
     loaded = _load(run, checks)
-    training, holdout, description = loaded.split(run.config)
-    parts = {"all rows": loaded.data, "training rows": training, "the holdout": holdout}
+    sides = split(loaded.data, loaded.frame, run.config.holdout, run.config.seed)
+    parts = {"all rows": loaded.data, "training rows": sides.training, "the holdout": sides.holdout}
     whole, first, second = (Handle(run.workspace, data, name) for name, data in parts.items())
-    return Splits(whole, first, second, description, checks, loaded.notes, loaded.warnings)
+    return Splits(
+        whole, first, second, sides.description, checks, loaded.notes, loaded.warnings + sides.warnings
+    )
 
 
 def _load(run: Run, checks: CheckReport) -> TrainingData:
-    loaded = load_training_data(run.config, run.source, checks.counts)
+    loaded = load_training_data(run.config, run.source, checks)
     say("Loaded %s rows with %d features.", f"{len(loaded.data):,}", len(loaded.data.features.columns))
     return loaded

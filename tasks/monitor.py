@@ -1,21 +1,13 @@
 """Examining decisions, and announcing what is wrong with them."""
 
-from prefect.events import emit_event
-from prefect.events.worker import EventsWorker
-
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.watch import Watch
 from leastcost.report import monitoring
 from leastcost.tasks.artifacts import publish
+from leastcost.tasks.events import BREACH_EVENT, emit
 from leastcost.tasks.runtime import say, step, warn
 
-BREACH_EVENT = "leastcost.monitor.breach"
 MOST_IN_EVENT = 20
-
-
-def resource_id(name: str) -> str:
-    """The Prefect resource that a model's events are about."""
-    return f"leastcost.model.{name}"
 
 
 @step("examine batches", retry=True)
@@ -40,10 +32,7 @@ def announce(result: MonitorResult) -> None:
         for finding in batch.breaches
     ]
     warn(monitoring.headline(result))
-    resource = {"prefect.resource.id": resource_id(result.name)}
-    if emit_event(BREACH_EVENT, resource=resource, payload={"breaches": breaches[:MOST_IN_EVENT]}):
-        # Events leave from a background thread, and the batches are about to be marked as announced.
-        EventsWorker.instance().wait_until_empty()
+    emit(BREACH_EVENT, result.name, {"breaches": breaches[:MOST_IN_EVENT]})
 
 
 @step("mark batches as monitored", retry=True)

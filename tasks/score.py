@@ -1,5 +1,7 @@
 """The tasks of the score flow."""
 
+from prefect import get_run_logger
+
 from leastcost.config import Config
 from leastcost.data.location import Location
 from leastcost.data.source import Source
@@ -68,6 +70,9 @@ def summarise(
     batches = [outcome for outcome in outcomes if isinstance(outcome, BatchSummary)]
     faults = [str(outcome) for outcome in outcomes if isinstance(outcome, LeastcostError)]
     result = ScoreResult.of(scorer.config.name, scorer.version.name, str(output), batches, decided_before)
+    result = result.model_copy(update={"warnings": scorer.warnings})
+    for warning in result.warnings:
+        get_run_logger().warning("%s", warning)
     # A schedule that finds nothing would bury the last summary that said something.
     if outcomes:
         publish(result.name, "decisions", scores.markdown(result, faults))

@@ -10,12 +10,14 @@ from leastcost.runs.new_version import Measured, Splits
 from leastcost.runs.results import REPORT, TrainResult, evaluation_of
 from leastcost.runs.run import Run
 from leastcost.tasks.artifacts import publish
+from leastcost.tasks.events import REFUSAL_EVENT, emit
 from leastcost.tasks.runtime import say, step
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.diagnostics import diagnose
 from leastcost.training.evaluation.outcome import decisions_of, measure
 from leastcost.training.evaluation.records import Evaluation, Promotion
 from leastcost.training.fit import Fit
+from leastcost.training.plan import Plan
 from leastcost.training.promotion import judge
 from leastcost.training.workspace import Handle
 
@@ -31,14 +33,16 @@ def evaluate(run: Run, holdout: Handle[Dataset], challenger: Handle[Fit], blind:
     data, predictor, seed = holdout.load(), challenger.load().model.predictor, run.config.seed
     say("Measuring savings on a holdout of %s rows.", f"{len(data):,}")
     decisions = decisions_of(predictor, data)
-    outcome = measure(data, decisions.actions, blind.load().model.predictor, seed)
+    outcome = measure(data, decisions, blind.load().model.predictor, seed)
     return Measured(Handle(run.workspace, decisions), outcome, diagnose(data, predictor, decisions, seed))
 
 
 @step("compare with the champion", retry=True)
-def challenge(run: Run, holdout: Handle[Dataset], measured: Measured) -> Promotion:
-    comparison = compare_with_current(run, holdout.load(), measured.decisions.load().actions)
-    return judge(run.config.promote, measured.outcome, comparison)
+def challenge(run: Run, data: Handle[Dataset], plan: Plan, measured: Measured) -> Promotion:
+    if run.config.promote != "never" and (champion := run.store.current_name()):
+        say("Comparing with the champion, %s.", champion)
+        return judge(run.config.promote, measured.outcome, compare_with_current(run, data.load(), plan))
+    return judge(run.config.promote, measured.outcome, None)
 
 
 summarise = step("summarise", retry=True)(new_version.summarise)
@@ -61,8 +65,11 @@ def conclude(run: Run, name: str, unchanged: bool = False) -> TrainResult:
     version = run.store.find(name)
     new_version.promote_if_due(run, version)
     files = {file: str(version.location / file) for file in version.manifest.files}
-    publish(run.config.name, "training", markdown.training(name, evaluation_of(version), files))
-    result = TrainResult.of(run.store, version, unchanged)
+    result, evaluation = TrainResult.of(run.store, version, unchanged), evaluation_of(version)
+    publish(result.name, "training", markdown.training(name, evaluation, files, result.current))
+    if evaluation.promotion.refusals and not unchanged:
+        payload = result.model_dump(include={"version", "current", "reason"})
+        emit(REFUSAL_EVENT, result.name, {**payload, "refusals": evaluation.promotion.refusals})
     verdict = "is current" if result.promoted else "is not promoted"
     get_run_logger().info("%s %s %s. %s", result.name, name, verdict, result.reason)
     for warning in result.warnings:

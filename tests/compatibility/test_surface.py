@@ -15,7 +15,7 @@ from leastcost.cli.commands import app
 from leastcost.config import STRATEGIES, Config
 from leastcost.flows.deployments import deployments
 from leastcost.scoring.decider import Decider
-from leastcost.tasks.monitor import BREACH_EVENT, resource_id
+from leastcost.tasks.events import BREACH_EVENT, REFUSAL_EVENT, resource_id
 
 RELEASED = Path(__file__).with_name("surface.txt")
 
@@ -83,7 +83,7 @@ def surface():
     yield from (f"config.strategy = {name}" for name in ("auto", *STRATEGIES))
     yield from (f"config.auto.candidates = {name}" for name in STRATEGIES)
     yield from commands("leastcost", typer.main.get_command(app))
-    yield f"event {BREACH_EVENT} on {resource_id('NAME')}"
+    yield from (f"event {event} on {resource_id('NAME')}" for event in (BREACH_EVENT, REFUSAL_EVENT))
 
 
 def test_nothing_released_has_changed_and_nothing_new_is_unrecorded():

@@ -68,15 +68,17 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
     from leastcost.runs.inputs import load_training_data
     from leastcost.runs.results import reference_checks
     from leastcost.store.versions import Store
+    from leastcost.training.splits import split
 
     source = Source.open(settings.data.path)
     checks = run_checks(source, settings, reference_checks(Store.of(settings)))
     checks.raise_if_failed()
-    loaded = load_training_data(settings, source, checks.counts)
-    notes = [f"Holdout: {loaded.split(settings)[2]}.", *loaded.notes]
+    loaded = load_training_data(settings, source, checks)
+    sides = split(loaded.data, loaded.frame, settings.holdout, settings.seed)
+    notes, warnings = [f"Holdout: {sides.description}.", *loaded.notes], loaded.warnings + sides.warnings
     costs = describe(loaded.data.table, loaded.data.costs)
-    data = {**checks.model_dump(mode="json"), "costs": costs, "notes": notes, "warnings": loaded.warnings}
-    show(data, terminal.checked(checks, costs, notes, loaded.warnings), as_json)
+    data = {**checks.model_dump(mode="json"), "costs": costs, "notes": notes, "warnings": warnings}
+    show(data, terminal.checked(checks, costs, notes, warnings), as_json)
 
 
 @app.command()

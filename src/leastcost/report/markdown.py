@@ -46,13 +46,18 @@ def labels(checks: CheckReport) -> str:
     )
 
 
-def training(version: str, evaluation: Evaluation, files: dict[str, str]) -> str:
+def training(version: str, evaluation: Evaluation, files: dict[str, str], current: str | None = None) -> str:
     """A training's result. `files` says where each file is, as text: the UI drops a file:// link's target."""
     promotion, model = evaluation.promotion, f"this model ({evaluation.strategy}, {evaluation.learner})"
+    verdict = words.verdict(promotion)
+    if current and promotion.promoted != (current == version):
+        verdict = f"{current} is current now. When {version} was trained"
+    elif current and not promotion.promoted:
+        verdict += f", so {current} is current"
     return paragraphs(
         f"# {text(evaluation.name)} {text(version)}",
         text(words.headline(evaluation.outcome)),
-        f"**{words.verdict(promotion)}:** {text(promotion.reason)}",
+        f"**{verdict}:** {text(promotion.reason)}",
         _section("Warnings", _bullets(evaluation.warnings)),
         _section("Result", table(*words.result_table(model, evaluation.outcome))),
         _section("Costs", _bullets(evaluation.costs)),

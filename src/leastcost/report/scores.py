@@ -19,6 +19,7 @@ def describe(result: ScoreResult) -> list[str]:
         _undecided(result),
         _unseen(result),
         before,
+        *(f"Warning: {warning}" for warning in result.warnings),
         f"Decisions: {result.output}",
     ]
     return [line for line in lines if line]

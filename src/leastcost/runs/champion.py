@@ -1,27 +1,86 @@
 """The current version, read from the store and held against a challenger."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 
-from leastcost.errors import DataError, StoreError
+from leastcost.costs.names import factorize
+from leastcost.data.identity import row_keys
+from leastcost.errors import LeastcostError
 from leastcost.runs.results import SEEN, evaluation_of
 from leastcost.runs.run import Run
+from leastcost.scoring.decider import Decider
+from leastcost.store.versions import Version
+from leastcost.training.champion import Champion, compare_with_champion
 from leastcost.training.dataset import Dataset
-from leastcost.training.promotion import Champion, Comparison, compare_with_champion
+from leastcost.training.plan import Plan
+from leastcost.training.promotion import Comparison
+
+# Sorting holds a key several times.
+BYTES_PER_KEY = 40
 
 
-def compare_with_current(run: Run, holdout: Dataset, actions: np.ndarray) -> Comparison | None:
-    if (name := run.store.current_name()) is None:
-        return None
+def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
+    name, since = (latest := run.store.history()[-1]).version, latest.at
+    refusals = sum(version.manifest.created > since for version in run.store.versions())
     try:
         current = run.store.find()
-        id_column, seen = current.manifest.id_column, np.load(io.BytesIO(current.read(SEEN)))
-        champion = Champion(name, current.model(), id_column, seen, evaluation_of(current).outcome)
-        ids = [name for name in run.source.schema.names if name == id_column]
-        frame = run.frame(holdout, [*champion.model.columns, *ids])
-        return compare_with_champion(champion, holdout, frame, actions, run.config.seed)
-    except (DataError, StoreError) as error:
+        if (label := current.manifest.config["data"]["label"]) != run.config.data.label:
+            conflict = (
+                f"{name} predicts {label!r}, not {run.config.data.label!r}, so this looks like another "
+                "model under the same `name` and `store`. Give it a name of its own"
+            )
+            return Comparison(name, refusals, conflict=conflict)
+        champion, id_column = _champion(run, current, data, refusals), current.manifest.id_column
+        read = {*champion.model.columns, *data.features.columns, id_column}
+        frame = run.frame(data, [column for column in run.source.schema.names if column in read])
+        keyed, new = [id_column] if id_column else champion.model.features.columns, None
+        if _knows_its_rows(current) and set(keyed) <= set(frame):
+            new = ~np.isin(row_keys(frame, id_column, keyed), np.load(io.BytesIO(current.read(SEEN))))
+        champion.model.features.transform(frame.head(1000).reindex(columns=champion.model.features.columns))
+    except LeastcostError as error:
         if isinstance(error.__cause__, OSError):
             raise
-        return Comparison(name, unusable=str(error))
+        return Comparison(name, refusals, unusable=str(error))
+    found = compare_with_champion(champion, data, frame, new, plan)
+    return replace(found, age=f"{found.age} It was trained on {current.manifest.created:%Y-%m-%d}.".strip())
+
+
+def seen_keys(run: Run, data: Dataset, labelled: int) -> tuple[np.ndarray, bool]:
+    """The keys of the rows that a version learned from or sampled from, and whether all of them fit."""
+    keys, fit = run.config.data, labelled * BYTES_PER_KEY <= max(run.config.memory, 10**8)
+    columns, found = [keys.id] if keys.id else list(data.features.columns), []
+    for table in (
+        run.source.batches([*columns, keys.label]) if fit else run.batches(data, [*columns, keys.label])
+    ):
+        codes, names = factorize(table[keys.label])
+        found.append(
+            row_keys(table, keys.id, columns)[np.append(np.isin(names, data.table.classes), False)[codes]]
+        )
+    return np.unique(np.concatenate(found)), fit
+
+
+def _champion(run: Run, version: Version, data: Dataset, refusals: int) -> Champion:
+    """Raises where `score` could not use the version either."""
+    model, evaluation, then = (
+        Decider.of(run.config, version).model,
+        evaluation_of(version),
+        version.manifest.config,
+    )
+    now = run.config.model_dump(mode="json")
+    same_table = model.costs == data.table or then["costs"] == now["costs"] == "balanced"
+    repriced = not same_table or any(then.get(key) != now[key] for key in ("capacity", "priors"))
+    return Champion(
+        version.name, model, evaluation.outcome, evaluation.diagnostics.importance, refusals, repriced
+    )
+
+
+def _knows_its_rows(version: Version) -> bool:
+    """Format 1 lists only the sample, beside which the other rows of its common classes would look new."""
+    manifest = version.manifest
+    return (
+        manifest.rows >= 0.98 * sum(manifest.class_counts.values())
+        if manifest.seen_all is None
+        else manifest.seen_all
+    )

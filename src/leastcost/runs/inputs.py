@@ -1,6 +1,6 @@
 """From a config and its checked Parquet to what the training core takes: plans and data sets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,19 @@ from leastcost.config import Config, WeightColumn
 from leastcost.costs.description import oddities
 from leastcost.costs.names import encode_labels
 from leastcost.costs.table import CostTable
-from leastcost.data.identity import row_keys
+from leastcost.data.check_report import CheckReport
+from leastcost.data.duplicates import copies, twins
 from leastcost.data.leakage import leakage_warnings
 from leastcost.data.sample import load_rows
+from leastcost.data.schema import kind_of
 from leastcost.data.source import Source
+from leastcost.data.times import as_times, is_calendar
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.learners.weights import checked, given_by_class
 from leastcost.training.dataset import Dataset
 from leastcost.training.plan import Plan
 from leastcost.training.selection import candidates, with_strategy
-from leastcost.training.splits import group_codes, split
+from leastcost.training.splits import group_codes
 from leastcost.training.strategies import strategy
 
 
@@ -30,10 +33,6 @@ class TrainingData:
     data: Dataset
     notes: list[str]
     warnings: list[str]
-
-    def split(self, config: Config) -> tuple[Dataset, Dataset, str]:
-        time = self.frame[config.data.time] if config.data.time else None
-        return split(self.data, self.frame, config.holdout, time, config.seed)
 
 
 def plans_of(config: Config, name: str = "") -> list[Plan]:
@@ -47,8 +46,8 @@ def plans_of(config: Config, name: str = "") -> list[Plan]:
     return [with_strategy(plan.with_fast_learner() if slow else plan, name)]
 
 
-def load_training_data(config: Config, source: Source, counts: dict[str, int]) -> TrainingData:
-    """`counts` has the classes to learn, with their rows in all of the data."""
+def load_training_data(config: Config, source: Source, checks: CheckReport) -> TrainingData:
+    counts, keys = checks.counts, config.data
     classes, totals = tuple(counts), np.array(list(counts.values()), dtype=np.float64)
     table = config.cost_table().resolve(classes, totals)
     unread = set(config.data.exclude) - {*_roles(config), *table.columns}
@@ -57,22 +56,43 @@ def load_training_data(config: Config, source: Source, counts: dict[str, int]) -
     y = encode_labels(frame[config.data.label], classes)
     prior_ratio, notes = _prior_ratio(config, classes, totals, np.bincount(y, minlength=len(classes)))
     priced, warnings = _priced(config, table, frame)
-    if not priced.all():
-        frame, positions, y = frame[priced].reset_index(drop=True), positions[priced], y[priced]
+    if checks.skipped:
+        warnings.append(f"{checks.skipped:,} of {checks.rows:,} rows have no usable label, and are left out.")
+    flat = [
+        field.name for field in source.schema if field.name in columns and kind_of(field.type) != "nested"
+    ]
+    # A sample holds both copies of a rare row but seldom of a common one, so dropping would move the priors.
+    copied = copies(frame, flat, bool(keys.id)) & (len(frame) == totals.sum())
+    if copied.any():
+        warnings.append(
+            f"{copied.sum():,} rows are copies of earlier ones, and are left out. Write each row once."
+        )
+    if not (kept := priced & ~copied).all():
+        frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
+    groups = group_codes(frame[keys.group]) if keys.group else None
+    if (
+        groups is None
+        and (groups := twins(frame, [c for c in flat if c not in (keys.id, keys.label)])) is not None
+    ):
+        warnings.append(
+            f"{len(groups) - len(np.unique(groups)):,} rows equal an earlier one, so each stays beside it in "
+            "every split. If they were written twice, remove them."
+        )
 
     column = _weight_column(config)
     data = Dataset.of(
         frame,
         y,
         table,
-        [*_roles(config), *config.data.exclude],
+        [*_roles(config), *keys.exclude],
         prior_ratio=prior_ratio,
         capacity=config.capacity or {},
-        groups=group_codes(frame[config.data.group]) if config.data.group else None,
+        groups=groups,
         weight_column=checked(frame[column], f"The column {column!r}") if column else None,
         positions=positions,
+        time=as_times(frame[keys.time]) if keys.time else None,
+        calendar=bool(keys.time) and is_calendar(frame[keys.time]),
     )
-    data = replace(data, keys=row_keys(frame, config.data.id, data.features.columns))
     warnings += [*leakage_warnings(data.features, data.X, y), *oddities(table, data.costs)]
     warnings += [
         f"Column {name!r} is missing from {len(files):,} of the files, and is read as null there."

@@ -13,6 +13,7 @@ from leastcost.data.location import redact
 from leastcost.errors import StoreError
 from leastcost.learners.weights import mean_by_class
 from leastcost.reference.profile import REFERENCE, Reference
+from leastcost.runs.champion import seen_keys
 from leastcost.runs.exports import relabel_counts, relabelled, weight_tables, write_tables
 from leastcost.runs.results import CHECKS, SEEN, evaluation_of
 from leastcost.runs.run import Run
@@ -23,7 +24,7 @@ from leastcost.training.evaluation.outcome import Decisions
 from leastcost.training.evaluation.records import EVALUATION, Diagnostics, Evaluation, Outcome, Promotion
 from leastcost.training.evaluation.savings import gain, realised_costs
 from leastcost.training.fit import Fit
-from leastcost.training.promotion import useless
+from leastcost.training.promotion import doubt
 from leastcost.training.selection import Selection
 from leastcost.training.workspace import Handle
 
@@ -91,7 +92,7 @@ def summarise(
     notes = ["The stored model was refitted on all rows, the holdout included.", *splits.notes]
     if data.capacity:
         notes.append("The holdout counts as one batch for `capacity`.")
-    doubts = [useless(measured.outcome) if promotion.against is None else ""]
+    doubts = [doubt(measured.outcome) if promotion.against is None else ""]
     if run.config.data.time and fit.out_of_fold is not None:
         refit = fit.out_of_fold[np.isin(np.asarray(data.positions), np.asarray(holdout.positions))]
         doubts.append(_concept_change(holdout, measured.decisions.load().actions, refit, run.config.seed))
@@ -146,7 +147,8 @@ def add_version(
         decisions.actions,
         holdout.costs,
     )
-    np.save(seen := io.BytesIO(), np.unique(np.asarray(data.keys)))
+    row_keys, seen_all = seen_keys(run, data, sum(checks.counts.values()))
+    np.save(seen := io.BytesIO(), row_keys)
     files: dict[str, Content] = {
         CHECKS: checks.model_dump_json(indent=2).encode(),
         EVALUATION: evaluation.model_dump_json().encode(),
@@ -173,6 +175,7 @@ def add_version(
         savings=evaluation.outcome.savings,
         id_column=keys.id,
         class_counts=checks.counts,
+        seen_all=seen_all,
     )
     return run.store.add(fit.model, files, provenance)
 

@@ -6,9 +6,13 @@ from functools import lru_cache
 
 from leastcost.config import Config
 from leastcost.data.source import Source
+from leastcost.errors import listed
 from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.scoring.decider import Decider
 from leastcost.store.versions import Store, Version
+
+TRAINING_KEYS = ("strategy", "learner", "weights", "decide", "metacost", "auto", "select", "priors", "seed")
+DATA_KEYS = ("label", "exclude", "time", "group")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,18 @@ class Scorer:
     @property
     def reference(self) -> Reference | None:
         return _load(self)[1]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Costs and capacity act at once, but a change to any of these keys waits for a training."""
+        then, now = self.version.manifest.config, self.config.model_dump(mode="json")
+        keys = {key: (then.get(key), now[key]) for key in TRAINING_KEYS}
+        keys |= {f"data.{key}": (then.get("data", {}).get(key), now["data"][key]) for key in DATA_KEYS}
+        changed = [key for key, (before, value) in keys.items() if before != value]
+        warning = (
+            f"{self.version.name} was trained under other settings than the config's: {listed(changed)}."
+        )
+        return [f"{warning} Train again to apply them."] if changed else []
 
     def check(self, source: Source) -> None:
         """Refuses a batch unless each of its files has every column that is needed."""

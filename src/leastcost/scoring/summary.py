@@ -81,6 +81,7 @@ class ScoreResult(BaseModel, frozen=True):
     constant_cost: float | None
     batches: list[BatchSummary]
     decided_before: int = 0
+    warnings: list[str] = []
 
     @classmethod
     def of(

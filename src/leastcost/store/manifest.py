@@ -40,6 +40,7 @@ class Provenance(BaseModel):
     savings: float | None
     id_column: str | None
     class_counts: dict[str, int]
+    seen_all: bool | None = None
 
 
 class StoredFile(BaseModel):

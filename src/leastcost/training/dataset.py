@@ -10,7 +10,7 @@ import pandas as pd
 from leastcost.costs.table import CostTable
 from leastcost.data.features import Features
 
-PER_ROW = ("X", "y", "groups", "weight_column", "positions", "keys")
+PER_ROW = ("X", "y", "groups", "weight_column", "positions", "time")
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Dataset:
     """`y` is positions in `table.classes`, and `costs` is [row or 1, action, class].
 
     `prior_ratio` says how many real rows each row of a class stands for. Under a `capacity`, the rows
-    are one batch. `positions` says where each row is in the input, and `keys` are their `row_keys`.
+    are one batch. `positions` says where each row is in the input. `time` is in days if `calendar`.
     """
 
     features: Features
@@ -31,7 +31,8 @@ class Dataset:
     groups: np.ndarray | None = None
     weight_column: np.ndarray | None = None
     positions: np.ndarray | None = None
-    keys: np.ndarray | None = None
+    time: np.ndarray | None = None
+    calendar: bool = False
 
     @classmethod
     def of(

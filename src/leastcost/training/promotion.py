@@ -1,131 +1,96 @@
-"""Whether a challenger replaces the champion, judged in money."""
+"""The verdict on a challenger: a pure function of its figures, the champion's, and the policy."""
 
 from dataclasses import dataclass
 
-import numpy as np
-import pandas as pd
-
-from leastcost.data.identity import row_keys
-from leastcost.model import Model
-from leastcost.training.dataset import Dataset
-from leastcost.training.evaluation.outcome import is_guessing
 from leastcost.training.evaluation.records import Gain, Outcome, Promotion
-from leastcost.training.evaluation.savings import baseline, decide, gain, realised_costs
 
-FEWEST_ROWS = 50
-FEWEST_RARE_ROWS = 5
-
-
-@dataclass(frozen=True)
-class Champion:
-    """The current version, the keys of the rows that it has `seen`, and its `outcome` on its own holdout."""
-
-    version: str
-    model: Model
-    id_column: str | None
-    seen: np.ndarray
-    outcome: Outcome
+# A change has lasted once it covers half of the rows, or a tenth and this many refused versions.
+MOST_REFUSALS = 3
+BY_HAND = "If the data is right, use `leastcost models promote`."
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The champion against a challenger. `gain` is None if they share too few unseen rows.
+    """The champion, `version`, against a challenger. `gain` is None if they share too few unseen rows.
 
-    `fails_on_unseen` says that the challenger is of no use on those rows, though it is on older ones.
+    A `conflict` always needs a person, and an `anomaly` in the new rows does until it has lasted. Both are
+    sentences, as is why the champion is `unusable`. `guessing` is the challenger's on the unseen rows.
+    `own` is the champion's outcome on its own holdout, if that was under today's costs.
     """
 
     version: str
+    refusals: int = 0
+    age: str = ""
+    unusable: str = ""
+    conflict: str = ""
+    anomaly: str = ""
+    new_share: float = 0.0
     unseen_rows: int = 0
     gain: Gain | None = None
+    guessing: bool = False
     own: Outcome | None = None
-    unusable: str = ""
-    fails_on_unseen: bool = False
 
-
-def compare_with_champion(
-    champion: Champion, holdout: Dataset, frame: pd.DataFrame, actions: np.ndarray, seed: int
-) -> Comparison:
-    """Both decide the rows of the holdout that the champion never saw, under today's costs."""
-    name, model, own, table = champion.version, champion.model, champion.outcome, holdout.table
-    if champion.id_column and champion.id_column not in frame:
-        return Comparison(name, own=own)
-    if model.has_probabilities:
-        p = pd.DataFrame(model.probabilities(frame), columns=model.classes)
-        theirs = decide(holdout, p.reindex(columns=table.classes, fill_value=0).to_numpy())
-    elif (model.costs.actions, model.classes) == (table.actions, table.classes):
-        theirs = model.answer(frame, holdout.costs)
-    else:
-        return Comparison(name, unusable="it has other actions or classes")
-    unseen = ~np.isin(row_keys(frame, champion.id_column, model.features.columns), champion.seen) & (
-        theirs >= 0
-    )
-    new = holdout.take(unseen)
-    if len(new) < FEWEST_ROWS or len(new) - new.counts.max() < FEWEST_RARE_ROWS:
-        return Comparison(name, len(new), own=own)
-    ours, constant = realised_costs(holdout, actions), baseline(holdout)[1]
-    # Older rows can hide bad new labels. Merely having few new rows does not count as failing.
-    saved = gain(ours[unseen], constant[unseen], new.groups, seed)
-    below_usual = saved.high < (constant - ours).mean() * len(new)
-    fails = below_usual and (saved.low <= 0 or is_guessing(new, actions[unseen]))
-    over_champion = gain(ours[unseen], realised_costs(new, theirs[unseen]), new.groups, seed)
-    return Comparison(name, len(new), over_champion, own, fails_on_unseen=fails)
+    @property
+    def is_lasting(self) -> bool:
+        return self.new_share >= (0.1 if self.refusals >= MOST_REFUSALS else 0.5)
 
 
 def judge(policy: str, outcome: Outcome, comparison: Comparison | None) -> Promotion:
-    promoted, reason = _verdict(policy, outcome, comparison)
+    """`outcome` is the challenger's, on its holdout."""
+    if policy == "never":
+        reason = "`promote` is never. Use `leastcost models promote` to make it current."
+        return Promotion(promoted=False, reason=reason)
     if comparison is None:
-        return Promotion(promoted=promoted, reason=reason)
+        return Promotion(promoted=True, reason="There was no current version.")
+    promoted, reason = _verdict(policy, outcome, comparison)
+    refusals = 0 if promoted else comparison.refusals + 1
+    if refusals > 1:
+        reason += f" {comparison.version} has now outlasted {refusals} versions in a row."
     return Promotion(
         promoted=promoted,
-        reason=reason,
+        reason=reason if promoted else f"{reason} {comparison.age}".strip(),
         against=comparison.version,
         unseen_rows=comparison.unseen_rows,
         gain=comparison.gain,
+        refusals=refusals,
     )
 
 
-def useless(outcome: Outcome) -> str:
-    """Why the model is not worth using, or nothing."""
+def doubt(outcome: Outcome) -> str:
+    """Why a model may not be worth using, or nothing."""
+    if outcome.guessing:
+        return "It tells the classes apart no better than chance. Look at the labels."
     if outcome.over_constant.low <= 0:
         return (
             f"It does not beat always choosing {outcome.constant_action!r} beyond noise: it "
             f"{_worded(outcome.over_constant)}. Look at the labels and the costs."
         )
-    if outcome.guessing:
-        return (
-            "Its decisions match the true classes no better than chance, so what it saves comes from "
-            "each row's costs alone. Look at the labels."
-        )
     return ""
 
 
-def _verdict(policy: str, outcome: Outcome, comparison: Comparison | None) -> tuple[bool, str]:
-    if policy == "never":
-        return False, "`promote` is never. Use `leastcost models promote` to make it current."
-    if comparison is None:
-        return True, "There was no current version."
-    if reason := useless(outcome):
-        return False, reason
-    if comparison.fails_on_unseen:
-        return False, (
-            f"It works on older rows, but does no better than chance on the {comparison.unseen_rows:,} "
-            f"held-out rows that are new since {comparison.version}. Look at their labels."
+def _verdict(policy: str, outcome: Outcome, champion: Comparison) -> tuple[bool, str]:
+    name, saved = champion.version, champion.gain
+    if champion.conflict:
+        return False, f"{champion.conflict}. {BY_HAND}"
+    # On the newest rows themselves, the challenger that has learned from some of them is the fairer test.
+    if outcome.guessing and (saved is None or champion.guessing):
+        return False, doubt(outcome)
+    if champion.anomaly and (saved is None or champion.guessing or saved.money <= 0):
+        return False, f"{champion.anomaly}. {BY_HAND}"
+    if champion.unusable:
+        return True, f"{name} cannot serve today's data and costs: {champion.unusable}"
+    if saved is not None:
+        shown = "a gain" if saved.low > 0 else "a loss" if saved.high < 0 else "within noise"
+        reason = (
+            f"On {champion.unseen_rows:,} rows that neither saw, it {_worded(saved)} against {name}: {shown}."
         )
-    if comparison.own is None:
-        return True, f"{comparison.version} cannot decide today's data: {comparison.unusable}"
-    if comparison.gain is not None:
-        on = f"On {comparison.unseen_rows:,} rows that neither saw, it {_worded(comparison.gain)}"
-        shown = (
-            "a gain" if comparison.gain.low > 0 else "a loss" if comparison.gain.high < 0 else "within noise"
-        )
-        promoted = shown == "a gain" if policy == "better" else shown != "a loss"
-        return promoted, f"{on} against {comparison.version}: {shown}."
-    few = (
-        f"Too few held-out rows are new to {comparison.version} for a comparison ({comparison.unseen_rows:,})"
-    )
+        lasted = f" {champion.anomaly}, but that change has lasted." if champion.anomaly else ""
+        return (shown == "a gain" if policy == "better" else shown != "a loss"), reason + lasted
+    few = f"Too few rows are new to {name} for a comparison ({champion.unseen_rows:,})"
     if policy == "better":
         return False, f"{few}, so no gain is shown."
-    own = comparison.own
+    if (own := champion.own) is None:
+        return True, f"{few}, and that version's own savings were measured under other costs."
     by_share = outcome.savings is not None and own.savings is not None
     ours, theirs = (outcome.constant_cost, own.constant_cost) if by_share else (outcome.rows, own.rows)
     shown = "{:.1%}" if by_share else "{:,.4g} a row"

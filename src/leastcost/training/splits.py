@@ -1,4 +1,6 @@
-"""The holdout: the newest if there is a time, whole groups, and else a share of each class."""
+"""The holdout: the newest rows if there is a time, whole groups, and else a share of each class."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,19 @@ from leastcost.data.features import Features
 from leastcost.errors import DataError
 from leastcost.learners.folds import N_FOLDS, make_folds
 from leastcost.training.dataset import Dataset
+
+# A holdout that is this many times too large or too small is far from what was asked.
+FAR = 1.5
+
+
+@dataclass(frozen=True)
+class Split:
+    """Both sides are under features that were learned from the training rows alone."""
+
+    training: Dataset
+    holdout: Dataset
+    description: str
+    warnings: list[str]
 
 
 def group_codes(column: pd.Series) -> np.ndarray:
@@ -21,54 +36,47 @@ def group_codes(column: pd.Series) -> np.ndarray:
     return groups
 
 
-def split(
-    data: Dataset, frame: pd.DataFrame, share: float, time: pd.Series | None = None, seed: int = 0
-) -> tuple[Dataset, Dataset, str]:
-    """The training rows and the holdout, under features learned from the former, and how they were split."""
-    y, groups = data.y, data.groups
-    whole = "" if groups is None else ", in whole groups"
-    if time is None:
-        turn = make_folds(y, groups, n_folds=len(y), seed=seed)
-        held = np.floor((turn + 1) * share) > np.floor(turn * share)
-        how = f"drawn at random from each class{whole}"
-    else:
-        held = _newest(time, share, groups, data.sample_weight)
-        how = f"the newest by {time.name}{whole}"
-    if not held.any() or len(np.unique(y[~held])) < 2:
+def split(data: Dataset, frame: pd.DataFrame, share: float, seed: int = 0) -> Split:
+    held = holdout_mask(data, share, seed)
+    how = "drawn at random from each class" if data.time is None else "the newest"
+    how += "" if data.groups is None else ", in whole groups"
+    if not held.any() or len(np.unique(data.y[~held])) < 2:
         raise DataError(
-            f"Holding out {share:.0%} of {len(y):,} rows ({how}) leaves nothing to measure on, or only "
+            f"Holding out {share:.0%} of {len(data):,} rows ({how}) leaves nothing to measure on, or only "
             "one class to learn from. Add rows, or change `holdout`, `data.time` or `data.group`."
         )
+    found = np.average(held, weights=data.sample_weight)
+    far = (
+        f"The holdout has {found:.0%} of the rows, where `holdout` asks for {share:.0%}, since rows of one "
+        "time or group stay together. Give `data.time` or `data.group` a finer column."
+    )
     features = Features.fit(frame.loc[~held, list(data.features.columns)])
     training, holdout = (data.take(side).encoded(features, frame[side]) for side in (~held, held))
-    return training, holdout, f"{held.sum():,} of {len(y):,} rows, {how}"
+    description = f"{held.sum():,} of {len(data):,} rows, {how}"
+    return Split(training, holdout, description, [far] if _is_far(found, share) else [])
 
 
-def _newest(
-    time: pd.Series, share: float, groups: np.ndarray | None, sample_weight: np.ndarray
-) -> np.ndarray:
-    """A group counts by its latest row, so no training row is newer than the cut. Ties stay together."""
-    if nulls := int(time.isna().sum()):
-        raise DataError(
-            f"The time column {time.name!r} is null in {nulls:,} rows. Fill it in, or remove `data.time`."
-        )
-    rank = _ordered(time).rank(method="dense")
-    if groups is not None:
-        rank = rank.groupby(groups).transform("max")
-    cut = np.quantile(rank, 1 - share, method="inverted_cdf", weights=sample_weight)
-    return (rank > cut if cut < rank.max() else rank >= cut).to_numpy()
+def holdout_mask(data: Dataset, share: float, seed: int) -> np.ndarray:
+    if data.time is None:
+        turn = make_folds(data.y, data.groups, n_folds=len(data), seed=seed)
+        return np.floor((turn + 1) * share) > np.floor(turn * share)
+    if data.groups is None:
+        return newest(data.time, share, data.sample_weight)
+    # A group counts by its latest row, so no training row is newer than the cut.
+    latest = pd.Series(data.time).groupby(data.groups).transform("max").rank(method="dense").to_numpy()
+    held = newest(latest, share, data.sample_weight)
+    if not _is_far(np.average(held, weights=data.sample_weight), share):
+        return held
+    # Most groups end at the same time, so chance chooses among them.
+    lots = np.random.default_rng(seed).random(data.groups.max() + 1)
+    return newest(latest + lots[data.groups], share, data.sample_weight)
 
 
-def _ordered(time: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(time) or pd.api.types.is_datetime64_any_dtype(time):
-        return time
-    text = time.astype(str)
-    if (numbers := pd.to_numeric(text, errors="coerce")).notna().all():
-        return numbers
-    stamps = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    if stamps.isna().any():
-        raise DataError(
-            f"The time column {time.name!r} holds {text[stamps.isna()].iloc[0][:80]!r}, whose place in time "
-            "is unclear. Store it as a timestamp, a number, or text such as 2026-01-31."
-        )
-    return stamps
+def newest(time: np.ndarray, share: float, weights: np.ndarray | None = None) -> np.ndarray:
+    """A mask of about that share of the rows. Rows of one time stay together."""
+    cut = np.quantile(time, 1 - share, method="inverted_cdf", weights=weights)
+    return time > cut if cut < time.max() else time >= cut
+
+
+def _is_far(found: float, share: float) -> bool:
+    return not share / FAR <= found <= share * FAR

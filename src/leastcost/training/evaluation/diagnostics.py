@@ -28,12 +28,12 @@ def diagnose(data: Dataset, predictor: Predictor, decisions: Decisions, seed: in
         confusion_money=money.tolist(),
         rankings=rankings,
         sweep=sweep,
-        importance=_importance(data, predictor, seed),
+        importance=importance(data, predictor, seed),
         wrong_costs=_wrong_costs(data, decisions, money),
     )
 
 
-def _importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, float]:
+def importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, float]:
     """Measured on a sample with as many rows of each class as there is time for.
 
     Where there are probabilities, the loss is the expected one, which is far less noisy than the realised.

@@ -10,6 +10,7 @@ from leastcost.learners.predictor import Predictor
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.records import Outcome
 from leastcost.training.evaluation.savings import baseline, decide, gain, realised_costs, within_capacity
+from leastcost.training.evaluation.skill import skill
 
 CHANCE = 0.01
 
@@ -27,9 +28,10 @@ def decisions_of(predictor: Predictor, data: Dataset) -> Decisions:
     return Decisions(decide(data, probabilities), probabilities)
 
 
-def measure(data: Dataset, actions: np.ndarray, blind: Predictor, seed: int) -> Outcome:
-    ours, theirs = realised_costs(data, actions), realised_costs(data, _blind_actions(blind, data))
-    action, constant = baseline(data)
+def measure(data: Dataset, decisions: Decisions, blind: Predictor | None, seed: int) -> Outcome:
+    """With no `blind` model, the baseline stands in for it."""
+    (action, constant), ours = baseline(data), realised_costs(data, decisions.actions)
+    theirs = constant if blind is None else realised_costs(data, _blind_actions(blind, data))
     return Outcome(
         rows=len(data),
         cost=ours.sum(),
@@ -40,15 +42,16 @@ def measure(data: Dataset, actions: np.ndarray, blind: Predictor, seed: int) -> 
         blind_savings=savings(theirs.sum(), constant.sum()),
         over_constant=gain(ours, constant, data.groups, seed),
         over_blind=gain(ours, theirs, data.groups, seed),
-        guessing=is_guessing(data, actions),
+        guessing=is_guessing(data, decisions),
     )
 
 
-def is_guessing(data: Dataset, actions: np.ndarray) -> bool:
-    """A model that has learned nothing still beats a constant action, by reading each row's costs."""
-    if len(data.costs) == 1:
-        return False
-    return bool(chi2_contingency(crosstab(actions, data.y).count, lambda_="log-likelihood").pvalue > CHANCE)
+def is_guessing(data: Dataset, decisions: Decisions) -> bool:
+    """Money is no test of that: reading each row's costs beats the baseline, and real skill may not."""
+    if decisions.probabilities is not None:
+        return not skill(decisions.probabilities, data.y).is_shown
+    table = crosstab(decisions.actions, data.y).count
+    return bool(chi2_contingency(table, lambda_="log-likelihood").pvalue > CHANCE)
 
 
 def _blind_actions(blind: Predictor, data: Dataset) -> np.ndarray:

@@ -88,7 +88,7 @@ class Diagnostics(Record):
 class Outcome(Record):
     """The result on the holdout. `savings` is None where the constant action costs nothing or gains.
 
-    `guessing` says that costs differ by row and the decisions are unrelated to the true classes.
+    `guessing` says that the model tells the classes apart no better than chance.
     """
 
     rows: int
@@ -104,11 +104,14 @@ class Outcome(Record):
 
 
 class Promotion(Record):
+    """`refusals` counts the versions in a row that the champion has outlasted, this one included."""
+
     promoted: bool
     reason: str
     against: str | None = None
     unseen_rows: int = 0
     gain: Gain | None = None
+    refusals: int = 0
 
 
 class Evaluation(Record):
