@@ -42,10 +42,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("leastcost")
     if name not in _HOMES:
         raise AttributeError(f"module 'leastcost' has no attribute {name!r}")
     return getattr(import_module(f"leastcost.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

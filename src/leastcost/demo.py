@@ -12,7 +12,23 @@ NOTICE = "# Made by `leastcost demo`. The data beside this file is synthetic: se
 
 
 def loans(rows: int, seed: int = 0, first_id: int = 0) -> pd.DataFrame:
-    """About one loan in fifteen defaults."""
+    """Synthetic loans, of which about one in fifteen defaults.
+
+    Parameters
+    ----------
+    rows, seed, first_id : int
+        The number of loans, the random seed, and the first `loan_id`. Later ids have later dates.
+
+    Returns
+    -------
+    DataFrame
+        The label is `defaulted`: "yes" or "no".
+
+    Examples
+    --------
+    >>> loans(3, first_id=10)["loan_id"].tolist()
+    [10, 11, 12]
+    """
     rng = np.random.default_rng(seed)
     income = rng.lognormal(7.7, 0.5, rows).round(-1)
     amount = (income * rng.lognormal(-1.7, 0.6, rows)).round()

@@ -22,12 +22,18 @@ if TYPE_CHECKING:
 class Costs:
     """What each action costs under each true class. Negative costs are gains.
 
-    `table` is one of:
+    Parameters
+    ----------
+    table : mapping, square array, "balanced" or None
+        A mapping is action -> true class -> a number, or a formula over columns and `constants`.
+        An array has rows = predicted and columns = true, in sorted class order.
+        A mistake on class k costs n / (K * n_k) under "balanced", and 1 under None.
+    constants : mapping of name -> number, optional
 
-    - a mapping of action -> true class -> a number, or a formula over columns and `constants`;
-    - a square array, rows = predicted and columns = true, in sorted class order;
-    - "balanced": a mistake on class k costs n / (K * n_k);
-    - None: every mistake costs 1.
+    Examples
+    --------
+    >>> Costs({"approve": {0: 0, 1: "0.75 * amount"}, "decline": {0: 40, 1: 0}}).columns
+    ('amount',)
     """
 
     def __init__(self, table: Any, constants: Mapping[str, float] | None = None) -> None:

@@ -16,14 +16,32 @@ from leastcost.training.relabelling import ONE_LABEL
 
 
 class MetaCostClassifier(Wrapper):
-    """Relabels each training row with its action of least risk, and fits `estimator` on the new labels.
+    """Relabels each training row with its action of least expected cost, and fits on the new labels.
 
-    The risks come from `n_estimators` models, each fitted on `n_samples` rows drawn with replacement.
-    With `p` their probabilities are averaged, and otherwise their votes. With `q` all models count
-    for a row, and otherwise only those that did not see it. `fast=False` turns approximate paths off.
+    Parameters
+    ----------
+    estimator : scikit-learn classifier
+    costs : Costs, or any table that it takes
+    n_estimators, n_samples : int
+        The number of resamples, and the rows drawn with replacement for each: by default, as many as `X` has.
+    p, q, fast : bool
+        With `p` the models' probabilities are averaged, else their votes. With `q` all models judge a row,
+        else only those that did not see it. `fast` allows approximate shortcuts.
+    random_state, n_jobs : int or None
 
-    Fitted, `relabelled_` has the new labels, `probabilities_` the estimate behind them, and
-    `never_left_out_` the number of rows for which `q=False` had to use all models.
+    Attributes
+    ----------
+    classes_, actions_, relabelled_, probabilities_ : ndarray
+        The classes, all that `predict` can return, the new labels, and the estimate behind them.
+    estimator_, costs_, never_left_out_
+        The final model, the cost table, and the number of rows for which `q=False` had to use all models.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> model = MetaCostClassifier(LogisticRegression(), [[0, 9], [1, 0]], random_state=0)  # a miss costs 9
+    >>> model.fit([[0], [5], [5], [5]] * 20, [0, 0, 0, 1] * 20).relabelled_[:4]
+    array([0, 1, 1, 1])
     """
 
     def __init__(

@@ -12,10 +12,29 @@ from leastcost.learners.weighted_fit import fit_classifier
 
 
 class MinimumCostClassifier(Wrapper):
-    """Takes the action of least expected cost.
+    """Calibrates a classifier's probabilities, and takes the action of least expected cost.
 
-    The probabilities of `estimator` are first calibrated on five folds, unless `calibrate` is false.
-    `costs` is a `Costs`, anything that `Costs` takes, or None for a cost of 1 a mistake.
+    Parameters
+    ----------
+    estimator : scikit-learn classifier
+    costs : Costs, or any table that it takes
+    calibrate : bool
+        Whether to calibrate, on five folds.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    classes_, actions_ : ndarray
+        The columns of `predict_proba`, and all that `predict` can return.
+    estimator_, calibrator_, costs_
+        The fitted clone, its calibration or None, and the cost table.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> model = MinimumCostClassifier(DummyClassifier(), [[0, 20], [1, 0]])  # a miss costs 20
+    >>> model.fit([[0]] * 100, [0] * 90 + [1] * 10).predict([[0]])
+    array([1])
     """
 
     def __init__(self, estimator: Any, costs: Any = None, *, calibrate: bool = True, random_state: Any = 0):

@@ -22,12 +22,31 @@ KINDS = ("balanced", "costs", "inverse_counts", "tuned")
 
 
 class WeightedClassifier(Wrapper):
-    """Fits `estimator` with weights, and takes the cheapest action for the class that it names.
+    """Fits a classifier with sample weights, and takes the cheapest action for the class that it names.
 
-    `weights` is "balanced", "inverse_counts", "costs", "tuned", {class: weight} or {"column": name}.
-    A weight column is not shown to the estimator. Fitted, `weights_` has each row's weight, and
-    `route_` says how they reached the estimator: "sample_weight", "class_weight" or "resample".
-    The probabilities have the weights inside them: they rank well, but are not true frequencies.
+    Its probabilities have the weights inside them: they rank well, but are not true frequencies.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier
+    weights : "balanced", "inverse_counts", "costs", "tuned", {class: weight} or {"column": name}
+        "tuned" searches for the class weights of least out-of-fold cost. A weight column is no feature.
+    costs : Costs, or any table that it takes
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    classes_, actions_, weights_ : ndarray
+        The columns of `predict_proba`, all that `predict` can return, and each training row's weight.
+    estimator_, costs_, route_
+        The fitted clone, the cost table, and how the weights reached the clone:
+        "sample_weight", "class_weight", "resample", or "none" if only one class has weight.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> WeightedClassifier(DummyClassifier(), {0: 1, 1: 5}).fit([[0]] * 3, [0, 0, 1]).predict([[0]])
+    array([1])
     """
 
     def __init__(

@@ -70,7 +70,23 @@ class Decider:
         return f"Decider(version={self.version!r}, actions={self.costs.actions!r})"
 
     def decide(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The decisions table, with the frame's index. For `capacity`, the frame is one batch."""
+        """Takes each row's action of least expected cost, within `capacity`.
+
+        Parameters
+        ----------
+        frame : DataFrame
+            One batch, with the id, the features and the columns that the costs read.
+
+        Returns
+        -------
+        DataFrame
+            With the frame's index: the id, `decision`, `expected_cost`, `p_<class>`, `cost_<action>`,
+            `model_version`, and the `problem` of a row that has no decision.
+
+        Examples
+        --------
+        >>> load_model("loans.yaml").decide(new_loans)["decision"].value_counts()  # doctest: +SKIP
+        """
         if not isinstance(frame, pd.DataFrame):
             raise DataError(f"`decide` takes a pandas DataFrame, not {type(frame).__name__}.")
         self.check_columns(column_names(frame))
@@ -179,7 +195,23 @@ class Decider:
 
 
 def load_model(config_path: str | os.PathLike[str], version: str | None = None) -> Decider:
-    """The current version of a config's model, or the named one, under the config's costs as they are now."""
+    """A stored model, under its config's costs and capacity as they are now.
+
+    Parameters
+    ----------
+    config_path : str or path
+    version : str, optional
+        Such as "v2". By default the champion: the current version.
+
+    Returns
+    -------
+    Decider
+        Its `decide` takes a DataFrame, and its `version` names what was loaded.
+
+    Examples
+    --------
+    >>> decisions = load_model("loans.yaml").decide(new_loans)  # doctest: +SKIP
+    """
     config = load_config(os.fspath(config_path))
     return Decider.of(config, Store.of(config).find(version))
 
