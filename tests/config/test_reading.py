@@ -47,7 +47,7 @@ def test_class_keys_are_named_like_labels(load, keys, classes):
     assert load(f"costs: {{a: {row}, b: {row}}}").cost_table().classes == classes
 
 
-def test_case_2_classes_may_be_listed_in_any_order(load):
+def test_classes_may_be_listed_in_any_order(load):
     written = load("costs: {good: {good: 0, bad: 5}, bad: {good: 1, bad: 0}}").cost_table()
     assert written.resolve(written.classes, [1, 1]).array().tolist() == [[[0, 1], [5, 0]]]
 
@@ -149,7 +149,7 @@ def test_overrides_are_merged_at_every_depth(load):
     assert (config.constants, config.data.label, config.data.id) == ({"a": 1, "b": 3}, "bad", "key")
 
 
-def test_a_bad_override_is_not_blamed_on_the_file(refusal):
+def test_the_error_for_a_bad_override_does_not_name_the_file(refusal):
     assert "strategy (overridden for this run)" in refusal("strategy: plain", {"strategy": "best"})
     assert "Did you mean 'share'" in refusal("constants: {share: 1}", {"constants": {"shares": 2}})
 

@@ -58,7 +58,7 @@ def test_a_row_gives_up_its_favourite_when_another_needs_it_more():
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_cost_and_worth_match_a_linear_program(seed):
+def test_cost_and_shadow_prices_match_a_linear_program(seed):
     risks, limits = random_problem(seed, rows=[3, 25, 80][seed % 3])
     actions, shadow_prices = assign(risks, limits)
     best = cheapest_total(risks, limits)

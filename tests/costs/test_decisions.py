@@ -26,14 +26,14 @@ def decide(costs, p, classes=("0", "1"), frame=None):
     return [table.actions[code] for code in least(risk)], risk
 
 
-def test_case_1_rows_are_actions_and_columns_are_classes():
+def test_rows_are_actions_and_columns_are_classes():
     actions, risk = decide([[0, 1], [10, 0]], [[0.9, 0.1]])
     assert actions == ["0"]
     assert risk[0] == pytest.approx([0.1, 9])
     assert decide([[0, 10], [1, 0]], [[0.9, 0.1]])[0] == ["1"]
 
 
-def test_case_2_the_order_of_classes_and_actions_changes_nothing():
+def test_the_order_of_classes_and_actions_changes_nothing():
     written = {"good": {"good": 0, "bad": 5}, "bad": {"good": 1, "bad": 0}}
     turned = {"bad": {"bad": 0, "good": 1}, "good": {"bad": 5, "good": 0}}
     p = [[0.1, 0.9], [0.2, 0.8], [1 / 6, 5 / 6]]
@@ -41,13 +41,13 @@ def test_case_2_the_order_of_classes_and_actions_changes_nothing():
         assert decide(costs, p, ("bad", "good"))[0] == ["good", "bad", "good"]
 
 
-def test_case_4_a_row_with_a_sure_winner_and_a_row_of_equal_costs_are_decided():
+def test_a_row_with_a_sure_winner_and_a_row_of_equal_costs_are_decided():
     costs = {"approve": {0: "a", 1: "a"}, "decline": {0: "d", 1: "d"}}
     frame = pd.DataFrame({"a": [1, 3, 9], "d": [2, 3, 0]})
     assert decide(costs, [[0.3, 0.7]] * 3, frame=frame)[0] == ["approve", "decline", "decline"]
 
 
-def test_case_5_the_least_likely_class_wins_when_missing_it_is_dear():
+def test_the_least_likely_class_wins_when_missing_it_is_dear():
     actions, risk = decide([[0, 1, 10], [1, 0, 10], [1, 1, 0]], [[0.5, 0.3, 0.2]], ("a", "b", "c"))
     assert actions == ["c"]
     assert risk[0] == pytest.approx([2.3, 2.5, 0.8])

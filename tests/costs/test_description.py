@@ -9,7 +9,7 @@ def table(costs, classes="01", constants=None):
     return Costs(costs, constants).resolve(classes, [1] * len(classes))
 
 
-def test_case_1_a_table_and_its_transpose_read_differently():
+def test_a_table_and_its_transpose_read_differently():
     assert describe(table([[0, 1], [10, 0]])) == [
         "Deciding '0' costs 0 when the class is '0' and costs 1 when the class is '1'.",
         "Deciding '1' costs 10 when the class is '0' and costs 0 when the class is '1'.",

@@ -88,7 +88,7 @@ def test_without_named_classes_those_of_the_current_version_are_expected(check):
     assert list(report.counts) == ["2", "10"]
 
 
-def test_case_9_a_small_class_is_named_with_the_rows_it_needs(check):
+def test_a_small_class_is_named_with_the_rows_it_needs(check):
     assert not faults(check({"y": labels(50, 2)}))
     report = check({"y": labels(50, 2)}, checks={"min_class_rows": 5})
     assert list(map(str, report.failures)) == ["min_class_rows: class 'yes' needs 5 rows and has 2"]
@@ -103,12 +103,12 @@ def test_a_long_list_of_faults_is_cut_short(check):
     ("y", "cause"),
     [(pa.array([], pa.string()), "no rows"), (pa.nulls(4), "All 4 labels"), ([np.nan] * 4, "All 4 labels")],
 )
-def test_case_12_an_empty_or_unlabelled_table_is_refused(check, y, cause):
+def test_an_empty_or_unlabelled_table_is_refused(check, y, cause):
     with pytest.raises(DataError, match=cause):
         check({"y": y}, checks={"null_labels": 1})
 
 
-def test_case_12_a_decimal_column_is_checked_as_numbers(check):
+def test_a_decimal_column_is_checked_as_numbers(check):
     amounts = [Decimal("1.50"), Decimal("2.25"), Decimal("3.00"), Decimal("1.25")]
     mean = expecting("column_mean_to_be_between", column="amount", min_value=2, max_value=2)
     report = check({"y": labels(2, 2), "amount": amounts}, checks={"expectations": [mean]})
@@ -116,7 +116,7 @@ def test_case_12_a_decimal_column_is_checked_as_numbers(check):
     assert not faults(report)
 
 
-def test_case_12_a_rare_class_that_halved_is_flagged(check):
+def test_a_rare_class_that_halved_is_flagged(check):
     reference = CheckReference.of(check({"y": labels(499_000, 1000)}))
     (warning,) = check({"y": labels(499_500, 500)}, reference=reference).warnings
     assert "class 'yes' went from 0.2% of rows (1,000) to 0.1% (500)" in warning.detail

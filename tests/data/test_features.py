@@ -50,7 +50,7 @@ def test_a_raw_frame_becomes_a_matrix_in_order_of_name():
     assert features.unseen(table[:0]) == {}
 
 
-def test_case_12_a_decimal_column_is_read_as_numbers():
+def test_a_decimal_column_is_read_as_numbers():
     assert_array_equal(matrix([Decimal("1.25"), None, Decimal("-3.00")]), [[1.25], [nan], [-3]])
 
 
@@ -91,7 +91,7 @@ def test_a_batch_of_nulls_is_accepted_in_any_type(trained, type_):
     assert np.isnan(matrix(trained, [nan, nan])).all()
 
 
-def test_case_10_dictionary_order_changes_nothing_and_unseen_values_are_counted():
+def test_dictionary_order_changes_nothing_and_unseen_values_are_counted():
     features = Features.fit(rows(pd.Categorical(["a", "b", "b"], ["a", "b", "unused"])))
     batch = rows(pd.Categorical(["a", "b", "new", "unused", None], ["new", "unused", "b", "a"]))
     assert_array_equal(features.transform(batch), [[1], [0], [nan], [nan], [nan]])

@@ -68,7 +68,7 @@ def test_credentials_are_kept_for_use_and_never_shown():
         ("s3://bucket/me@work/x", "s3://bucket/me@work/x"),
     ],
 )
-def test_redact(text, shown):
+def test_credentials_are_removed_from_a_uri(text, shown):
     assert redact(text) == shown
 
 

@@ -67,13 +67,13 @@ def test_a_stored_column_wins_over_its_folder(tmp_path):
         ("b/?.pq", [1]),
     ],
 )
-def test_globs(tmp_path, pattern, expected):
+def test_a_glob_reads_the_files_that_match_it(tmp_path, pattern, expected):
     for i, name in enumerate(["a.pq", "b/a.pq", "b/c/a.pq"]):
         write(tmp_path / name, {"x": [i]})
     assert Source.open(f"{tmp_path}/{pattern}").read()["x"].to_pylist() == expected
 
 
-def test_case_11_a_null_column_and_a_float_column_are_one_float_column(tmp_path):
+def test_a_null_column_and_a_float_column_are_one_float_column(tmp_path):
     column = two_files(tmp_path, pa.nulls(2), [1.5]).read()["x"]
     assert (column.type, column.to_pylist()) == (pa.float64(), [None, None, 1.5])
 
@@ -152,7 +152,7 @@ def test_only_a_named_pandas_index_is_a_column(tmp_path):
     assert to_frame(Source.open(tmp_path / "named.parquet").read())["id"].tolist() == [7, 3, 4]
 
 
-def test_case_12_an_empty_table_keeps_its_columns(tmp_path):
+def test_an_empty_table_keeps_its_columns(tmp_path):
     source = Source.open(write(tmp_path / "a.parquet", {"x": pa.array([], pa.int32())}))
     assert (source.rows, list(source.batches()), source.read().schema) == (
         0,

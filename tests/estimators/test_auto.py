@@ -55,7 +55,7 @@ def test_all_candidates_are_compared_and_one_is_chosen(model):
     assert table["gain_money"].iloc[1:].tolist() == pytest.approx((table["cost"].iloc[0] - table["cost"])[1:])
 
 
-def test_case_10_unseen_categories_and_any_order_of_columns_or_categories_are_decided(model):
+def test_unseen_categories_and_any_order_of_columns_or_categories_are_decided(model):
     new = raw(200, seed=1)[0]
     turned = new[new.columns[::-1]].drop(columns="loan_id").assign(extra=1)
     turned["region"] = turned["region"].cat.reorder_categories(["south", "north", "east"])
@@ -119,7 +119,7 @@ def test_bad_parameters_are_refused(params, error, message):
         auto(**params).fit(*raw(100, seed=0))
 
 
-def test_case_9_the_default_trains_on_a_class_of_two_rows():
+def test_the_default_trains_on_a_class_of_two_rows():
     frame = pd.DataFrame({"x": np.arange(40.0)})
     model = AutoCostClassifier(n_jobs=1).fit(frame, np.repeat(["low", "high", "rare"], [19, 19, 2]))
     assert model.predict(frame.iloc[[3, 28]]).tolist() == ["low", "high"]

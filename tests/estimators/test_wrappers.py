@@ -71,7 +71,7 @@ TWO_ROWS = np.where(np.arange(200) < 2, "rare", np.where(y, "b", "a"))
 
 
 @each_wrapper
-def test_case_9_a_class_of_two_rows_trains(wrap):
+def test_a_class_of_two_rows_trains(wrap):
     model = wrap(GaussianNB()).fit(X, TWO_ROWS)
     assert model.classes_.tolist() == ["a", "b", "rare"]
     assert model.predict_proba(X).shape == (200, 3)
@@ -82,7 +82,7 @@ def test_case_9_a_class_of_two_rows_trains(wrap):
 @pytest.mark.parametrize(
     "estimator", [QuadraticDiscriminantAnalysis(), CalibratedClassifierCV(GaussianNB(), cv=5)]
 )
-def test_case_9_a_learner_that_needs_more_rows_has_the_class_named(wrap, estimator):
+def test_a_learner_that_needs_more_rows_has_the_class_named(wrap, estimator):
     with pytest.raises(DataError, match=r"class 'rare'.*at least \d+ rows"):
         few(wrap, estimator).fit(X, TWO_ROWS)
 
@@ -141,7 +141,7 @@ def test_bad_weights_are_refused(weights, error, message):
         WeightedClassifier(GaussianNB(), weights).fit(X, y)
 
 
-def test_case_3_votes_of_a_linear_svc_over_three_text_classes():
+def test_metacost_counts_the_votes_of_a_linear_svc_over_three_text_classes():
     rows, codes = make_blobs(150, centers=[[0, 0], [3, 0], [0, 3]], random_state=0)
     labels = np.array(["pear", "apple", "fig"])[codes]
     model = MetaCostClassifier(LinearSVC(), n_estimators=10, p=False, random_state=0).fit(rows, labels)

@@ -81,7 +81,7 @@ def test_each_member_learns_is_plain_data_and_answers_a_row_alone_as_in_a_batch(
     assert np.vstack([member.scores(row[None]) for row in new[:5]]) == pytest.approx(scores[:5], rel=1e-9)
 
 
-def test_held_out_answers_know_nothing_of_a_group_that_stays_in_one_fold():
+def test_out_of_fold_answers_know_nothing_of_a_group_that_stays_in_one_fold():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(100), 3)
     X, y = rng.normal(size=(100, 4)).astype(np.float32)[groups], rng.integers(0, 2, 100)[groups]

@@ -101,7 +101,7 @@ def test_dense_columns_are_standardised_numbers_then_null_flags_then_categories(
     assert dense == pytest.approx(np.array([[2**0.5, 0, 0, 1], [0, 1, 0, 0]]))
 
 
-def test_boostings_held_out_probabilities_know_nothing_of_their_own_labels():
+def test_boostings_out_of_fold_probabilities_know_nothing_of_their_own_labels():
     X, y = rows(300)[0], np.random.default_rng(1).integers(0, 2, 300)
     model = Boosting(CARDINALITIES, n_jobs=1, rounds=20).fit(X, y, folds=make_folds(y))
     assert np.mean(model.out_of_fold_.argmax(axis=1) == y) < 0.6 < 0.75 < np.mean(model.predict(X) == y)

@@ -110,7 +110,7 @@ def test_a_resample_follows_the_weights_and_loses_no_weighed_class(skewed):
     ],
     ids=name,
 )
-def test_case_6_each_weight_lands_on_its_own_class(estimator, labels):
+def test_each_weight_lands_on_its_own_class(estimator, labels):
     common, rare = labels
     X, y = np.zeros((40, 1)), np.repeat(labels, [30, 10])
     model = WeightedClassifier(estimator, {rare: 9, common: 1}).fit(X, y)
@@ -119,7 +119,7 @@ def test_case_6_each_weight_lands_on_its_own_class(estimator, labels):
 
 
 @pytest.mark.filterwarnings("error")
-def test_case_7_the_classifier_in_a_calibrated_pipeline_receives_the_weights(skewed):
+def test_the_classifier_in_a_calibrated_pipeline_receives_the_weights(skewed):
     X, y = skewed
     pipeline = make_pipeline(StandardScaler(), LogisticRegression())
     model = WeightedClassifier(CalibratedClassifierCV(pipeline, ensemble=False)).fit(X, y)

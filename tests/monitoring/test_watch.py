@@ -52,7 +52,7 @@ def test_new_labels_reopen_a_batch_until_it_has_them_all(watcher):
     assert seen(watcher.monitor_paths(**keys)) == {}
 
 
-def test_a_batch_is_held_against_the_version_that_decided_it(watcher):
+def test_a_batch_is_compared_with_the_version_that_decided_it(watcher):
     watcher.decide(drifted(), "old")
     watcher.train(drifted(first_id=5000))
     watcher.decide(drifted(), "new")

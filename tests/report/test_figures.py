@@ -10,7 +10,7 @@ def dots(figure):
     return [tuple(line.get_xydata()[0]) for line in figure.axes[0].lines if line.get_gid() == "operating"]
 
 
-def test_case_13_curves_mark_the_operating_point_really_used(evaluation):
+def test_curves_mark_the_operating_point_really_used(evaluation):
     sweep, rankings = evaluation.diagnostics.sweep, evaluation.diagnostics.rankings
     odds = 1 / 100
     cost_curve = figures.cost_curve(sweep, evaluation.outcome, figures.WIDE)

@@ -52,7 +52,7 @@ def test_the_result_and_the_verdict_come_before_the_evidence(evaluation, checks)
     assert "still saves 5,105" in page["wrong-costs"]
 
 
-def test_case_13_the_page_shows_the_operating_point_of_costs_100_to_1(evaluation, checks):
+def test_the_page_shows_the_operating_point_of_costs_100_to_1(evaluation, checks):
     page = Page(render("v1", evaluation, checks))
     assert "class fraud reaches 0.99%" in page["threshold"]
     assert "fraud 80 495 honest 20 9,405" in page["confusion"]

@@ -37,7 +37,7 @@ def test_money_has_no_currency_and_keeps_small_amounts(amount, shown):
         (None, "n/a"),
     ],
 )
-def test_percent(share, shown):
+def test_a_share_is_shown_as_a_rounded_percentage(share, shown):
     assert percent(share) == shown
 
 

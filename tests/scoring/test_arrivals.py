@@ -84,7 +84,7 @@ def test_an_empty_folder_is_no_fault_but_a_missing_one_is(lender):
     assert run(lender) == {}
 
 
-def test_arrivals_on_s3(lender, s3):
+def test_arrivals_on_s3_are_decided_once(lender, s3):
     for name in ("a.parquet", "day=1/b.parquet"):
         (Location.of(s3) / "in" / name).write_bytes(loans(3).to_parquet())
     assert [run(lender, root=s3), run(lender, root=s3)] == [{"a.parquet": 3, "day=1/b.parquet": 3}, {}]

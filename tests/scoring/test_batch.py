@@ -117,7 +117,7 @@ def test_undecided_rows_are_tolerated_up_to_a_share(lender):
     assert not list(lender.folder.glob("*refused*"))
 
 
-def test_case_10_unseen_categories_are_counted_and_dictionary_order_changes_nothing(lender):
+def test_unseen_categories_are_counted_and_dictionary_order_changes_nothing(lender):
     frame = loans(50)
     frame.loc[:2, "region"] = "west"
     for name, order in {

@@ -92,7 +92,7 @@ def test_an_empty_frame_gives_the_right_columns(lender):
     assert (list(decided.columns), len(decided)) == (COLUMNS, 0)
 
 
-def test_a_baked_model_gives_no_numbers_and_refuses_other_costs_and_capacity(lender):
+def test_a_model_that_embeds_its_costs_gives_no_numbers_and_refuses_other_costs_and_capacity(lender):
     lender.train(strategy="metacost")
     decided = load_model(lender.path).decide(loans(50).assign(amount=[None, *[500] * 49]))
     assert decided["decision"].isna().tolist() == [True] + [False] * 49
