@@ -149,7 +149,7 @@ def test_overrides_are_merged_at_every_depth(load):
     assert (config.constants, config.data.label, config.data.id) == ({"a": 1, "b": 3}, "bad", "key")
 
 
-def test_the_error_for_a_bad_override_does_not_name_the_file(refusal):
+def test_the_error_for_a_bad_override_says_that_it_was_overridden(refusal):
     assert "strategy (overridden for this run)" in refusal("strategy: plain", {"strategy": "best"})
     assert "Did you mean 'share'" in refusal("constants: {share: 1}", {"constants": {"shares": 2}})
 

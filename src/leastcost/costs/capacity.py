@@ -1,7 +1,7 @@
 """The cheapest assignment of a batch that keeps each limited action within its slots.
 
 Each limited action gets a price, and each row takes the action of least risk plus price. The lowest
-prices at which every action fits solve the transport problem, and are what one more slot is worth.
+prices at which every action fits solve the transport problem, and are the slots' shadow prices.
 Those prices, and a note of how tied rows are shared, decide any chunk of the batch on its own.
 """
 
@@ -53,7 +53,7 @@ class Rationing:
 
 
 def assign(risks: np.ndarray, slots: Mapping[int, int]) -> tuple[np.ndarray, dict[int, float]]:
-    """Action codes for a batch in memory, and by limited action the worth of one more slot."""
+    """Action codes for a batch in memory, and each limited action's shadow price."""
     if not slots:
         return least(risks), {}
     rationing = ration([risks], slots)

@@ -1,4 +1,4 @@
-"""What a version's held-out rows looked like, and the same measure of a batch. Both are stored as JSON."""
+"""What a version's holdout looked like, and the same measure of a batch. Both are stored as JSON."""
 
 from typing import TYPE_CHECKING, Any, Self
 
@@ -78,7 +78,7 @@ class Reference(BaseModel, frozen=True):
         actions: np.ndarray,
         costs: np.ndarray,
     ) -> Self:
-        """Describe held-out rows, with `weights` that restore the true class shares.
+        """Describe the holdout, with `weights` that restore the true class shares.
 
         `model` is the one that is stored, since batches are binned by its category codes. `probabilities`
         and `actions` come from a model that did not see the rows, so from before any refit.
