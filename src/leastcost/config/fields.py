@@ -13,7 +13,9 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
+    Tag,
     ValidationInfo,
     model_validator,
 )
@@ -110,11 +112,11 @@ def _duration(value: Any) -> float | str:
             f"Expected a duration such as 12h, 90d or 4w, not {str(value)[:80]!r}. "
             "Where `data.time` is a number, give a plain number."
         )
-    return f"{float(digits):.15g}{unit}" if unit else float(digits)
+    return f"{float(digits):.15g}{unit}" if unit and float(digits) else float(digits)
 
 
 def _lasts(duration: float | str) -> float | str:
-    if not float(duration[:-1] if isinstance(duration, str) else duration):
+    if not duration:
         raise ValueError("This duration must be more than 0.")
     return duration
 
@@ -127,6 +129,12 @@ def _absolute(location: str, info: ValidationInfo) -> str:
     folder = Path((info.context or {}).get("folder", ""))
     # pathlib's expanduser raises for a name like ~draft, and its resolve would follow links.
     return os.path.abspath(folder / os.path.expanduser(location))  # noqa: PTH100, PTH111
+
+
+def _not_empty(places: tuple[str, ...]) -> tuple[str, ...]:
+    if not places:
+        raise ValueError("The list is empty. Give at least one path.")
+    return places
 
 
 def by_class(given: Any) -> Any:
@@ -148,7 +156,7 @@ Count = Annotated[int, BeforeValidator(_count), Field(ge=0, lt=2**63)]
 Positive = Annotated[Count, Field(ge=1)]
 Bytes = Annotated[int, BeforeValidator(_bytes), Field(lt=2**63), AfterValidator(_has_unit)]
 Delay = Annotated[float | str, BeforeValidator(_duration)]
-"""Text such as "90d", or a plain number for a time column of numbers. `data.times.span` measures it."""
+"""Text such as "90d", or a plain number: 0, or one for a time column of numbers. `span` measures it."""
 Duration = Annotated[Delay, AfterValidator(_lasts)]
 """A `Delay` of more than 0."""
 Place = Annotated[
@@ -157,3 +165,8 @@ Place = Annotated[
     AfterValidator(_absolute),
 ]
 """A URI, or a path or glob made absolute. A URI may hold credentials, so give its field `repr=False`."""
+Places = Annotated[
+    Annotated[Place, Tag("<name>")] | Annotated[tuple[Place, ...], AfterValidator(_not_empty), Tag("<list>")],
+    Discriminator(lambda places: "<list>" if isinstance(places, list | tuple) else "<name>"),
+]
+"""One `Place`, or a list of them."""

@@ -27,7 +27,7 @@ _EXPECTED = {
     "bool_type": "Expected true or false.",
     "bool_parsing": "Expected true or false.",
 }
-_UNION_TAG = re.compile(r"<(name|class|column|per class|table)>|\[key\]")
+_UNION_TAG = re.compile(r"<(name|class|column|per class|table|list)>|\[key\]")
 
 
 def load_config(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -93,6 +93,8 @@ def _check_overridden_constants(config: Config, document: Document, path: Path) 
     """A misspelled override would leave the old price in force without a word."""
     written = document.values.get("constants")
     known = {*(written if isinstance(written, dict) else ()), *config.cost_table().constants}
+    if condition := config.condition():
+        known |= set(condition.constants)
     for name in config.constants:
         if name not in known:
             raise ConfigError(f"{path}: No cost uses the overridden constant {name!r}.{nearest(name, known)}")

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from leastcost.config.fields import Number, Place, Section, Share, Text
+from leastcost.config.fields import Delay, Number, Place, Section, Share, Text
 from leastcost.config.schedule import Schedule
 
 
@@ -11,6 +11,7 @@ class MonitorConfig(Section):
 
     schedule: Schedule | None = None
     labels: Place | None = Field(default=None, repr=False)
+    maturity: Delay | None = None
     retrain: bool = False
     false_alarms: Share = Field(default=0.02, gt=0)
     share_change: Number = Field(default=1.5, gt=1)

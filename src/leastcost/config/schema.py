@@ -12,8 +12,11 @@ from leastcost.config.fields import (
     BadKey,
     Bytes,
     Count,
+    Delay,
+    Duration,
     Number,
     Place,
+    Places,
     Positive,
     Section,
     Share,
@@ -23,12 +26,14 @@ from leastcost.config.fields import (
 from leastcost.config.monitor import MonitorConfig
 from leastcost.config.schedule import Schedule
 from leastcost.config.training import AutoConfig, Decide, Learner, MetaCostConfig, Selector, Strategy, Weights
+from leastcost.costs.formula import Formula
 from leastcost.costs.limits import MAX_LIMITED, read_limit
 from leastcost.costs.table import Costs
 
 Promote = Literal["not_worse", "better", "never"]
 
 MAX_NAME_BYTES = 200
+NEEDS_TIME = "This is measured on the time column. Set `data.time`."
 
 
 def _cell(cost: Any) -> float | str:
@@ -58,14 +63,27 @@ Priors = Annotated[dict[str, Annotated[Share, Field(gt=0)]], BeforeValidator(by_
 
 
 class DataConfig(Section):
-    """Where the labelled rows are, and the columns that have a role."""
+    """Where the rows and their labels are, which rows are trained on, and the columns that have a role."""
 
-    path: Place = Field(repr=False)
+    path: Places = Field(repr=False)
     label: Text
     id: Text | None = None
     exclude: tuple[Text, ...] = ()
     time: Text | None = None
     group: Text | None = None
+    outcomes: Places | None = Field(default=None, repr=False)
+    maturity: Delay | None = None
+    window: Duration | None = None
+    where: Text | None = None
+
+    @model_validator(mode="after")
+    def _needed_columns_are_named(self) -> Self:
+        if self.outcomes and self.id is None:
+            raise BadKey("Outcomes are joined to the rows by id. Set `data.id`.", "outcomes")
+        for key in ("maturity", "window"):
+            if getattr(self, key) is not None and self.time is None:
+                raise BadKey(NEEDS_TIME, key)
+        return self
 
     @model_validator(mode="after")
     def _label_has_one_role(self) -> Self:
@@ -134,6 +152,16 @@ class Schema(Section):
     def cost_table(self) -> Costs:
         """The costs, with the constants filled in."""
         return Costs(self.costs, self.constants)
+
+    def condition(self) -> Formula | None:
+        """`data.where`, with the constants filled in."""
+        return Formula.parse(self.data.where, self.constants) if self.data.where else None
+
+    def monitored_maturity(self) -> tuple[str, Delay | None]:
+        """The key that says how old a row must be for `monitor` to judge its label, and its value."""
+        if self.monitor.maturity is None:
+            return "data.maturity", self.data.maturity
+        return "monitor.maturity", self.monitor.maturity
 
     @field_validator("name")
     @classmethod

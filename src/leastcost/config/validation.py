@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import model_validator
 
 from leastcost.config.fields import BadKey
-from leastcost.config.schema import Schema
+from leastcost.config.schema import NEEDS_TIME, Schema
 from leastcost.config.training import WeightColumn
 from leastcost.costs.formula import Formula
 from leastcost.costs.table import Costs
@@ -25,6 +25,9 @@ class Config(Schema):
         _check_weights(self, costs)
         _check_priors(self, costs)
         _check_capacity(self, costs)
+        _check_condition(self)
+        if self.monitor.maturity and self.data.time is None:
+            raise BadKey(NEEDS_TIME, "monitor", "maturity")
         return self
 
 
@@ -54,6 +57,22 @@ def _locate_bad_formula(config: Config) -> None:
                     Formula.parse(cost, config.constants)
             except ConfigError as error:
                 raise BadKey(str(error), "costs", action, name) from None
+
+
+def _check_condition(config: Config) -> None:
+    try:
+        condition = config.condition()
+    except ConfigError as error:
+        raise BadKey(str(error), "data", "where") from None
+    if condition and not condition.columns:
+        raise BadKey("This reads no column. Write a condition such as amount > 0.", "data", "where")
+    if condition and config.data.outcomes and config.data.label in condition.columns:
+        raise BadKey(
+            f"This reads the label {config.data.label!r}, but rows are chosen before `data.outcomes` is "
+            "joined. To leave a class out, give it no costs and raise `checks.unknown_classes`.",
+            "data",
+            "where",
+        )
 
 
 def _check_weights(config: Config, costs: Costs) -> None:

@@ -1,4 +1,4 @@
-"""Cost formulas: parsed against a short allow-list and evaluated on arrays, never run as code."""
+"""Formulas for costs and conditions: parsed against an allow-list and evaluated, never run as code."""
 
 import ast
 import re
@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,12 @@ _ALLOWED = (
     + "."
 )
 _HINTS = {
+    r"(?<![\"'0-9])[0-9]{4}-[0-9]{2}-[0-9]{2}": 'Put a date in quotes: "2026-01-31".',
+    r"(?<![<>=!])=(?!=)|<>": "Compare with == or !=.",
+    r"[&|]|\b(AND|OR|NOT)\b": "Join conditions with and, or, not, in lower case.",
+    r"(?i)\sin\s*[(\[]": 'Write `in` with or: x == "a" or x == "b".',
+    r"[\u2018-\u201e]": 'Put text in straight quotes: "DE".',
+    r"==\s*(True|False)\b|!=\s*(True|False)\b": "A boolean column is a condition by itself: x, or not x.",
     r"[0-9]\s*%": "Write a percentage as a fraction: 0.05, not 5%.",
     r"[0-9][,'\s][0-9]": "Write numbers with a decimal point and no commas or other separators: 1000.5.",
     r"[$€£¥]": "Leave out the currency sign.",
@@ -61,7 +68,7 @@ _LAST_NUMBER = re.compile(r"(?<!\w)[0-9]+$")
 
 @dataclass(frozen=True)
 class Formula:
-    """A cost that depends on the row. Two are equal if they differ only in spacing or constants' names."""
+    """A value that depends on the row. Two are equal if they differ only in spacing or constants' names."""
 
     term: Term
     text: str = field(compare=False)
@@ -83,8 +90,8 @@ class Formula:
         """The columns that the formula reads, sorted."""
         return tuple(sorted(columns_of(self.term)))
 
-    def evaluate(self, columns: Mapping[str, np.ndarray]) -> np.ndarray | float:
-        """The cost of each row: NaN where an input that matters is NaN."""
+    def evaluate(self, columns: Mapping[str, Any]) -> np.ndarray | float:
+        """Each row's value, from what `read_columns` gives: NaN where an input that matters is null."""
         with np.errstate(all="ignore"):
             return evaluate(self.term, columns)
 
@@ -134,7 +141,8 @@ class _Parser:
             case ast.BoolOp(op, values):
                 return self.call(_SYMBOLS[type(op)], terms(*values))
             case ast.Compare(left, ops, others) if all(type(op) in _SYMBOLS for op in ops):
-                return self.call(" ".join(_SYMBOLS[type(op)] for op in ops), terms(left, *others))
+                sides = self.sides([left, *others], depth + 1)
+                return self.call(" ".join(_SYMBOLS[type(op)] for op in ops), sides)
             case ast.Call(ast.Name("col"), [ast.Constant(value=str() as column)], []):
                 return Column(column)
             case ast.Call(ast.Name("min" | "max" as function), [_, _, *_] as arguments, []):
@@ -153,6 +161,21 @@ class _Parser:
         raise self.fault(
             f"is not a number or a formula: {self.source(node)[:80]!r} is not allowed. {self.hint()}"
         )
+
+    def sides(self, nodes: list[ast.expr], depth: int) -> list[Term]:
+        """The sides of a comparison, which alone may be text."""
+        sides = [
+            node.value
+            if isinstance(node, ast.Constant) and isinstance(node.value, str)
+            else self.term(node, depth)
+            for node in nodes
+        ]
+        for pair in pairwise(sides):
+            if any(isinstance(side, str) for side in pair) and not any(isinstance(s, Column) for s in pair):
+                raise self.fault(
+                    'compares text with what is not a column. Write a column as amount or col("loan amount").'
+                )
+        return sides
 
     def check_commas(self, arguments: list[ast.expr]) -> None:
         """`min(x, 1,000)` and `max(x, 0,5)` would pass for calls with three arguments."""

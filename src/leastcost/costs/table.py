@@ -11,7 +11,7 @@ import numpy as np
 
 from leastcost.costs.cells import Cell, read_constants, read_mapping, read_square, value_of
 from leastcost.costs.formula import Formula
-from leastcost.costs.inputs import check_names, read_column
+from leastcost.costs.inputs import check_names, read_columns
 from leastcost.costs.names import MAX_CLASSES, near_misses, sort_classes
 from leastcost.errors import ConfigError, DataError, listed, nearest
 
@@ -159,6 +159,29 @@ class CostTable:
         """Refuse data that lacks a column of the formulas, or has one named like a constant that they use."""
         check_names(self._formulas.values(), available)
 
+    @cached_property
+    def formulas(self) -> tuple[Formula, ...]:
+        """Each formula once, however many cells have it."""
+        return tuple(dict.fromkeys(self._formulas.values()))
+
+    def evaluate(self, frame: pd.DataFrame) -> np.ndarray:
+        """[row, formula], with NaN for a value that is null or not finite."""
+        columns = read_columns(self.formulas, frame)
+        values = np.empty((len(self.formulas), len(frame)))
+        for place, formula in enumerate(self.formulas):
+            values[place] = formula.evaluate(columns)
+        values[np.isinf(values)] = np.nan
+        return values.T
+
+    def fill(self, values: np.ndarray) -> np.ndarray:
+        """Costs as [row, action, class], from what `evaluate` gave."""
+        by_formula = dict(zip(self.formulas, values.T, strict=True))
+        # Rows run fastest in memory, since everything downstream works on one cell of all rows at a time.
+        costs = np.repeat(self._numbers[:, :, np.newaxis], len(values), axis=2)
+        for cell, formula in self._formulas.items():
+            costs[cell] = by_formula[formula]
+        return costs.transpose(2, 0, 1)
+
     def array(self, frame: pd.DataFrame | None = None, strict: bool = True) -> np.ndarray:
         """Costs as [row, action, class], with one row if they are the same for all.
 
@@ -171,20 +194,15 @@ class CostTable:
         if frame is None or not self.columns:
             return self._numbers[np.newaxis].copy()
 
-        columns = {name: read_column(frame, name) for name in self.columns}
-        # Rows run fastest in memory, since everything downstream works on one cell of all rows at a time.
-        costs = np.repeat(self._numbers[:, :, np.newaxis], len(frame), axis=2)
+        costs = self.fill(self.evaluate(frame))
         for cell, formula in self._formulas.items():
-            costs[cell] = formula.evaluate(columns)
-            unknown = ~np.isfinite(costs[cell])
-            if strict and unknown.any():
+            if strict and (unknown := np.isnan(costs[:, cell[0], cell[1]])).any():
                 raise DataError(
                     f"The cost of {self.actions[cell[0]]!r} when the class is {self.classes[cell[1]]!r}, "
                     f"{formula.text[:80]!r}, is null or not finite in {unknown.sum():,} of {len(frame):,} "
                     f"rows. Fill in or correct {listed(formula.columns)}, or leave those rows out."
                 )
-            costs[cell][unknown] = np.nan
-        return costs.transpose(2, 0, 1)
+        return costs
 
     def dump(self) -> dict[str, Any]:
         """The table as JSON data."""

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from leastcost.costs.comparisons import COMPARISONS, compare
+
 
 @dataclass(frozen=True)
 class Column:
@@ -24,7 +26,8 @@ class Call:
     arguments: tuple["Term", ...]
 
 
-Term = float | Column | Call
+# Text stands only in a comparison, beside a column.
+Term = float | str | Column | Call
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,
@@ -39,36 +42,31 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "max": lambda *values: reduce(np.maximum, values),
     "where": lambda test, then, otherwise: np.where(np.isnan(test), np.nan, np.where(test, then, otherwise)),
 }
-# These would turn a NaN into a number: NaN ** 0 is 1, and NaN > 5 is false.
+# These would turn a NaN into a number: NaN ** 0 is 1, and `not` NaN is false.
 _FORGETFUL: dict[str, Callable[..., Any]] = {
     "**": np.power,
     "and": lambda *values: reduce(np.logical_and, values),
     "or": lambda *values: reduce(np.logical_or, values),
     "not": np.logical_not,
 }
-_COMPARISONS: dict[str, Callable[..., Any]] = {
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "!=": np.not_equal,
-}
+
+
+def is_comparison(operation: str) -> bool:
+    return operation.split()[0] in COMPARISONS
 
 
 def apply(operation: str, values: Sequence[Any]) -> Any:
     """One operation on numbers or arrays. True is 1 and false is 0."""
     if operation in _ARITHMETIC:
         return _ARITHMETIC[operation](*values)
-    if operation in _FORGETFUL:
-        result = _FORGETFUL[operation](*values)
-    else:
+    if is_comparison(operation):
         links = zip(operation.split(), pairwise(values), strict=True)
-        result = reduce(np.logical_and, (_COMPARISONS[symbol](*pair) for symbol, pair in links))
+        return reduce(np.multiply, (compare(symbol, *pair) for symbol, pair in links))
+    result = _FORGETFUL[operation](*values)
     return np.where(reduce(np.logical_or, map(np.isnan, values)), np.nan, result)
 
 
-def evaluate(term: Term, columns: Mapping[str, np.ndarray]) -> Any:
+def evaluate(term: Term, columns: Mapping[str, Any]) -> Any:
     """The value of a term for each row."""
     if isinstance(term, Call):
         return apply(term.operation, [evaluate(argument, columns) for argument in term.arguments])
@@ -80,3 +78,12 @@ def columns_of(term: Term) -> set[str]:
     if isinstance(term, Call):
         return {name for argument in term.arguments for name in columns_of(argument)}
     return {term.name} if isinstance(term, Column) else set()
+
+
+def numeric_columns_of(term: Term) -> set[str]:
+    """The columns that must hold numbers: all but those that are only compared."""
+    if not isinstance(term, Call):
+        return columns_of(term)
+    compared = is_comparison(term.operation)
+    computed = [each for each in term.arguments if not (compared and isinstance(each, Column))]
+    return {name for argument in computed for name in numeric_columns_of(argument)}

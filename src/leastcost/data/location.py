@@ -84,6 +84,10 @@ class Location:
         environment = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
         return _connect(self.options, self.credentials, environment)
 
+    def resolved(self) -> "Location":
+        """The place that any links lead to."""
+        return self.at(os.path.realpath(self.path)) if self.is_local else self
+
     def info(self) -> arrow_fs.FileInfo:
         with reaching(self):
             return self.fs.get_file_info(self.path)

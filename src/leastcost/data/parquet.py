@@ -111,12 +111,48 @@ class DataFile:
             found = (parquet.metadata.row_group(group).column(leaf).statistics for group in self.groups)
             return sum(each.null_count for each in found if each and each.has_null_count) == self.rows
 
+    def bounds(self, schema: pa.Schema) -> pa.Table:
+        """Two rows for each row group, from the footer: its least and its greatest values, or nulls."""
+        folders, columns = dict(self.partition), []
+        stored = [f.name for f in schema if f.name in self.schema.names and not pa.types.is_null(f.type)]
+        parquet = self._footer() if stored else None
+        for field in schema:
+            try:
+                if parquet and field.name in stored:
+                    values = self._extremes(parquet, field.name)
+                else:
+                    values = pa.repeat(pa.scalar(folders.get(field.name)), 2 * len(self.groups))
+                columns.append(convert(pa.chunked_array([values]), field.type))
+            except (pa.ArrowException, ValueError, OverflowError):
+                # Such as a date past the year 9999. The rows are then read, and they decide.
+                columns.append(pa.nulls(2 * len(self.groups), field.type))
+        return pa.Table.from_arrays(columns, schema=schema)
+
     def blocks(self) -> Iterator[bytes]:
         """The bytes of the whole file."""
         with self._stream() as stream:
             while block := stream.read(min(BLOCK_BYTES, self.size)):
                 yield block
         self._check_unchanged()
+
+    def _footer(self) -> pq.ParquetFile:
+        with self._stream() as stream:
+            footer = self._same_footer(stream)
+        with _decoding(self.location):
+            return _parquet(pa.BufferReader(footer))
+
+    def _same_footer(self, stream: pa.NativeFile) -> bytes:
+        footer = _read_footer(stream, self.location)
+        if _digest(footer) != self.footer:
+            raise self._changed()
+        return footer
+
+    def _extremes(self, parquet: pq.ParquetFile, column: str) -> pa.Array:
+        leaf, values = parquet.reader.column_paths.index([column]), []
+        for group in self.groups:
+            found = parquet.metadata.row_group(group).column(leaf).statistics
+            values += [found.min, found.max] if found and found.has_min_max else [None, None]
+        return pa.array(values, plain_type(self.schema.field(column).type))
 
     @contextmanager
     def _stream(self) -> Iterator[pa.NativeFile]:
@@ -137,8 +173,7 @@ class DataFile:
             if not self.location.is_local and self.size <= BLOCK_BYTES:
                 # One request, in place of one for each column.
                 stream = pa.BufferReader(stream.read_buffer())
-            if _digest(_read_footer(stream, self.location)) != self.footer:
-                raise self._changed()
+            self._same_footer(stream)
             with _decoding(self.location):
                 yield _parquet(stream, buffer_size)
 

@@ -8,15 +8,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
+from pyarrow.fs import FileInfo
 
-from leastcost.data.files import list_files
+from leastcost.data.files import Partition, list_files
 from leastcost.data.location import Location
 from leastcost.data.parquet import BATCH_BYTES, BATCH_ROWS, DataFile, runs, spread
 from leastcost.data.schema import common_type, convert, kind_of
 from leastcost.errors import DataError, LeastcostWarning, listed, nearest
+
+OnePath: TypeAlias = str | os.PathLike[str] | Location
+Paths: TypeAlias = OnePath | Sequence[OnePath]
 
 S3_THREADS = 16
 # Arrow keeps about a kilobyte for each piece of a column, so tiny files must not pile up without end.
@@ -33,17 +38,17 @@ class Source:
     conflicts: dict[str, str]
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str] | Location) -> "Source":
-        """Lists a file, folder or glob and reads the footers, but no rows."""
-        location = Location.of(path)
+    def open(cls, path: Paths) -> "Source":
+        """Lists files, folders or globs and reads the footers, but no rows. `location` is the first."""
+        places = locations(path)
         schemas: dict[bytes, pa.Schema] = {}
-        found = [(location.at(info.path), info, values, schemas) for info, values in list_files(location)]
-        if location.is_local:
+        found = [(*each, schemas) for each in _listed(places)]
+        if all(place.is_local for place in places):
             files = tuple(DataFile.open(*each) for each in found)
         else:
             with ThreadPoolExecutor(S3_THREADS) as pool:
                 files = tuple(pool.map(lambda each: DataFile.open(*each), found))
-        return cls(location, files, *unify(files))
+        return cls(places[0], files, *unify(files))
 
     def __repr__(self) -> str:
         return f"Source({str(self.location)!r}, files={len(self.files)}, rows={self.rows})"
@@ -71,7 +76,7 @@ class Source:
 
     def estimate_bytes(self, columns: Iterable[str] | None = None) -> int:
         """About how much memory the columns take once read, from the footers of a few files."""
-        schema = self._select(columns)
+        schema = self.select(columns)
         files = [self.files[i] for i in spread(range(len(self.files)))]
         sampled = sum(file.rows * file.row_bytes(schema) for file in files)
         return int(sampled * self.rows / max(1, sum(file.rows for file in files)))
@@ -87,7 +92,7 @@ class Source:
 
     def require(self, columns: Iterable[str], why: str) -> None:
         """Refuses data unless every file has these columns. `why` says what they are needed for."""
-        names = self._select(columns, why).names
+        names = self.select(columns, why).names
         for name, files in self.gaps(names).items():
             raise DataError(f"{_gap(name, files)} ({why}). Add the column there, or leave those files out.")
 
@@ -98,16 +103,17 @@ class Source:
 
     def batches(self, columns: Iterable[str] | None = None) -> Iterator[pa.Table]:
         """The rows in order, as tables that are never empty and all have the same schema."""
-        schema = self._select(columns)
+        schema = self.select(columns)
         for name, files in self.gaps(schema.names).items():
             warnings.warn(f"{_gap(name, files)}, and is read as null there.", LeastcostWarning, stacklevel=2)
-        return _coalesced(table for file in self.files if file.rows for table in file.batches(schema))
+        return _coalesced(self._tables(schema))
 
     def read(self, columns: Iterable[str] | None = None) -> pa.Table:
-        schema = self._select(columns)
+        schema = self.select(columns)
         return pa.concat_tables(list(self.batches(schema.names)) or [schema.empty_table()])
 
-    def _select(self, columns: Iterable[str] | None, why: str = "") -> pa.Schema:
+    def select(self, columns: Iterable[str] | None, why: str = "") -> pa.Schema:
+        """The schema of these columns. Refuses one that no file has, or that cannot be read."""
         known = self.schema.names
         names = known if columns is None else list(dict.fromkeys(columns))
         if missing := [name for name in names if self.schema.get_field_index(name) < 0]:
@@ -120,6 +126,25 @@ class Source:
             if name in self.conflicts:
                 raise DataError(self.conflicts[name])
         return pa.schema([self.schema.field(name) for name in names])
+
+    def _tables(self, schema: pa.Schema) -> Iterator[pa.Table]:
+        return (table for file in self.files if file.rows for table in file.batches(schema))
+
+
+def locations(path: Paths) -> list[Location]:
+    paths = [path] if isinstance(path, str | os.PathLike | Location) else path
+    return [Location.of(each) for each in paths]
+
+
+def _listed(places: Sequence[Location]) -> list[tuple[Location, FileInfo, Partition]]:
+    """A file that several of the places reach, also through a link, counts where it is first met."""
+    found = [(place.at(info.path), info, values) for place in places for info, values in list_files(place)]
+    if len(places) == 1:
+        return found
+    first: dict[Location, tuple[Location, FileInfo, Partition]] = {}
+    for each in found:
+        first.setdefault(each[0].resolved(), each)
+    return list(first.values())
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:

@@ -57,13 +57,12 @@ def refuse_nulls(nulls: int, name: str | None) -> None:
 def span(duration: Duration, calendar: bool, key: str) -> float:
     """A duration in the units of `as_times`. `key` is the config key that gave it."""
     if isinstance(duration, str):
-        length = float(duration[:-1])
-        if length and not calendar:
+        if not calendar:
             raise ConfigError(
                 f"`{key}` is {duration}, but `data.time` holds numbers, whose unit is unknown. "
                 "Give a plain number in the units of that column, or store it as dates."
             )
-        return length * HOURS[duration[-1]] / 24
+        return float(duration[:-1]) * HOURS[duration[-1]] / 24
     if duration and calendar:
         raise ConfigError(
             f"`{key}` is {duration:g}, but `data.time` holds dates. "

@@ -3,7 +3,6 @@
 import numpy as np
 
 from leastcost.config import Config
-from leastcost.data.source import Source
 from leastcost.errors import listed, nearest
 from leastcost.monitoring.batch import DecidedBatch
 from leastcost.monitoring.breaches import judge, shortlist
@@ -18,7 +17,7 @@ EVEN_COVERAGE = 0.8
 ROWS_TO_TELL = 20
 
 
-def examine(batch: DecidedBatch, config: Config, labels: Source | None = None) -> BatchResult:
+def examine(batch: DecidedBatch, config: Config, join: Join | None = None) -> BatchResult:
     limits, summary = config.monitor, batch.record.summary
     findings, warnings = without_labels(batch, limits)
     findings += feature_drift(batch.reference, batch.record.profile, limits.drift, limits.ignore)
@@ -29,10 +28,10 @@ def examine(batch: DecidedBatch, config: Config, labels: Source | None = None) -
         if name not in features
     ]
     labelled = None
-    if labels and batch.record.id_column is None:
+    if join and batch.record.id_column is None:
         warnings.append("The batch was decided without `data.id`, so no label can be joined to it.")
-    elif labels:
-        labelled, more_findings, more_warnings = _with_labels(batch, config, labels)
+    elif join:
+        labelled, more_findings, more_warnings = _with_labels(batch, config, join)
         findings += more_findings
         warnings += more_warnings
     return BatchResult(
@@ -47,9 +46,9 @@ def examine(batch: DecidedBatch, config: Config, labels: Source | None = None) -
 
 
 def _with_labels(
-    batch: DecidedBatch, config: Config, labels: Source
+    batch: DecidedBatch, config: Config, join: Join
 ) -> tuple[Labelled, list[Finding], list[str]]:
-    join, outcomes = Join(batch, labels, config), Outcomes(batch)
+    outcomes = Outcomes(batch)
     for rows in join.rows():
         outcomes.add(rows)
     money, bias = outcomes.money(), _bias(batch, outcomes.action_rows)

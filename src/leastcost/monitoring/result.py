@@ -47,13 +47,15 @@ class Money(BaseModel, frozen=True):
 
 
 class Labelled(BaseModel, frozen=True):
-    """Of a batch's decided rows, each is `matched`, `missing`, `conflicting` or of an `unknown` class.
+    """Of a batch's decided rows, each is `matched`, `missing`, `young`, `conflicting` or `unknown`.
 
+    A `young` row has a label that is not yet mature, and an `unknown` one a class that the version lacks.
     `repeated` counts the rows whose id has more than one label, whether these agree or conflict.
     """
 
     matched: int = 0
     missing: int = 0
+    young: int = 0
     conflicting: int = 0
     unknown: int = 0
     repeated: int = 0

@@ -101,9 +101,10 @@ def _verdict(finding: Finding) -> str:
 
 
 def _labels(labels: Labelled) -> list[str]:
+    young = f", {labels.young:,} too young to judge" if labels.young else ""
     lines = [
         f"Labels: {labels.matched:,} matched, {labels.missing:,} missing, {labels.repeated:,} repeated "
-        f"({labels.conflicting:,} in conflict), {labels.unknown:,} of an unknown class."
+        f"({labels.conflicting:,} in conflict), {labels.unknown:,} of an unknown class{young}."
     ]
     if money := labels.money:
         expected = "" if money.expected is None else f", where {words.money(money.expected)} was expected"

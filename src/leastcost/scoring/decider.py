@@ -11,7 +11,6 @@ import pyarrow as pa
 from leastcost.config import Config, load_config
 from leastcost.costs import decisions
 from leastcost.costs.capacity import assign
-from leastcost.costs.inputs import read_column
 from leastcost.costs.limits import slots
 from leastcost.costs.table import CostTable
 from leastcost.data.source import to_frame
@@ -172,9 +171,9 @@ class Decider:
         cause = f"a cost is not finite for these values of {listed(read)}"
         problems[undecided] = cause if read else "the model gave no probabilities"
         for name in reversed(read):
-            values = read_column(frame, name)
-            problems[undecided[np.isinf(values)]] = f"{name!r} is infinite, and a cost needs it"
-            problems[undecided[np.isnan(values)]] = f"{name!r} is null, and a cost needs it"
+            infinite, null = frame[name].isin([np.inf, -np.inf]), frame[name].isna()
+            problems[undecided[infinite]] = f"{name!r} is infinite, and a cost needs it"
+            problems[undecided[null]] = f"{name!r} is null, and a cost needs it"
         return pa.array(problems, pa.string())
 
 

@@ -27,7 +27,7 @@ from pydantic import BaseModel
 
 from leastcost.data.location import Location, reaching
 from leastcost.errors import ConfigError, DataError, StoreError, listed
-from leastcost.scoring.places import check_apart, resolved
+from leastcost.scoring.places import check_apart
 from leastcost.store.locks import lock
 from leastcost.store.manifest import FORMAT, read_record
 
@@ -67,7 +67,7 @@ class Output:
         check_apart(location, keep_clear)
         if location.exists() and not location.is_folder():
             raise ConfigError(f"The output {location} is a file, and outputs are folders. Choose another.")
-        output = cls(resolved(location), json.loads(json.dumps(job)), overwrite)
+        output = cls(location.resolved(), json.loads(json.dumps(job)), overwrite)
         work = output._work
         with lock(work.parent / f"{work.name}-lock", f"another run on {location}"):
             if finished := output._inspect():

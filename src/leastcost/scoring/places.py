@@ -1,11 +1,11 @@
 """Where a run reads and writes. An output is never on, inside or around what is read or stored."""
 
-import os
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from leastcost.config import Config
 from leastcost.data.location import Location
+from leastcost.data.source import locations
 from leastcost.errors import ConfigError
 from leastcost.store.versions import Store
 
@@ -23,7 +23,11 @@ def places(config: Config, input: str, output: str) -> tuple[Location, Location]
 
 def protected(config: Config) -> dict[str, list[Location]]:
     """Where no output goes."""
-    return {"the store": [Store.of(config).location], "the training data": [Location.of(config.data.path)]}
+    return {
+        "the store": [Store.of(config).location],
+        "the training data": locations(config.data.path),
+        "the outcomes": locations(config.data.outcomes or ()),
+    }
 
 
 def check_apart(output: Location, others: Mapping[str, Iterable[Location]]) -> None:
@@ -37,13 +41,8 @@ def check_apart(output: Location, others: Mapping[str, Iterable[Location]]) -> N
                 )
 
 
-def resolved(location: Location) -> Location:
-    """The place that any links lead to."""
-    return location.at(os.path.realpath(location.path)) if location.is_local else location
-
-
 def _segments(location: Location) -> list[str]:
-    return resolved(location).path.rstrip("/").split("/")
+    return location.resolved().path.rstrip("/").split("/")
 
 
 def _overlaps(folder: list[str], pattern: list[str]) -> bool:

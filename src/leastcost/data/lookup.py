@@ -8,8 +8,10 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from leastcost.costs.names import encode_labels
 from leastcost.data.identity import row_keys
 from leastcost.data.source import Source
+from leastcost.data.values import plain
 
 # Sorting and grouping hold each number about this many times.
 COPIES = 5
@@ -51,9 +53,10 @@ class Lookup:
         columns: Sequence[str],
         numbers: Callable[[pa.Table], np.ndarray],
         ids: IdSlice,
+        width: int = 1,
     ) -> Self:
-        """`numbers` makes a [row, column] matrix of a table. Rows with a null id or a NaN are passed over."""
-        all_keys, all_values = [np.empty(0, np.uint64)], [np.empty((0, len(columns)))]
+        """`numbers` makes a [row, width] matrix of a table. Rows with a null id or a NaN are passed over."""
+        all_keys, all_values = [np.empty(0, np.uint64)], [np.empty((0, width))]
         for table in source.batches([id_column, *columns]):
             keys, values = row_keys(table, id_column), numbers(table)
             kept = ids.holds(keys) & (keys != NULL_KEY) & ~np.isnan(values).any(axis=1)
@@ -63,7 +66,7 @@ class Lookup:
         keys, first, owner, rows = np.unique(
             np.concatenate(all_keys), return_index=True, return_inverse=True, return_counts=True
         )
-        agreed = np.vstack([values[first], np.full(len(columns), np.nan)])
+        agreed = np.vstack([values[first], np.full(width, np.nan)])
         agreed[owner[(values != agreed[owner]).any(axis=1)]] = np.nan
         return cls(keys, agreed, np.append(rows, 0))
 
@@ -72,3 +75,12 @@ class Lookup:
         at = np.searchsorted(self.keys, keys)
         at[np.searchsorted(self.keys, keys, side="right") == at] = len(self.keys)
         return self.values[at], self.rows[at]
+
+
+def class_codes(labels: pa.ChunkedArray, classes: Sequence[str]) -> np.ndarray:
+    """Labels as numbers to look up: each one's place in `classes`, and NaN for a null."""
+    labels = plain(labels)
+    known = ~labels.is_null(nan_is_null=True).to_numpy()
+    codes = np.full(len(labels), np.nan)
+    codes[known] = encode_labels(labels.filter(known), classes)
+    return codes

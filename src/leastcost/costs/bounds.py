@@ -1,0 +1,54 @@
+"""Whether a condition can hold anywhere in a block of rows, given each column's least and greatest value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import reduce
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from leastcost.costs.comparisons import compare, holds
+from leastcost.costs.formula import Formula
+from leastcost.costs.inputs import read_columns
+from leastcost.costs.terms import Call, Column, Term, evaluate, is_comparison
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Values = Mapping[str, Any]
+
+
+def may_hold(condition: Formula, least: pd.DataFrame, greatest: pd.DataFrame) -> np.ndarray:
+    """The frames have a row for each block, and a null for a bound that is unknown."""
+    constant = least.where((least == greatest).fillna(False))
+    lows, highs, constants = (read_columns([condition], frame) for frame in (least, greatest, constant))
+    with np.errstate(all="ignore"):
+        return _may_hold(condition.term, lows, highs, constants)
+
+
+def _may_hold(term: Term, lows: Values, highs: Values, constants: Values) -> np.ndarray:
+    # What is unknown comes out as NaN, which is not 0.
+    possible = [evaluate(term, constants) != 0]
+    if isinstance(term, Call) and term.operation in ("and", "or"):
+        parts = [_may_hold(argument, lows, highs, constants) for argument in term.arguments]
+        possible += parts if term.operation == "and" else [reduce(np.logical_or, parts)]
+    elif isinstance(term, Call) and is_comparison(term.operation):
+        for symbol, (left, right) in zip(term.operation.split(), pairwise(term.arguments), strict=True):
+            if not (_is_bounded(left, right, lows) and _is_bounded(right, left, lows)):
+                continue
+            if symbol in ("<", "<=", "=="):
+                below = compare(symbol.replace("==", "<="), evaluate(left, lows), evaluate(right, highs))
+                possible.append(below != 0)
+            if symbol in (">", ">=", "=="):
+                above = compare(symbol.replace("==", ">="), evaluate(left, highs), evaluate(right, lows))
+                possible.append(above != 0)
+    return reduce(np.logical_and, possible)
+
+
+def _is_bounded(side: Term, other: Term, lows: Values) -> bool:
+    """The bounds of text are alphabetical, so they say nothing of the numbers or dates that it spells."""
+    if isinstance(side, Column):
+        return holds(lows[side.name]) != "text" or isinstance(other, str)
+    return not isinstance(side, Call)
