@@ -4,7 +4,16 @@ import sys
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    SerializerFunctionWrapHandler,
+    Tag,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from leastcost.config.checks import ChecksConfig
 from leastcost.config.fields import (
@@ -75,6 +84,12 @@ class DataConfig(Section):
     maturity: Delay | None = None
     window: Duration | None = None
     where: Text | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Stored runs are known by a hash of the dump, which a key that they never had must not change."""
+        unused = {key for key in ("outcomes", "maturity", "window", "where") if getattr(self, key) is None}
+        return {key: value for key, value in dump(self).items() if key not in unused}
 
     @model_validator(mode="after")
     def _needed_columns_are_named(self) -> Self:
