@@ -87,10 +87,6 @@ def report() -> None:
     overall = overall.sort_values("two classes", ascending=False).rename_axis("method")
     publish("savings.md", "means", overall, ".4f")
 
-    gaps = (means[list(PEERS)] - stored).abs().dropna(axis=1, how="all")
-    rerun = pd.DataFrame({"tasks run again": gaps.count(), "largest gap to the stored mean": gaps.max()})
-    publish("savings.md", "rerun", rerun.rename_axis("peer"), ".4f")
-
     seconds = results.pivot_table("seconds", "task", "method").reindex(list(suite), columns=list(METHODS))
     times = {
         "seconds": seconds[DEFAULT],

@@ -22,7 +22,7 @@ LARGE = 15_000
 
 @dataclass(frozen=True)
 class Task:
-    """In every task the actions are the classes. Both are spelled as text."""
+    """Actions and classes are spelled as text."""
 
     name: str
     folder: str
@@ -34,6 +34,10 @@ class Task:
 
     @property
     def classes(self) -> np.ndarray:
+        return np.array(sorted(self.spec["costs"][self.actions[0]]))
+
+    @property
+    def actions(self) -> np.ndarray:
         return np.array(sorted(self.spec["costs"]))
 
     @property
@@ -58,16 +62,16 @@ class Task:
 
     def costs(self, rows: pd.DataFrame) -> np.ndarray:
         """[row, action, class]."""
-        costs = np.empty((len(rows), len(self.classes), len(self.classes)))
+        costs = np.empty((len(rows), len(self.actions), len(self.classes)))
         for i, j in np.ndindex(costs.shape[1:]):
-            cell = self.spec["costs"][self.classes[i]][self.classes[j]]
+            cell = self.spec["costs"][self.actions[i]][self.classes[j]]
             costs[:, i, j] = rows[cell] if isinstance(cell, str) else cell
         return costs
 
     def savings(self, rows: pd.DataFrame, actions: np.ndarray) -> float:
         each = np.arange(len(rows))
         by_action = self.costs(rows)[each, :, self.codes(rows)]
-        paid = by_action[each, np.searchsorted(self.classes, np.asarray(actions).astype(str))]
+        paid = by_action[each, np.searchsorted(self.actions, np.asarray(actions).astype(str))]
         return float(1 - paid.sum() / by_action.sum(axis=0).min())
 
 

@@ -2,9 +2,10 @@
 
 # First, because it sets Prefect's defaults.
 import leastcost.tasks  # noqa: F401
+from leastcost.flows.backtest import backtest
 from leastcost.flows.monitor import monitor
 from leastcost.flows.relabel import relabel
 from leastcost.flows.score import score
 from leastcost.flows.train import train
 
-__all__ = ["monitor", "relabel", "score", "train"]
+__all__ = ["backtest", "monitor", "relabel", "score", "train"]

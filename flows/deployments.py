@@ -1,4 +1,4 @@
-"""A config's four deployments, with its schedules."""
+"""A config's deployments, with its schedules."""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from leastcost.config import load_config
 from leastcost.config.schedule import Schedule
+from leastcost.flows.backtest import backtest
 from leastcost.flows.monitor import monitor
 from leastcost.flows.relabel import relabel
 from leastcost.flows.score import score
@@ -48,6 +49,7 @@ def deployments(config: str | Path, work_pool: str | None = None) -> list[Runner
         deployment(relabel),
         deployment(score, settings.score.schedule if settings.score else None),
         deployment(monitor, settings.monitor.schedule),
+        *([deployment(backtest)] if settings.data.time else []),
     ]
 
 

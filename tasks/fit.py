@@ -1,7 +1,9 @@
 """The steps of `training.selection`, each as a task: preparing rows, fitting, and comparing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from leastcost.runs.inputs import plans_of
 from leastcost.runs.run import Run
@@ -18,10 +20,18 @@ from leastcost.training.workspace import Handle
 
 
 def select(run: Run, data: Handle[Dataset]) -> tuple[Handle[Fit], Selection]:
-    auto, steps = run.config.auto, (partial(build, run), try_on_folds, compare)
-    return selection.select(
-        data, plans_of(run.config), auto.time_budget, auto.allow_without_probabilities, steps
-    )
+    auto, plans, recency = run.config.auto, plans_of(run.config), ""
+    if run.config.data.time:
+        plans, recency = choose_recency(data, plans, run.config.recency)
+    steps = partial(build, run), try_on_folds, compare
+    fitted, chosen = selection.select(data, plans, auto.time_budget, auto.allow_without_probabilities, steps)
+    return fitted, replace(chosen, recency=recency)
+
+
+@step("choose recency", retry=True)
+def choose_recency(data: Handle[Dataset], plans: list[Plan], setting: Any) -> tuple[list[Plan], str]:
+    say("Choosing how to follow drift.")
+    return selection.with_recency(data.load(), plans, setting)
 
 
 def build(run: Run, data: Handle[Dataset], plan: Plan) -> Handle[Fit]:

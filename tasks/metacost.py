@@ -13,6 +13,7 @@ from leastcost.runs.exports import relabel_counts, relabelled, write_tables
 from leastcost.runs.results import RelabelResult
 from leastcost.runs.run import Run
 from leastcost.scoring.output import Output
+from leastcost.scoring.places import protected
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import say, spread, step
 from leastcost.training.dataset import Dataset
@@ -75,5 +76,5 @@ def write_relabelled(
 
 def open_output(run: Run, path: str, overwrite: bool) -> AbstractContextManager[Output]:
     inputs = [file.location for file in run.source.files]
-    keep_clear = {"its input": [run.source.location, *inputs], "the store": [run.store.location]}
+    keep_clear = {"its input": [run.source.location, *inputs], **protected(run.config)}
     return Output.open(Location.of(path), {"data or config": run.input_key}, keep_clear, overwrite)

@@ -11,11 +11,13 @@ from prefect_server import newest_run, tasks_of
 
 from leastcost import AutoCostClassifier, Costs, load_model
 from leastcost.config import STRATEGIES, load_config
-from leastcost.data.source import Source
+from leastcost.data.checks import run_checks
+from leastcost.data.history import History
 from leastcost.flows import train
 from leastcost.runs import run
 from leastcost.runs.inputs import load_training_data
 from leastcost.training import strategies
+from leastcost.training.splits import split
 
 TOY = """
 from leastcost.training.fit import Prepared
@@ -61,8 +63,9 @@ def test_one_file_and_one_line_make_a_strategy_that_both_compare(project, prefec
 def test_both_choose_and_decide_alike_on_the_same_rows_and_seed(project):
     project.configure(strategy="auto", learner="boosting", seed=7)
     result, config = train(str(project.path)), load_config(project.path)
-    frame, counts = pd.read_parquet(config.data.path), project.store.current().manifest.class_counts
-    training, _, _ = load_training_data(config, Source.open(config.data.path), counts).split(config)
+    source, frame = History.open(config), pd.read_parquet(config.data.path)
+    loaded = load_training_data(config, source, run_checks(source, config))
+    training = split(loaded.data, loaded.frame, config.holdout, config.seed).training
 
     same_rows = estimator(frame.iloc[training.positions], learner="boosting", random_state=7)
     shown = ["strategy", "learner", "cost", "savings", "chosen", "note"]

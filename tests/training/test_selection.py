@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from samples import dataset, risky
 
-from leastcost.learners.builtin.boosting import Grower
+from leastcost.learners.builtin.xgboost_trees import Grower
 from leastcost.learners.metacost.draws import Resampling
 from leastcost.training import fit
 from leastcost.training.evaluation.savings import baseline, realised_costs
@@ -75,7 +75,8 @@ def test_a_group_stays_on_one_side_of_the_early_stopping_split(settings, monkeyp
     groups, splits, cross_fit = np.arange(600) // 6, [], Grower.cross_fit
 
     def spy(self, X, y, weights, held, *more):
-        splits.extend((X[mask, 0], X[~mask, 0]) for mask in held)
+        first = (X(held[0]) if callable(X) else X)[:, 0]
+        splits.extend((first[mask], first[~mask]) for mask in held)
         return cross_fit(self, X, y, weights, held, *more)
 
     monkeypatch.setattr(Grower, "cross_fit", spy)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from leastcost.config.fields import number
 from leastcost.errors import ConfigError
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The model's YAML config.")]
@@ -20,3 +21,10 @@ def constants_of(pairs: list[str] | None) -> dict[str, float]:
         return {name.strip(): float(value) for name, value in (pair.split("=") for pair in pairs or ())}
     except ValueError:
         raise ConfigError("--constant takes a name and a plain number, as in loss_share=0.6.") from None
+
+
+def share_of(text: str, option: str) -> float:
+    try:
+        return float(number(text.strip()))
+    except ValueError as error:
+        raise ConfigError(f"{option} takes a share, such as 30% or 0.3. {error}") from None

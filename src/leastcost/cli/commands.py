@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from leastcost.cli.arguments import AsJson, ConfigFile, Constants, Overwrite, constants_of
+from leastcost.cli.arguments import AsJson, ConfigFile, Constants, Overwrite, constants_of, share_of
 from leastcost.cli.models import models
 from leastcost.cli.output import show, tell
 from leastcost.cli.prefect_session import prefect_session
@@ -63,14 +63,14 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
 
     from leastcost.costs.description import describe
     from leastcost.data.checks import run_checks
-    from leastcost.data.source import Source
+    from leastcost.data.history import History
     from leastcost.report import terminal
     from leastcost.runs.inputs import load_training_data
     from leastcost.runs.results import reference_checks
     from leastcost.store.versions import Store
     from leastcost.training.splits import split
 
-    source = Source.open(settings.data.path)
+    source = History.open(settings)
     checks = run_checks(source, settings, reference_checks(Store.of(settings)))
     checks.raise_if_failed()
     loaded = load_training_data(settings, source, checks)
@@ -96,6 +96,28 @@ def train(
 
         result = flows.train(str(config.absolute()), constants=constants, force=force)
     show(result, terminal.trained(result), as_json)
+
+
+@app.command()
+def backtest(
+    config: ConfigFile,
+    steps: Annotated[int, typer.Option(help="How many times to retrain.")] = 10,
+    start: Annotated[str, typer.Option(help="The share of rows that the first version learns from.")] = "30%",
+    constant: Constants = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay the loop over the history, and show what retraining is worth. It writes no version."""
+    settings, share = validated(config, constants := constants_of(constant)), share_of(start, "--start")
+
+    from leastcost.runs.backtest import check_backtest
+
+    check_backtest(settings, steps, share)
+    with prefect_session():
+        from leastcost import flows
+        from leastcost.report import backtests
+
+        result = flows.backtest(str(config.absolute()), steps, share, constants=constants)
+    show(result, backtests.describe(result), as_json)
 
 
 @app.command()
@@ -181,6 +203,6 @@ def serve(
         from leastcost.flows.deployments import deployments
 
         served = [deployment for config in configs for deployment in deployments(config)]
-        tell(f"Serving train, relabel, score and monitor for {', '.join(names)}. Stop with Ctrl-C.")
+        tell(f"Serving the deployments of {', '.join(names)}. Stop with Ctrl-C.")
         print(f"Prefect UI: {address}", flush=True)
         prefect.serve(*served, pause_on_shutdown=False, print_starting_message=False)

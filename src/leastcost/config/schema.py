@@ -34,7 +34,16 @@ from leastcost.config.fields import (
 )
 from leastcost.config.monitor import MonitorConfig
 from leastcost.config.schedule import Schedule
-from leastcost.config.training import AutoConfig, Decide, Learner, MetaCostConfig, Selector, Strategy, Weights
+from leastcost.config.training import (
+    AutoConfig,
+    Decide,
+    Learner,
+    MetaCostConfig,
+    RecencyChoice,
+    Selector,
+    Strategy,
+    Weights,
+)
 from leastcost.costs.formula import Formula
 from leastcost.costs.limits import MAX_LIMITED, read_limit
 from leastcost.costs.table import Costs
@@ -151,6 +160,7 @@ class Schema(Section):
     metacost: MetaCostConfig = MetaCostConfig()
     auto: AutoConfig = AutoConfig()
     select: Selector | None = None
+    recency: RecencyChoice = "auto"
     checks: ChecksConfig = ChecksConfig()
     capacity: Capacity | None = None
     priors: Priors | None = None

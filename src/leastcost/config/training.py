@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, field_validator
 
-from leastcost.config.fields import Number, Positive, Section, Text, by_class
+from leastcost.config.fields import Duration, Number, Positive, Section, Text, by_class
 from leastcost.errors import listed, nearest
 
 # Each is a file in training/strategies, and `auto` tries them in this order.
@@ -46,6 +46,12 @@ class WeightColumn(Section):
     """A column that holds each row's weight."""
 
     column: Text
+
+
+class HalfLife(Section):
+    """The age at which a row weighs half as much as the newest."""
+
+    half_life: Duration
 
 
 class MetaCostConfig(Section):
@@ -122,4 +128,8 @@ Weights = Annotated[
     | Annotated[WeightColumn, Tag("<column>")]
     | Annotated[dict[str, Annotated[Number, Field(ge=0)]], BeforeValidator(by_class), Tag("<per class>")],
     Discriminator(_weights_form),
+]
+RecencyChoice = Annotated[
+    Annotated[Literal["auto", "none"], Tag("<name>")] | Annotated[HalfLife, Tag("<table>")],
+    Discriminator(lambda recency: "<name>" if isinstance(recency, str) else "<table>"),
 ]

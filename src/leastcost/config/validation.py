@@ -24,6 +24,8 @@ class Config(Schema):
         costs = _valid_costs(self)
         _check_weights(self, costs)
         _check_priors(self, costs)
+        if not isinstance(self.recency, str) and self.data.time is None:
+            raise BadKey(NEEDS_TIME, "recency")
         _check_capacity(self, costs)
         _check_condition(self)
         if self.monitor.maturity and self.data.time is None:

@@ -24,11 +24,13 @@ class Calibrator:
     floor: float
 
     @classmethod
-    def fit(cls, scores: np.ndarray, y: np.ndarray, by_class: np.ndarray | None) -> tuple[Self, np.ndarray]:
+    def fit(
+        cls, scores: np.ndarray, y: np.ndarray, by_class: np.ndarray | None, recency: np.ndarray | None = None
+    ) -> tuple[Self, np.ndarray]:
         """The calibrator for these out-of-fold scores, and the probabilities that it makes of them."""
         floor = float(np.clip(0.3 * scores[scores > 0].min(), SMALLEST, 1e-2))
         sources = _sources(scores, by_class, floor)
-        calibration = Calibration.fit(sources, y, np.ones(len(sources)))
+        calibration = Calibration.fit(sources, y, np.ones(len(sources)), recency)
         return cls(calibration, floor), calibration.apply(sources)
 
     def apply(self, scores: np.ndarray, by_class: np.ndarray | None) -> np.ndarray:
@@ -72,8 +74,9 @@ def cross_fit(
     weights: np.ndarray | None = None,
     by_class: np.ndarray | None = None,
     seed: int = 0,
+    recency: np.ndarray | None = None,
 ) -> CrossFitted:
-    """Fit on all rows, and calibrate on unweighted out-of-fold scores. `by_class` is undone first."""
+    """Fit on all rows, undo `by_class`, and calibrate out of fold, where rows weigh only their `recency`."""
     if isinstance(estimator, BuiltIn) and has_fit_parameter(estimator, "folds") and has_contrast(y, weights):
         model, scores = clone(estimator).fit(X, y, weights, folds=folds), np.zeros((len(y), len(classes)))
         scores[:, np.searchsorted(classes, model.classes_)] = vars(model).pop("out_of_fold_")
@@ -88,7 +91,7 @@ def cross_fit(
             return class_scores(part, _safe_indexing(X, test), classes)
 
         (model, route), scores = fit_classifier(estimator, X, y, weights, seed), cross_predict(folds, predict)
-    return CrossFitted(model, route, *Calibrator.fit(scores, np.searchsorted(classes, y), by_class))
+    return CrossFitted(model, route, *Calibrator.fit(scores, np.searchsorted(classes, y), by_class, recency))
 
 
 def _sources(scores: np.ndarray, by_class: np.ndarray | None, floor: float) -> np.ndarray:

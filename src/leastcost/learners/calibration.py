@@ -17,21 +17,24 @@ class Calibration:
     offsets: np.ndarray
 
     @classmethod
-    def fit(cls, scores: np.ndarray, y: np.ndarray, start: np.ndarray, pull: float = 1.0) -> "Calibration":
-        """Least log loss with non-negative slopes, drawn toward `start` and zero offsets by `pull`."""
+    def fit(
+        cls, scores: np.ndarray, y: np.ndarray, start: np.ndarray, weights: np.ndarray | None = None
+    ) -> "Calibration":
+        """Least log loss with non-negative slopes, drawn toward `start` and zero offsets."""
         sources, rows, classes = scores.shape
         centre = np.concatenate([start, np.zeros(classes)])
         # Offsets set the class shares, which even a few rows tell well, so they are held more loosely.
-        strength = pull * np.concatenate([np.ones(sources), np.full(classes, 0.1)])
-        true = np.arange(rows), y
+        strength = np.concatenate([np.ones(sources), np.full(classes, 0.1)])
+        true, counted = (np.arange(rows), y), np.ones(rows) if weights is None else weights
 
         def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
             log_p = log_softmax(np.tensordot(theta[:sources], scores, 1) + theta[sources:], axis=1)
             error = np.exp(log_p)
             error[true] -= 1
+            error *= counted[:, None]
             gap = theta - centre
             gradient = np.concatenate([np.tensordot(scores, error, 2), error.sum(axis=0)])
-            return float(0.5 * strength @ gap**2 - log_p[true].sum()), gradient + strength * gap
+            return float(0.5 * strength @ gap**2 - (counted * log_p[true]).sum()), gradient + strength * gap
 
         bounds = [(0, None)] * sources + [(None, None)] * classes
         theta = minimize(loss, centre, jac=True, method="L-BFGS-B", bounds=bounds).x

@@ -38,16 +38,24 @@ def select_columns(
 
 @dataclass(frozen=True)
 class View:
+    """With `trend`, a last column holds each row's period. A row with none is taken for the newest, 0."""
+
     columns: np.ndarray | None = None
     dense: Dense | None = None
+    trend: bool = False
 
-    def transform(self, X: np.ndarray) -> np.ndarray:
+    def transform(self, X: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
         kept = X if self.columns is None else X[:, self.columns]
-        return kept if self.dense is None else self.dense.transform(kept)
+        kept = kept if self.dense is None else self.dense.transform(kept)
+        if not self.trend:
+            return kept
+        return np.column_stack(
+            [kept, np.zeros(len(X), np.float32) if periods is None else periods.astype(np.float32)]
+        )
 
     def dump(self) -> Plain:
-        return {"columns": self.columns, "dense": self.dense and self.dense.dump()}
+        return {"columns": self.columns, "dense": self.dense and self.dense.dump(), "trend": self.trend}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(plain["columns"], plain["dense"] and Dense.load(plain["dense"]))
+        return cls(plain["columns"], plain["dense"] and Dense.load(plain["dense"]), plain.get("trend", False))

@@ -34,11 +34,11 @@ class Predictor:
     cost_weighted: bool = False
     prior_ratio: np.ndarray | None = None
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
+    def scores(self, X: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
         """The classifier's raw output: good for ranking."""
         if not len(X):
             return np.zeros((0, self.outputs))
-        return class_scores(self.classifier, self.view.transform(X), np.arange(self.outputs))
+        return class_scores(self.classifier, self.view.transform(X, periods), np.arange(self.outputs))
 
     def probabilities(self, X: np.ndarray, trained_costs: np.ndarray | None = None) -> np.ndarray:
         p = self.scores(X)

@@ -71,6 +71,24 @@ def draw(sweep: Sweep | None, outcome: Outcome, rankings: Sequence[Ranking]) -> 
         )
 
 
+def draw_backtest(saved: np.ndarray, promoted: Sequence[bool]) -> list[str]:
+    """A wide picture and a narrow one."""
+    with _style():
+        return [_uri(savings_curves(saved, promoted, size)) for size in (WIDE, NARROW)]
+
+
+def savings_curves(saved: np.ndarray, promoted: Sequence[bool], size: tuple[int, int]) -> Figure:
+    """`saved` is running totals, [step, way of deciding]. The first way's points carry the verdicts."""
+    figure, axes = _plot(size, "Step", "Saved so far")
+    for totals, colour in reversed(list(zip(saved.T, COLOURS, strict=False))):
+        axes.plot([0, *totals], color=colour)
+    for step, (total, accepted) in enumerate(zip(saved[:, 0], promoted, strict=True), 1):
+        axes.plot(step, total, "o" if accepted else "x", color=INK, markersize=4 if accepted else 9, mew=2)
+    axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
+    _money_axis(axes)
+    return figure
+
+
 def cost_curve(sweep: Sweep, outcome: Outcome, size: tuple[int, int]) -> Figure:
     """The axis is in log odds, or the threshold of a rare and costly class would hide in a corner."""
     figure, axes = _plot(size, "Threshold", "Cost")
@@ -94,8 +112,7 @@ def cost_curve(sweep: Sweep, outcome: Outcome, size: tuple[int, int]) -> Figure:
     )
     if high > low:
         axes.set_ylim(low * 1.08, high + 0.3 * (high - low))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda amount, _: _brief(amount)))
+    _money_axis(axes)
     return figure
 
 
@@ -165,6 +182,11 @@ def _unit_square(across: str, up: str) -> tuple[Figure, Axes]:
         axis.set_ticks(ticks, [percent(tick) for tick in ticks])
     axes.set(xlim=(0, 1), ylim=(0, 1))
     return figure, axes
+
+
+def _money_axis(axes: Axes) -> None:
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda amount, _: _brief(amount)))
 
 
 def _diagonal(axes: Axes, end: float) -> None:

@@ -64,6 +64,7 @@ def training(version: str, evaluation: Evaluation, files: dict[str, str], curren
         _section("Cost by strategy", _comparison(evaluation)),
         _section("Weights", _weights(evaluation)),
         _section("Relabelled rows", first_rows(*words.relabel_table(evaluation.relabelled or {}))),
+        _section("Recency", text(evaluation.recency)),
         _section("Notes", _bullets(evaluation.notes)),
         _section("Files", first_rows(["File", "Where"], list(files.items()))),
     )

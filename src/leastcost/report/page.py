@@ -22,7 +22,7 @@ def render(version: str, evaluation: Evaluation, checks: CheckReport) -> str:
     rankings = _rankings(evaluation)
     drawn = rankings[: len(figures.COLOURS)]
     return (
-        _environment()
+        templates()
         .get_template("page.html")
         .render(
             version=version,
@@ -41,7 +41,7 @@ def render(version: str, evaluation: Evaluation, checks: CheckReport) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("leastcost.report", "."),
         autoescape=True,

@@ -11,10 +11,10 @@ from leastcost.costs.names import encode_labels
 from leastcost.costs.table import CostTable
 from leastcost.data.check_report import CheckReport
 from leastcost.data.duplicates import copies, twins
+from leastcost.data.history import History
 from leastcost.data.leakage import leakage_warnings
 from leastcost.data.sample import load_rows
 from leastcost.data.schema import kind_of
-from leastcost.data.source import Source
 from leastcost.data.times import as_times, is_calendar
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.learners.weights import checked, given_by_class
@@ -46,7 +46,7 @@ def plans_of(config: Config, name: str = "") -> list[Plan]:
     return [with_strategy(plan.with_fast_learner() if slow else plan, name)]
 
 
-def load_training_data(config: Config, source: Source, checks: CheckReport) -> TrainingData:
+def load_training_data(config: Config, source: History, checks: CheckReport) -> TrainingData:
     counts, keys = checks.counts, config.data
     classes, totals = tuple(counts), np.array(list(counts.values()), dtype=np.float64)
     table = config.cost_table().resolve(classes, totals)
@@ -103,7 +103,7 @@ def load_training_data(config: Config, source: Source, checks: CheckReport) -> T
             f"The id {config.data.id!r} repeats in {repeats:,} rows. Promotion and late labels need one id "
             "for each row. If it names a customer or the like, make it `data.group`."
         )
-    return TrainingData(frame, data, [*notes, *data.features.notes], warnings)
+    return TrainingData(frame, data, [*source.notes, *notes, *data.features.notes], warnings)
 
 
 def _weight_column(config: Config) -> str | None:

@@ -17,8 +17,14 @@ from leastcost.training.strategies.metacost import tally_block
 
 def cache_file(run: Run, data: Dataset, plan: Plan, whole_input: bool) -> Location:
     """The costs are not in the key, so relabelling at new prices needs no new resamples either."""
-    settings = [repr(plan.learner), plan.select, asdict(plan.resampling), code_key(), whole_input]
-    key = digest(data.X, data.y, data.groups, data.features.dump(), settings)
+    settings = [
+        repr((plan.learner, plan.recency)),
+        plan.select,
+        asdict(plan.resampling),
+        code_key(),
+        whole_input,
+    ]
+    key = digest(data.X, data.y, data.groups, data.time, data.features.dump(), settings)
     return run.store.work / "estimates" / run.fingerprint / f"{key}.npz"
 
 

@@ -115,6 +115,7 @@ def summarise(
         weight_route=None if route == "none" else route,
         relabelled=None if labels is None else relabel_counts(data, labels),
         notes=notes,
+        recency=selection.recency,
         warnings=[*filter(None, doubts), *splits.warnings, *fit.prepared.warnings],
     )
 
@@ -183,4 +184,6 @@ def add_version(
 def _without_credentials(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_credentials(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_credentials, value))
     return redact(value) if isinstance(value, str) else value

@@ -14,7 +14,8 @@ import pandas as pd
 import pyarrow as pa
 
 from leastcost.config import Config
-from leastcost.data.source import Source, to_frame
+from leastcost.data.history import History
+from leastcost.data.source import to_frame
 from leastcost.errors import StoreError
 from leastcost.store.manifest import installed_libraries
 from leastcost.store.versions import Store
@@ -26,16 +27,19 @@ TRAINING_CODE = ("costs", "data", "learners", "runs", "training")
 
 
 class Run:
-    """Not a dataclass, because Prefect walks through every field of one each time a task takes it."""
+    """Not a dataclass, because Prefect walks through every field of one each time a task takes it.
 
-    def __init__(self, config: Config):
-        self.config = config
+    With the `whole` history, `data.maturity` and `data.window` are left to the caller.
+    """
+
+    def __init__(self, config: Config, whole: bool = False):
+        self.config, self._whole = config, whole
         self.store = Store.of(config)
         self.workspace = self.store.work / "runs" / uuid.uuid4().hex
 
     @cached_property
-    def source(self) -> Source:
-        return Source.open(self.config.data.path)
+    def source(self) -> History:
+        return History.open(self.config, self._whole)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -45,7 +49,11 @@ class Run:
     def input_key(self) -> str:
         """The same for two runs with the same data and settings, in any release."""
         settings = self.config.model_dump(mode="json", exclude=NOT_TRAINING)
-        del settings["data"]["path"]
+        settings["data"] = {
+            key: value for key, value in settings["data"].items() if key not in ("path", "outcomes")
+        }
+        if settings["recency"] == "auto":
+            del settings["recency"]
         return digest(self.fingerprint, settings, "learner" in self.config.model_fields_set)
 
     @property

@@ -11,8 +11,18 @@ from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.scoring.decider import Decider
 from leastcost.store.versions import Store, Version
 
-TRAINING_KEYS = ("strategy", "learner", "weights", "decide", "metacost", "auto", "select", "priors", "seed")
-DATA_KEYS = ("label", "exclude", "time", "group")
+TRAINING_KEYS = (
+    "strategy",
+    "learner",
+    "weights",
+    "decide",
+    "metacost",
+    "auto",
+    "select",
+    "priors",
+    "recency",
+)
+DATA_KEYS = ("label", "exclude", "time", "group", "where", "maturity", "window")
 
 
 @dataclass(frozen=True)
@@ -42,8 +52,9 @@ class Scorer:
     def warnings(self) -> list[str]:
         """Costs and capacity act at once, but a change to any of these keys waits for a training."""
         then, now = self.version.manifest.config, self.config.model_dump(mode="json")
-        keys = {key: (then.get(key), now[key]) for key in TRAINING_KEYS}
-        keys |= {f"data.{key}": (then.get("data", {}).get(key), now["data"][key]) for key in DATA_KEYS}
+        # Format 1 has no `recency`.
+        keys = {key: (then.get(key, "auto"), now[key]) for key in TRAINING_KEYS}
+        keys |= {f"data.{key}": (then.get("data", {}).get(key), now["data"].get(key)) for key in DATA_KEYS}
         changed = [key for key, (before, value) in keys.items() if before != value]
         warning = (
             f"{self.version.name} was trained under other settings than the config's: {listed(changed)}."

@@ -56,6 +56,15 @@ def from_files(tree: bytes, arrays: bytes) -> dict[str, Any]:
     return described["tree"]
 
 
+def write(folder: Location, plain: dict[str, Any]) -> None:
+    for name, content in to_files(plain).items():
+        (folder / name).write_bytes(content)
+
+
+def read(folder: Location) -> dict[str, Any]:
+    return from_files((folder / TREE).read_bytes(), (folder / ARRAYS).read_bytes())
+
+
 def write_arrays(file: Location, arrays: dict[str, Any]) -> None:
     file.parent.make_folder()
     with reaching(file, "write"), file.fs.open_output_stream(file.path) as stream:

@@ -1,8 +1,9 @@
 """The whole loop, replayed over history: retrain on what was known, promote, and decide what came next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from leastcost.training.evaluation.records import Gain, Outcome, Promotion, Reco
 from leastcost.training.evaluation.savings import baseline, decide, gain, realised_costs
 from leastcost.training.plan import Plan
 from leastcost.training.promotion import judge
-from leastcost.training.selection import build, select
+from leastcost.training.selection import build, select, with_recency
 from leastcost.training.splits import split
 
 
@@ -46,7 +47,7 @@ class Step(Record):
 
 
 class Replay(Record):
-    """Savings over all steps together. `retraining` and `gate` are what the loop saved against the other two."""
+    """Savings over all steps together. `retraining` and `gate` are the loop's gains on the other two."""
 
     savings: float | None
     never_retrained: float | None
@@ -68,22 +69,19 @@ class Findings(Record):
 Retrained = tuple[Model, Findings]
 
 
-@dataclass(frozen=True, eq=False)
 class Backtest:
     """`data` and `frame` are the whole history, with a time."""
 
-    data: Dataset
-    frame: pd.DataFrame
-    config: Config
-    plans: list[Plan]
+    def __init__(self, data: Dataset, frame: pd.DataFrame, config: Config, plans: list[Plan]):
+        self.data, self.frame, self.config, self.plans = data, frame, config, plans
 
     def periods(self, steps: int, start: float) -> list[np.ndarray]:
-        """Masks of about equally many rows, after the `start` share. Labels that are too young judge nothing."""
+        """Masks of about equally many rows, after the `start` share. Young labels judge nothing."""
         time = np.asarray(self.data.time)
         mature = learnable(time, time.max(), self._span("maturity"), None)
         shares = np.linspace(start, 1, steps + 1)[:-1]
         weights = self.data.sample_weight[mature]
-        ends = (
+        ends: Any = (
             np.unique(np.quantile(time[mature], shares, method="inverted_cdf", weights=weights))
             if mature.any()
             else []
@@ -108,12 +106,15 @@ class Backtest:
         roles = [name for name in frame if name not in self.data.features.columns]
         data = self.data.take(known).encoded(Features.fit(frame, roles), frame)
         sides, auto = split(data, frame, config.holdout, config.seed), config.auto
+        plans, _ = with_recency(sides.training, self.plans, config.recency)
         challenger, selection = select(
-            sides.training, self.plans, auto.time_budget, auto.allow_without_probabilities
+            sides.training, plans, auto.time_budget, auto.allow_without_probabilities
         )
         predictor = challenger.model.predictor
         outcome = measure(sides.holdout, decisions_of(predictor, sides.holdout), None, config.seed)
-        comparison = champion and compare_with_champion(champion, data, frame, ~seen[known], selection.plan)
+        comparison = (
+            compare_with_champion(champion, data, frame, ~seen[known], selection.plan) if champion else None
+        )
         # Under `never` a person promotes, so the replay shows what the default policy would have done.
         promotion = judge(config.promote.replace("never", "not_worse"), outcome, comparison)
         findings = Findings(

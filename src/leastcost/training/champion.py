@@ -113,8 +113,8 @@ def _with_anomalies(
         return replace(found, conflict=f"{where}, {flipped}")
     features, anomaly = champion.model.features, ""
     if min(len(old), len(fresh)) >= FEWEST_ROWS:
-        matrices = (features.transform(frame.iloc[rows]) for rows in (old, fresh))
-        anomaly = column_anomaly(features, *matrices, watched=champion.key_columns)
+        earlier, later = (features.transform(frame.iloc[rows]) for rows in (old, fresh))
+        anomaly = column_anomaly(features, earlier, later, champion.key_columns)
     anomaly = anomaly or label_anomaly(p, y, classes)
     return replace(found, anomaly=anomaly and f"{where}, {anomaly}")
 

@@ -81,15 +81,17 @@ def cross_validate(data: Dataset, plan: Plan, prepare: Callable[[Dataset], Prepa
     return Trial(decide(data, predicted) if plan.has_probabilities else predicted)
 
 
-def learner_for(data: Dataset, plan: Plan, weights: np.ndarray | None = None) -> tuple[Any, View]:
-    """The unfitted learner, and its view of the feature matrix."""
-    cardinalities, columns = data.features.cardinalities, None
+def learner_for(data: Dataset, plan: Plan, weights: np.ndarray | None = None) -> tuple[Any, View, np.ndarray]:
+    """The unfitted learner, its view of the feature matrix, and the training rows in that view."""
+    cardinalities, columns, periods = data.features.cardinalities, None, plan.recency.periods(data.time)
     if plan.select:
         columns = select_columns(plan.select, data.X, data.y, weights, cardinalities, plan.seed)
         cardinalities = tuple(cardinalities[column] for column in columns)
     own_class = not isinstance(plan.learner, str)
     dense = Dense.fit(View(columns).transform(data.X), cardinalities) if own_class else None
-    return make_learner(plan.learner, cardinalities, plan.seed, plan.n_jobs), View(columns, dense)
+    view = View(columns, dense, trend=periods is not None)
+    learner = make_learner(plan.learner, cardinalities + (0,) * view.trend, plan.seed, plan.n_jobs)
+    return learner, view, view.transform(data.X, periods)
 
 
 @contextmanager
@@ -112,9 +114,11 @@ def _fit_once(
 ) -> Predictor:
     if weights is None and labels is None and data.resampled and not plan.has_probabilities:
         weights = data.sample_weight / data.sample_weight.mean()
-    learner, view = learner_for(data, plan, weights)
-    y = data.y if labels is None else labels
-    classifier, route = fit_classifier(learner, view.transform(data.X), y, weights, plan.seed, data.groups)
+    weights = _times(weights, plan.recency.weights(data.time))
+    learner, view, X = learner_for(data, plan, weights)
+    classifier, route = fit_classifier(
+        learner, X, data.y if labels is None else labels, weights, plan.seed, data.groups
+    )
     if labels is None:
         return Predictor(view, classifier, "class", len(data.classes), route)
     return Predictor(view, classifier, "action", len(data.table.actions), route)
@@ -123,24 +127,26 @@ def _fit_once(
 def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Predictor, np.ndarray]:
     """The predictor, and the rows' out-of-fold probabilities at the priors of training."""
     weights, by_class = prepared.weights, prepared.by_class
-    folds = make_folds(data.y, data.groups, seed=plan.seed)
+    folds, recent = make_folds(data.y, data.groups, seed=plan.seed), plan.recency.weights(data.time)
     if plan.select:
         # Columns that were chosen on all rows would know the labels of every fold.
         def scores(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-            return _fit_once(data.take(train), plan, weights if weights is None else weights[train]).scores(
-                data.X[test]
-            )
+            part = _fit_once(data.take(train), plan, None if weights is None else weights[train])
+            return part.scores(data.X[test], plan.recency.periods(data.take(test).time))
 
         whole = _fit_once(data, plan, weights)
         view, classifier, route = whole.view, whole.classifier, whole.route
         calibrator: Calibrator | None
-        calibrator, p = Calibrator.fit(cross_predict(folds, scores), data.y, by_class)
+        calibrator, p = Calibrator.fit(cross_predict(folds, scores), data.y, by_class, recent)
     else:
-        learner, view = learner_for(data, plan)
-        X = view.transform(data.X)
+        learner, view, X = learner_for(data, plan)
         classifier, route, calibrator, p = cross_fit(
-            learner, X, data.y, data.classes, folds, weights, by_class, plan.seed
+            learner, X, data.y, data.classes, folds, _times(weights, recent), by_class, plan.seed, recent
         )
     by_row = by_class is not None and len(by_class) > 1
     corrections = None if by_row else by_class, by_row, data.prior_ratio if data.resampled else None
     return Predictor(view, classifier, "probabilities", len(data.classes), route, calibrator, *corrections), p
+
+
+def _times(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
+    return first if second is None else second if first is None else first * second

@@ -5,6 +5,7 @@ from typing import Self
 
 from leastcost.config import LearnerClass, WeightColumn
 from leastcost.learners.metacost.ensemble import Resampling
+from leastcost.training.recency import Recency
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Plan:
     resampling: Resampling = field(default_factory=Resampling)
     seed: int = 0
     n_jobs: int | None = None
+    recency: Recency = field(default_factory=Recency)
 
     @property
     def learner_name(self) -> str:

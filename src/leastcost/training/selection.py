@@ -6,6 +6,7 @@ from time import monotonic
 from typing import Any
 
 from leastcost.config import STRATEGIES
+from leastcost.config.training import HalfLife
 from leastcost.costs.decisions import savings
 from leastcost.learners.folds import N_FOLDS
 from leastcost.learners.weights import from_costs, mean_by_class, of_rows
@@ -14,6 +15,7 @@ from leastcost.training.evaluation.records import Candidate
 from leastcost.training.evaluation.savings import baseline, gain, realised_costs
 from leastcost.training.fit import Fit, Trial, cross_validate, fit
 from leastcost.training.plan import Plan
+from leastcost.training.recency_search import choose_recency
 from leastcost.training.strategies import strategy
 
 
@@ -21,12 +23,18 @@ from leastcost.training.strategies import strategy
 class Selection:
     plan: Plan
     candidates: list[Candidate]
+    recency: str = ""
 
 
 def candidates(plan: Plan, strategies: Iterable[str]) -> list[Plan]:
     """The plans to compare, the default first. Only the plain one is given the time for a blend."""
     names = sorted(set(strategies), key=STRATEGIES.index)
     return [with_strategy(plan if name == "plain" else plan.with_fast_learner(), name) for name in names]
+
+
+def with_recency(data: Dataset, plans: Sequence[Plan], setting: str | HalfLife) -> tuple[list[Plan], str]:
+    recency, description = choose_recency(data, plans[0], setting)
+    return [replace(plan, recency=recency) for plan in plans], description
 
 
 def with_strategy(plan: Plan, name: str) -> Plan:

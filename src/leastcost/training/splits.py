@@ -1,6 +1,10 @@
-"""The holdout: the newest rows if there is a time, whole groups, and else a share of each class."""
+"""The holdout: the newest rows if there is a time, whole groups, and else a share of each class.
+
+Forward folds are here too. The other folds are in `learners.folds`, since learners need them.
+"""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,6 +16,7 @@ from leastcost.training.dataset import Dataset
 
 # A holdout that is this many times too large or too small is far from what was asked.
 FAR = 1.5
+FORWARD_FOLDS, FORWARD_SHARE = 3, 0.1
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,15 @@ def holdout_mask(data: Dataset, share: float, seed: int) -> np.ndarray:
     # Most groups end at the same time, so chance chooses among them.
     lots = np.random.default_rng(seed).random(data.groups.max() + 1)
     return newest(latest + lots[data.groups], share, data.sample_weight)
+
+
+def forward_folds(data: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Masks to train on and to test, the newest first. Every test row is newer than its training rows."""
+    time = np.asarray(data.time)
+    ends = np.unique(
+        np.quantile(time, 1 - FORWARD_SHARE * np.arange(FORWARD_FOLDS + 1), method="inverted_cdf")
+    )
+    return [(time <= start, (start < time) & (time <= end)) for start, end in pairwise(ends)][::-1]
 
 
 def newest(time: np.ndarray, share: float, weights: np.ndarray | None = None) -> np.ndarray:

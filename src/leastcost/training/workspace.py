@@ -30,13 +30,10 @@ class Handle(Generic[T]):
         if self._arrays:
             plain.write_arrays(self._arrays, arrays)
         for key in self._models:
-            for file, content in plain.to_files(fields[key].dump()).items():
-                (self._folder / key / file).write_bytes(content)
+            plain.write(self._folder / key, fields[key].dump())
 
     def load(self) -> T:
         fields: dict[str, Any] = plain.read_arrays(self._arrays) if self._arrays else {}
-        for key in self._models:
-            files = ((self._folder / key / file).read_bytes() for file in (plain.TREE, plain.ARRAYS))
-            fields[key] = Model.load(plain.from_files(*files))
+        fields |= {key: Model.load(plain.read(self._folder / key)) for key in self._models}
         fields |= {key: inner.load() for key, inner in self._inner.items()}
         return replace(self._rest, **fields)  # type: ignore[type-var]

@@ -1,173 +1,27 @@
-"""Gradient-boosted trees from XGBoost, stored as one booster in XGBoost's own format."""
+"""The `boosting` learner: gradient-boosted trees over numbers, category codes and their target statistics."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import xgboost as xgb
 
 from leastcost.learners.base import BuiltIn, Plain
-from leastcost.learners.folds import N_FOLDS, make_folds
+from leastcost.learners.builtin.target_statistics import TargetStatistics, cross_fitted, indicators
+from leastcost.learners.builtin.xgboost_trees import Grower, Trees, stopping_rows
+from leastcost.learners.folds import make_folds
 
-DEFAULTS: Mapping[str, Any] = {
-    "eta": 0.1,
-    "max_depth": 6,
-    "min_child_weight": 0.3,
-    "colsample_bynode": 0.5,
-    # A rare class starts with almost no curvature, so an unlimited Newton step would overshoot.
-    "max_delta_step": 5,
-    "verbosity": 0,
-}
-MOST_ROUNDS = 1000
-ROUNDS_PER_LOOK = 5
-PATIENCE = 15
-# Validation rows outside the largest class that are enough to choose the stopping round.
-ENOUGH_RARE_ROWS = 200
-
-
-@dataclass(frozen=True)
-class Trees:
-    """A fitted booster over the class codes 0 to K - 1."""
-
-    booster: xgb.Booster
-
-    def probabilities(self, X: np.ndarray) -> np.ndarray:
-        return by_class(self.booster.inplace_predict(X, validate_features=False))
-
-    def dump(self) -> bytes:
-        return bytes(self.booster.save_raw("ubj"))
-
-    @classmethod
-    def load(cls, raw: bytes) -> Self:
-        return cls(xgb.Booster(model_file=bytearray(raw)))
-
-
-@dataclass(frozen=True)
-class Grower:
-    """Grows boosters over the codes 0 to `n_classes` - 1, present or not. `params` override DEFAULTS."""
-
-    n_classes: int
-    cardinalities: tuple[int, ...] = ()
-    seed: int = 0
-    n_jobs: int | None = None
-    params: Mapping[str, Any] | None = None
-
-    def bin(
-        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, like: xgb.DMatrix | None = None
-    ) -> xgb.DMatrix:
-        """The rows in XGBoost's bins. Borrowing the bins of `like` saves most of the time."""
-        return xgb.QuantileDMatrix(
-            X,
-            y,
-            weight=weights,
-            ref=like,
-            feature_types=["c" if count else "q" for count in self.cardinalities] or None,
-            enable_categorical=True,
-            max_bin=(self.params or {}).get("max_bin"),
-            nthread=self.n_jobs,
-        )
-
-    def start(self, train: xgb.DMatrix, *watched: xgb.DMatrix) -> xgb.Booster:
-        """A booster with no trees yet, which gives every row the class shares of `train`."""
-        weights = train.get_weight()
-        counts = np.bincount(train.get_label().astype(int), weights if len(weights) else None, self.n_classes)
-        priors = np.maximum(counts / (counts.sum() or 1), min(0.5 / train.num_row(), 0.01))
-        priors /= priors.sum()
-        if self.n_classes > 2:
-            task = {"objective": "multi:softprob", "num_class": self.n_classes}
-            task["base_score"] = str(np.log(priors).tolist())
-        else:
-            task = {"objective": "binary:logistic", "base_score": priors[1] if self.n_classes == 2 else 0.5}
-        run = {"seed": self.seed % 2**31, "nthread": self.n_jobs or 0}
-        return xgb.Booster({**DEFAULTS, **task, **run, **(self.params or {})}, [train, *watched])
-
-    def grow(self, train: xgb.DMatrix, rounds: int) -> Trees:
-        booster = self.start(train)
-        for round_ in range(rounds):
-            booster.update(train, round_)
-        return Trees(booster.reset())
-
-    def cross_fit(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        weights: np.ndarray | None,
-        held: list[np.ndarray],
-        like: xgb.DMatrix,
-        rounds: int | None = None,
-    ) -> "CrossFit":
-        """Grows a booster without each mask in `held`, in step, until their joint validation loss is least.
-
-        Given `rounds`, it grows exactly that many.
-        """
-        folds = [_Fold(self, X, y, weights, mask, like) for mask in held]
-        best_loss, best_round, best_predictions, done = np.inf, 0, [], 0
-        while done < (rounds or min(best_round + PATIENCE, MOST_ROUNDS)):
-            step = range(done, done + (rounds or ROUNDS_PER_LOOK))
-            predictions = [fold.advance(step) for fold in folds]
-            loss = sum(fold.loss(p) for fold, p in zip(folds, predictions, strict=True))
-            done = step.stop
-            # A loss that only creeps down, as on separable classes, is not worth more trees.
-            if loss < best_loss * (1 - 1e-3):
-                best_loss, best_round, best_predictions = loss, done, predictions
-        out_of_fold = np.full((len(y), self.n_classes), np.nan)
-        for mask, p in zip(held, best_predictions, strict=True):
-            out_of_fold[mask] = p[:, : self.n_classes]
-        return CrossFit(best_round, out_of_fold, [Trees(fold.booster[:best_round]) for fold in folds])
-
-
-@dataclass(frozen=True)
-class CrossFit:
-    """The stopping round, each validation row's probabilities (else NaN), and each fold's trees."""
-
-    rounds: int
-    out_of_fold: np.ndarray
-    trees: list[Trees]
-
-
-class _Fold:
-    def __init__(
-        self,
-        grower: Grower,
-        X: np.ndarray,
-        y: np.ndarray,
-        weights: np.ndarray | None,
-        held: np.ndarray,
-        like: xgb.DMatrix,
-    ):
-        weights = np.ones(len(y)) if weights is None else weights
-        self.train = grower.bin(X[~held], y[~held], weights[~held], like)
-        self.test = grower.bin(X[held], y[held], like=self.train)
-        self.booster = grower.start(self.train, self.test)
-        self.y = y[held]
-        # Rows of a class that this fold never saw only get worse, and would stop it at once.
-        self.weights = weights[held] * np.isin(self.y, y[~held])
-
-    def advance(self, rounds: range) -> np.ndarray:
-        for round_ in rounds:
-            self.booster.update(self.train, round_)
-        return by_class(self.booster.predict(self.test, validate_features=False))
-
-    def loss(self, predictions: np.ndarray) -> float:
-        true = predictions[np.arange(len(self.y)), self.y]
-        return float(-(self.weights * np.log(np.maximum(true, 1e-15))).sum())
-
-
-def by_class(predicted: np.ndarray) -> np.ndarray:
-    """XGBoost's output as float64 [row, class]; for two classes it gives the second one's alone."""
-    predictions = predicted.astype(np.float64)
-    if predictions.ndim == 1:
-        return np.column_stack([1 - predictions, predictions])
-    return predictions / predictions.sum(axis=1, keepdims=True)
+DEPTH = 5
+# The L2 penalty grows with the smallest class, so that noise is damped and a rare class is still learned.
+ROWS_PER_PENALTY, MOST_PENALTY = 100, 50
 
 
 @dataclass(eq=False, repr=False)
 class Boosting(BuiltIn):
-    """Boosted trees with native nulls and categories.
+    """XGBoost's own splits of a category into two sets overfit noisy labels, so codes count as numbers.
 
-    `rounds` fixes the number of rounds, which is otherwise chosen by early stopping and
-    left in `rounds_`. `params` override the XGBoost parameters in DEFAULTS.
+    `rounds` fixes the number of rounds, which is otherwise chosen by early stopping and left in
+    `rounds_`. `params` override the XGBoost parameters.
     """
 
     rounds: int | None = None
@@ -175,41 +29,44 @@ class Boosting(BuiltIn):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, folds: Any = None, groups: Any = None) -> Self:
         """Given `folds`, it also leaves raw out-of-fold probabilities in `out_of_fold_`."""
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        grower = Grower(len(self.classes_), self.cardinalities, self.random_state, self.n_jobs, self.params)
-        binned = grower.bin(X, codes, sample_weight)
+        self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        penalty = np.clip(counts.min() / ROWS_PER_PENALTY, 1, MOST_PENALTY)
+        params = {"max_depth": DEPTH, "reg_lambda": penalty, **(self.params or {})}
+        grower = Grower(len(counts), (), self.random_state, self.n_jobs, params)
+        weights, classes = np.ones(len(X)) if sample_weight is None else sample_weight, indicators(codes)
+        inner = make_folds(codes, groups, seed=self.random_state) if folds is None else folds
+        cardinalities = self.cardinalities if len(counts) > 1 else ()
+
+        def without(held: np.ndarray) -> np.ndarray:
+            return cross_fitted(X, classes, weights * ~held, cardinalities, inner)
+
+        binned, self.rounds_ = grower.bin(without(np.zeros(len(X), bool)), codes, sample_weight), self.rounds
         if folds is not None:
             held = [folds == fold for fold in np.unique(folds)]
-            crossed = grower.cross_fit(X, codes, sample_weight, held, binned, self.rounds)
+            crossed = grower.cross_fit(without, codes, sample_weight, held, binned, self.rounds)
             self.rounds_, self.out_of_fold_ = crossed.rounds, crossed.out_of_fold
         elif self.rounds is None:
             held = stopping_rows(codes, groups, self.random_state)
-            self.rounds_ = grower.cross_fit(X, codes, sample_weight, held, binned).rounds
-        else:
-            self.rounds_ = self.rounds
-        self.trees_ = grower.grow(binned, self.rounds_)
+            self.rounds_ = grower.cross_fit(without, codes, sample_weight, held, binned).rounds
+        self.statistics_ = TargetStatistics.fit(X, classes, weights, cardinalities)
+        self.trees_ = grower.grow(binned, self.rounds_ or 0)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         if len(self.classes_) == 1 or not len(X):
             return np.ones((len(X), len(self.classes_)))
-        return self.trees_.probabilities(X)
+        return self.trees_.probabilities(self.statistics_.transform(X))
 
     def dump(self) -> Plain:
-        return {"classes": self.classes_, "booster": self.trees_.dump()}
+        return {
+            "classes": self.classes_,
+            "booster": self.trees_.dump(),
+            "statistics": self.statistics_.dump(),
+        }
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
         model = cls()
         model.classes_, model.trees_ = plain["classes"], Trees.load(plain["booster"])
+        model.statistics_ = TargetStatistics.load(plain.get("statistics"))
         return model
-
-
-def stopping_rows(codes: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.ndarray]:
-    """Masks of as few folds as hold enough rows outside the largest class."""
-    rare = len(codes) - np.bincount(codes).max()
-    if not rare:
-        return []
-    folds = make_folds(codes, groups, seed=seed)
-    needed = int(np.ceil(N_FOLDS * ENOUGH_RARE_ROWS / rare))
-    return [folds == fold for fold in np.unique(folds)[:needed]]

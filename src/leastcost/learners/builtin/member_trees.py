@@ -9,9 +9,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from leastcost.learners.base import Plain
 from leastcost.learners.builtin.basis import Basis, ranks
-from leastcost.learners.builtin.boosting import Grower, Trees
 from leastcost.learners.builtin.member import FoldModels, Sample
 from leastcost.learners.builtin.tree_ensemble import FlatTree, TreeEnsemble
+from leastcost.learners.builtin.xgboost_trees import Grower, Trees
 
 # Bins over all columns. A sharp rule, such as a laboratory's limit, is lost inside a coarse bin.
 BINS = 20_000

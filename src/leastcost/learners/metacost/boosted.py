@@ -6,7 +6,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone
 
-from leastcost.learners.builtin.boosting import Boosting, Grower, stopping_rows
+from leastcost.learners.builtin.boosting import Boosting
+from leastcost.learners.builtin.target_statistics import TargetStatistics
+from leastcost.learners.builtin.xgboost_trees import Grower, stopping_rows
 from leastcost.learners.metacost.general import GeneralPath
 
 # The largest class is thinned to about this many rows for each row of the others, but to no fewer than that.
@@ -19,7 +21,10 @@ THINNED = {"max_bin": 64}
 
 @dataclass
 class BoostingPath(GeneralPath):
-    """A resample keeps each row by its `chance`, and weighs it by the inverse, so no sum is biased."""
+    """A resample keeps each row by its `chance`, and weighs it by the inverse, so no sum is biased.
+
+    The mean of the resamples damps noise as the penalty and the target statistics would, so it has neither.
+    """
 
     name: ClassVar[str] = "boosting"
 
@@ -53,6 +58,7 @@ class BoostingPath(GeneralPath):
         binned = grower.bin(self.X[rows], self.codes[rows], counts[rows] / self.chance[rows], self.bins)
         model = clone(self.estimator)
         model.classes_, model.trees_ = self.classes, grower.grow(binned, self.rounds)
+        model.statistics_ = TargetStatistics([], [])
         return model
 
     def _chances(self) -> np.ndarray:

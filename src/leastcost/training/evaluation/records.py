@@ -136,3 +136,4 @@ class Evaluation(Record):
     relabelled: dict[str, dict[str, int]] | None
     notes: list[str]
     warnings: list[str]
+    recency: str = ""

@@ -25,8 +25,7 @@ def prepare(data: Dataset, plan: Plan) -> Prepared:
 def tally_block(
     data: Dataset, plan: Plan, block: range, keep_models: bool = False
 ) -> tuple[VoteTotals, View]:
-    learner, view = learner_for(data, plan)
-    X, n_jobs = view.transform(data.X), plan.n_jobs or -1
+    (learner, view, X), n_jobs = learner_for(data, plan), plan.n_jobs or -1
     with explain_fit_errors(data, plan):
         return tally(learner, X, data.y, plan.resampling, block, n_jobs, keep_models, data.groups), view
 

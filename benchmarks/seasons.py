@@ -1,0 +1,85 @@
+"""Scheduled retraining on eight real tasks, through `flows.train` and `load_model`, beside the peers.
+
+    uv run python benchmarks/seasons.py [--learner boosting|blend] [TASK ...]
+
+It resumes from benchmarks/results/seasons.csv, a task at a time, and rewrites the table in docs/retraining.md.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measuring import workplace
+from suite import DATA, ROOT, Task, publish, tasks
+
+from leastcost import load_model
+
+RESULTS = ROOT / "benchmarks" / "results" / "seasons.csv"
+COLUMNS = ["learner", "task", "savings", "always_promoted", "never_retrained", "refused", "steps", "seconds"]
+
+
+def write_config(task: Task, folder: Path, learner: str) -> Path:
+    data = {"path": "rows.parquet", "label": task.spec["label"], "id": "row_id", "time": "date"}
+    config = {
+        "name": task.name,
+        "data": data | {"exclude": task.spec["exclude"]},
+        "costs": task.spec["costs"],
+    }
+    folder.mkdir(exist_ok=True)
+    (folder / "config.yaml").write_text(json.dumps(config | {"strategy": "plain", "learner": learner}))
+    return folder / "config.yaml"
+
+
+def replay(task: Task, folder: Path, learner: str) -> list[object]:
+    from leastcost.flows import train
+
+    config, frame, started = write_config(task, folder, learner), task.frame, time.perf_counter()
+    decided, rows, refused = [], [], 0
+    for period in np.unique(frame["period"])[1:]:
+        frame[frame["period"] < period].to_parquet(folder / "rows.parquet")
+        result = train(str(config))
+        rows.append(frame[frame["period"] == period])
+        models = (load_model(config, version) for version in (None, result.version, "v1"))
+        decided.append([model.decide(task.inputs(rows[-1]))["decision"] for model in models])
+        refused += not result.promoted
+        print(task.name, period, result.promoted, result.reason, flush=True)
+    savings = [round(task.savings(pd.concat(rows), pd.concat(way)), 5) for way in zip(*decided, strict=True)]
+    return [learner, task.name, *savings, refused, len(rows), round(time.perf_counter() - started)]
+
+
+def report() -> None:
+    results, peers = pd.read_csv(RESULTS), json.loads((DATA / "seasons" / "peers.json").read_text())
+    boosting, blend = (
+        results[results["learner"] == name].set_index("task") for name in ("boosting", "blend")
+    )
+    columns = {
+        "`boosting`": boosting["savings"],
+        "always promoted": boosting["always_promoted"],
+        "never retrained": boosting["never_retrained"],
+        "best peer": {name: max(modes["all"].values()) for name, modes in peers.items()},
+        "`blend`": blend["savings"],
+    }
+    table = pd.DataFrame(columns).reindex(list(peers))
+    table.loc["mean"] = table.mean(skipna=False)
+    refusals = boosting["refused"].astype(str) + " of " + (boosting["steps"] - 1).astype(str)
+    table.insert(1, "refused", refusals)
+    publish("retraining.md", "seasons", table.rename_axis("task"), ".4f")
+
+
+if __name__ == "__main__":
+    parser, seasons = argparse.ArgumentParser(description=__doc__), tasks("seasons")
+    parser.add_argument("--learner", default="boosting")
+    parser.add_argument("tasks", nargs="*", default=list(seasons))
+    arguments = parser.parse_args()
+    if not RESULTS.exists():
+        RESULTS.write_text(",".join(COLUMNS) + "\n")
+    with workplace() as scratch:
+        for name in arguments.tasks:
+            if (arguments.learner, name) not in pd.read_csv(RESULTS).set_index(COLUMNS[:2]).index:
+                line = replay(seasons[name], scratch / name, arguments.learner)
+                with RESULTS.open("a") as file:
+                    print(*line, sep=",", file=file)
+    report()

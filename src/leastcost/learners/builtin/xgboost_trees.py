@@ -1,0 +1,171 @@
+"""Growing boosters with XGBoost, with early stopping, and storing them in its own format."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import xgboost as xgb
+
+from leastcost.learners.folds import N_FOLDS, make_folds
+
+DEFAULTS: Mapping[str, Any] = {
+    "eta": 0.1,
+    "max_depth": 6,
+    "min_child_weight": 0.3,
+    "colsample_bynode": 0.5,
+    # A rare class starts with almost no curvature, so an unlimited Newton step would overshoot.
+    "max_delta_step": 5,
+    "verbosity": 0,
+}
+MOST_ROUNDS = 1000
+ROUNDS_PER_LOOK = 5
+PATIENCE = 15
+# Validation rows outside the largest class that are enough to choose the stopping round.
+ENOUGH_RARE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Trees:
+    """A fitted booster over the class codes 0 to K - 1."""
+
+    booster: xgb.Booster
+
+    def probabilities(self, X: np.ndarray) -> np.ndarray:
+        return by_class(self.booster.inplace_predict(X, validate_features=False))
+
+    def dump(self) -> bytes:
+        return bytes(self.booster.save_raw("ubj"))
+
+    @classmethod
+    def load(cls, raw: bytes) -> Self:
+        return cls(xgb.Booster(model_file=bytearray(raw)))
+
+
+@dataclass(frozen=True)
+class Grower:
+    """Grows boosters over the codes 0 to `n_classes` - 1, present or not. `params` override DEFAULTS."""
+
+    n_classes: int
+    cardinalities: tuple[int, ...] = ()
+    seed: int = 0
+    n_jobs: int | None = None
+    params: Mapping[str, Any] | None = None
+
+    def bin(
+        self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, like: xgb.DMatrix | None = None
+    ) -> xgb.DMatrix:
+        """The rows in XGBoost's bins. Borrowing the bins of `like` saves most of the time."""
+        return xgb.QuantileDMatrix(
+            X,
+            y,
+            weight=weights,
+            ref=like,
+            feature_types=["c" if count else "q" for count in self.cardinalities] or None,
+            enable_categorical=True,
+            max_bin=(self.params or {}).get("max_bin"),
+            nthread=self.n_jobs,
+        )
+
+    def start(self, train: xgb.DMatrix, *watched: xgb.DMatrix) -> xgb.Booster:
+        """A booster with no trees yet, which gives every row the class shares of `train`."""
+        weights = train.get_weight()
+        counts = np.bincount(train.get_label().astype(int), weights if len(weights) else None, self.n_classes)
+        priors = np.maximum(counts / (counts.sum() or 1), min(0.5 / train.num_row(), 0.01))
+        priors /= priors.sum()
+        if self.n_classes > 2:
+            task = {"objective": "multi:softprob", "num_class": self.n_classes}
+            task["base_score"] = str(np.log(priors).tolist())
+        else:
+            task = {"objective": "binary:logistic", "base_score": priors[1] if self.n_classes == 2 else 0.5}
+        run = {"seed": self.seed % 2**31, "nthread": self.n_jobs or 0}
+        return xgb.Booster({**DEFAULTS, **task, **run, **(self.params or {})}, [train, *watched])
+
+    def grow(self, train: xgb.DMatrix, rounds: int) -> Trees:
+        booster = self.start(train)
+        for round_ in range(rounds):
+            booster.update(train, round_)
+        return Trees(booster.reset())
+
+    def cross_fit(
+        self,
+        X: np.ndarray | Callable[[np.ndarray], np.ndarray],
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        held: list[np.ndarray],
+        like: xgb.DMatrix,
+        rounds: int | None = None,
+    ) -> "CrossFit":
+        """Grows a booster without each mask in `held`, in step, until their joint validation loss is least.
+
+        Given `rounds`, it grows exactly that many. `X` may be a function that makes the matrix for a mask.
+        """
+        folds = [_Fold(self, X(mask) if callable(X) else X, y, weights, mask, like) for mask in held]
+        best_loss, best_round, best_predictions, done = np.inf, 0, [], 0
+        while done < (rounds or min(best_round + PATIENCE, MOST_ROUNDS)):
+            step = range(done, done + (rounds or ROUNDS_PER_LOOK))
+            predictions = [fold.advance(step) for fold in folds]
+            loss = sum(fold.loss(p) for fold, p in zip(folds, predictions, strict=True))
+            done = step.stop
+            # A loss that only creeps down, as on separable classes, is not worth more trees.
+            if loss < best_loss * (1 - 1e-3):
+                best_loss, best_round, best_predictions = loss, done, predictions
+        out_of_fold = np.full((len(y), self.n_classes), np.nan)
+        for mask, p in zip(held, best_predictions, strict=True):
+            out_of_fold[mask] = p[:, : self.n_classes]
+        return CrossFit(best_round, out_of_fold, [Trees(fold.booster[:best_round]) for fold in folds])
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """The stopping round, each validation row's probabilities (else NaN), and each fold's trees."""
+
+    rounds: int
+    out_of_fold: np.ndarray
+    trees: list[Trees]
+
+
+class _Fold:
+    def __init__(
+        self,
+        grower: Grower,
+        X: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        held: np.ndarray,
+        like: xgb.DMatrix,
+    ):
+        weights = np.ones(len(y)) if weights is None else weights
+        self.train = grower.bin(X[~held], y[~held], weights[~held], like)
+        self.test = grower.bin(X[held], y[held], like=self.train)
+        self.booster = grower.start(self.train, self.test)
+        self.y = y[held]
+        # Rows of a class that this fold never saw only get worse, and would stop it at once.
+        self.weights = weights[held] * np.isin(self.y, y[~held])
+
+    def advance(self, rounds: range) -> np.ndarray:
+        for round_ in rounds:
+            self.booster.update(self.train, round_)
+        return by_class(self.booster.predict(self.test, validate_features=False))
+
+    def loss(self, predictions: np.ndarray) -> float:
+        true = predictions[np.arange(len(self.y)), self.y]
+        return float(-(self.weights * np.log(np.maximum(true, 1e-15))).sum())
+
+
+def by_class(predicted: np.ndarray) -> np.ndarray:
+    """XGBoost's output as float64 [row, class]; for two classes it gives the second one's alone."""
+    predictions = predicted.astype(np.float64)
+    if predictions.ndim == 1:
+        return np.column_stack([1 - predictions, predictions])
+    return predictions / predictions.sum(axis=1, keepdims=True)
+
+
+def stopping_rows(codes: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.ndarray]:
+    """Masks of as few folds as hold enough rows outside the largest class."""
+    rare = len(codes) - np.bincount(codes).max()
+    if not rare:
+        return []
+    folds = make_folds(codes, groups, seed=seed)
+    needed = int(np.ceil(N_FOLDS * ENOUGH_RARE_ROWS / rare))
+    return [folds == fold for fold in np.unique(folds)[:needed]]

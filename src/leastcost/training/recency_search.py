@@ -1,0 +1,60 @@
+"""`recency: auto`: quick models decide forward folds, and the trend feature stays unless it is beaten."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from leastcost.config.training import HalfLife
+from leastcost.data.sample import keep_chances
+from leastcost.data.times import span
+from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.savings import gain
+from leastcost.training.fit import Prepared, fit
+from leastcost.training.plan import Plan
+from leastcost.training.recency import Recency
+from leastcost.training.splits import forward_folds
+
+MOST_ROWS = 20_000
+# The half-life that is tried spans this share of the rows.
+NEWEST = 0.15
+
+
+def choose_recency(data: Dataset, plan: Plan, setting: str | HalfLife) -> tuple[Recency, str]:
+    """The choice, and its words for the report."""
+    if data.time is None:
+        return Recency(), ""
+    if isinstance(setting, HalfLife):
+        chosen = Recency(half_life=span(setting.half_life, data.calendar, "recency.half_life"))
+    else:
+        chosen = Recency() if setting == "none" else _search(data, plan)
+    how = "chosen on forward folds" if setting == "auto" else "as configured"
+    return chosen, f"{chosen.describe(data.calendar)} ({how})"
+
+
+def _search(data: Dataset, plan: Plan) -> Recency:
+    """Rows of one time are alike, which an interval overlooks, so a winner must also lead in every fold."""
+    time, random = np.asarray(data.time), np.random.default_rng(plan.seed)
+    half_life = float(time.max() - np.quantile(time, 1 - NEWEST)) or None
+    default, *others = dict.fromkeys([Recency(trend=True), Recency(), Recency(True, half_life)])
+    sample = data.take(random.random(len(data)) < keep_chances(data.counts, MOST_ROWS)[data.y])
+    sample = replace(sample, prior_ratio=np.ones(len(data.classes)))
+    folds = [(sample.take(train), sample.take(test)) for train, test in forward_folds(sample)]
+    folds = [(train, test) for train, test in folds if train.counts.min() >= min(data.counts.min(), 10)]
+
+    def brier_scores(recency: Recency, train: Dataset, test: Dataset) -> np.ndarray:
+        predictor = fit(
+            train, replace(plan.cost_blind(), select=None, recency=recency), Prepared()
+        ).model.predictor
+        return np.square(predictor.scores(test.X) - (test.y[:, None] == test.classes)).sum(axis=1)
+
+    usual, best, lead = [brier_scores(default, *fold) for fold in folds], default, 0.0
+    for recency in others:
+        losses = []
+        for fold, to_beat in zip(folds, usual, strict=True):
+            if (loss := brier_scores(recency, *fold)).sum() >= to_beat.sum():
+                break
+            losses.append(loss)
+        if len(losses) == len(folds) > 1:
+            saved = gain(np.concatenate(losses), np.concatenate(usual), seed=plan.seed)
+            best, lead = (recency, saved.low) if saved.low > lead else (best, lead)
+    return best

@@ -1,0 +1,56 @@
+"""The tasks of the backtest flow."""
+
+from collections.abc import Callable
+from functools import partial
+
+from leastcost.data.check_report import CheckReport
+from leastcost.data.checks import run_checks
+from leastcost.report import backtests
+from leastcost.runs.backtest import BacktestResult, BacktestRun
+from leastcost.runs.inputs import load_training_data, plans_of
+from leastcost.tasks.artifacts import publish
+from leastcost.tasks.runtime import say, step
+from leastcost.training.backtest import Backtest, Replay, Retrained
+
+
+@step("check history", retry=True)
+def check_history(run: BacktestRun) -> CheckReport:
+    say("Checking %s rows.", f"{run.source.rows:,}")
+    checks = run_checks(run.source, run.config)
+    checks.raise_if_failed()
+    return checks
+
+
+@step("load history", retry=True)
+def load_history(run: BacktestRun, checks: CheckReport) -> tuple[Backtest, list[str], list[str]]:
+    """The rows stay in memory, since every step reads them."""
+    loaded = load_training_data(run.config, run.source, checks)
+    return (
+        Backtest(loaded.data, loaded.frame, run.config, plans_of(run.config)),
+        loaded.notes,
+        loaded.warnings,
+    )
+
+
+def replay(run: BacktestRun, history: Backtest) -> Replay:
+    periods = history.periods(run.steps, run.start)
+    return history.run(periods, partial(retrain, run, len(periods)))
+
+
+@step("retrain ({number} of {steps})", retry=True)
+def retrain(run: BacktestRun, steps: int, number: int, work: Callable[[], Retrained]) -> Retrained:
+    earlier = run.recall(number)
+    model, findings = earlier or run.keep(number, work)
+    verdict = "promoted" if findings.promotion.promoted else "not promoted"
+    say("Step %d of %d: %s%s.", number, steps, verdict, ", as an earlier run found" if earlier else "")
+    return model, findings
+
+
+@step("report", retry=True)
+def report(run: BacktestRun, found: Replay, notes: list[str], warnings: list[str]) -> BacktestResult:
+    result = BacktestResult(
+        **dict(found), name=run.config.name, report=str(run.report), notes=notes, warnings=warnings
+    )
+    run.report.write_bytes(backtests.page(result, run.config).encode())
+    publish(result.name, "backtest", backtests.markdown(result))
+    return result
