@@ -2,7 +2,7 @@
 
     uv run python benchmarks/seasons.py [--learner boosting|blend] [TASK ...]
 
-It resumes from benchmarks/results/seasons.csv, a task at a time, and rewrites the table in docs/retraining.md.
+It resumes from benchmarks/results/seasons.csv, and rewrites the table in docs/retraining.md.
 """
 
 import argparse

@@ -30,7 +30,9 @@ class Calibrator:
         """The calibrator for these out-of-fold scores, and the probabilities that it makes of them."""
         floor = float(np.clip(0.3 * scores[scores > 0].min(), SMALLEST, 1e-2))
         sources = _sources(scores, by_class, floor)
-        calibration = Calibration.fit(sources, y, np.ones(len(sources)), recency)
+        scored = ~np.isnan(scores).any(axis=1)
+        weights = None if recency is None else recency[scored]
+        calibration = Calibration.fit(sources[:, scored], y[scored], np.ones(len(sources)), weights)
         return cls(calibration, floor), calibration.apply(sources)
 
     def apply(self, scores: np.ndarray, by_class: np.ndarray | None) -> np.ndarray:

@@ -24,6 +24,12 @@ def make_folds(
     return (order.argsort() % n_folds)[member]
 
 
+def first_folds(folds: np.ndarray, share: float = 1) -> list[np.ndarray]:
+    """Masks of as few folds as hold about that share of the rows."""
+    numbers = np.unique(folds)
+    return [folds == fold for fold in numbers[: int(np.ceil(share * len(numbers)))]]
+
+
 def cross_predict(folds: np.ndarray, predict: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
     """Each row's out-of-fold prediction. `predict` gets the positions to train on, and those to predict."""
     parts = [

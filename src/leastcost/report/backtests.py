@@ -53,7 +53,7 @@ def page(result: BacktestResult, config: Config) -> str:
 
 def _headline(result: BacktestResult) -> list[words.Phrase]:
     steps, rows = result.steps, words.count(sum(step.rows for step in result.steps), "row")
-    opening = f"On {rows} from {steps[0].start} to {steps[-1].end}, retraining in {words.count(len(steps), 'step')} "
+    opening = f"On {rows} from {steps[0].start} to {steps[-1].end}, retraining "
     return [("plain", opening), *words.against(result.retraining, "never retraining"), ("plain", ".")]
 
 

@@ -122,6 +122,9 @@ def summarise(
 
 def _concept_change(holdout: Dataset, before: np.ndarray, refit: np.ndarray, seed: int) -> str:
     """A warning, if the newest rows taught the refit something that the older ones contradict."""
+    holdout, before, refit = holdout.take(refit >= 0), before[refit >= 0], refit[refit >= 0]
+    if not len(holdout):
+        return ""
     cost = realised_costs(holdout, before)
     if (
         gain(realised_costs(holdout, refit), cost, holdout.groups, seed).low

@@ -23,7 +23,7 @@ from leastcost.training.evaluation.savings import baseline, decide, gain, realis
 from leastcost.training.plan import Plan
 from leastcost.training.promotion import judge
 from leastcost.training.selection import build, select, with_recency
-from leastcost.training.splits import split
+from leastcost.training.splits import blocks, split
 
 
 class Step(Record):
@@ -190,8 +190,8 @@ class Backtest:
             savings=savings(loop.sum(), constant.sum()),
             never_retrained=savings(never.sum(), constant.sum()),
             always_promoted=savings(always.sum(), constant.sum()),
-            retraining=gain(loop, never, rows.groups, self.config.seed),
-            gate=gain(loop, always, rows.groups, self.config.seed),
+            retraining=gain(loop, never, blocks(rows), self.config.seed),
+            gate=gain(loop, always, blocks(rows), self.config.seed),
             constant_action=action,
             steps=steps,
         )

@@ -17,7 +17,7 @@ from leastcost.training.evaluation.savings import decide, gain, realised_costs
 from leastcost.training.plan import Plan
 from leastcost.training.promotion import Comparison
 from leastcost.training.selection import build
-from leastcost.training.splits import holdout_mask
+from leastcost.training.splits import blocks, holdout_mask
 
 FEWEST_ROWS, FEWEST_RARE_ROWS = 50, 5
 MOST_CHECKED_CELLS = 100_000
@@ -81,7 +81,7 @@ def compare_with_champion(
         return replace(found, unseen_rows=len(rows))
     ours = decisions_of(build(data.take(~test), plan).model.predictor, rows)
     costs = realised_costs(rows, ours.actions), realised_costs(rows, theirs[theirs >= 0])
-    saved = gain(*costs, rows.groups, plan.seed)
+    saved = gain(*costs, blocks(rows), plan.seed)
     return replace(found, unseen_rows=len(rows), gain=saved, guessing=is_guessing(rows, ours))
 
 
@@ -140,12 +140,10 @@ def _probabilities(model: Model, data: Dataset, frame: pd.DataFrame) -> np.ndarr
 
 
 def _age(data: Dataset, new: np.ndarray | None) -> str:
-    if data.time is None or new is None or new.all():
-        return (
-            ""
-            if new is None
-            else f"The champion has not seen {np.average(new, weights=data.sample_weight):.0%} of the rows."
-        )
+    if new is None:
+        return ""
+    if data.time is None or new.all():
+        return f"The champion has not seen {np.average(new, weights=data.sample_weight):.0%} of the rows."
     last, now = data.time[~new].max(), data.time.max()
     gap = f"{now - last:,.0f} days" if data.calendar else f"{now - last:,.6g}"
     return f"The champion's data ends at {describe_time(last, data.calendar)}, {gap} before the newest row."

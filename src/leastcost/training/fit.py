@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from leastcost.costs.decisions import shift_priors
+from leastcost.costs.decisions import UNDECIDED, shift_priors
 from leastcost.errors import ConfigError, LeastcostError
+from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.builtin.dense import Dense
 from leastcost.learners.calibrated import Calibrator, cross_fit
 from leastcost.learners.feature_selection import View, select_columns
@@ -41,7 +42,7 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Trial:
-    """Each row's action, from a model that was fitted without the row's fold."""
+    """Each row's action, from a model that was fitted without the row's fold. -1 if there was none."""
 
     out_of_fold: np.ndarray | None
 
@@ -58,7 +59,8 @@ def fit(data: Dataset, plan: Plan, prepared: Prepared) -> Fit:
     with explain_fit_errors(data, plan):
         if plan.has_probabilities:
             predictor, p = _fit_calibrated(data, plan, prepared)
-            out_of_fold = decide(data, shift_priors(p, data.prior_ratio))
+            scored, out_of_fold = ~np.isnan(p).any(axis=1), np.full(len(data), UNDECIDED)
+            out_of_fold[scored] = decide(data.take(scored), shift_priors(p[scored], data.prior_ratio))
         else:
             predictor, out_of_fold = _fit_once(data, plan, prepared.weights, prepared.labels), None
     embeds_costs = prepared.from_costs and not plan.has_probabilities
@@ -91,6 +93,8 @@ def learner_for(data: Dataset, plan: Plan, weights: np.ndarray | None = None) ->
     dense = Dense.fit(View(columns).transform(data.X), cardinalities) if own_class else None
     view = View(columns, dense, trend=periods is not None)
     learner = make_learner(plan.learner, cardinalities + (0,) * view.trend, plan.seed, plan.n_jobs)
+    if isinstance(learner, Boosting):
+        learner.all_folds = plan.compared
     return learner, view, view.transform(data.X, periods)
 
 

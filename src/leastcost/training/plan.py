@@ -10,7 +10,7 @@ from leastcost.training.recency import Recency
 
 @dataclass(frozen=True)
 class Plan:
-    """The fields are the config's keys of the same names."""
+    """The fields are the config's keys of the same names. A `compared` plan decides every row out of fold."""
 
     strategy: str = "plain"
     learner: str | LearnerClass = "blend"
@@ -21,6 +21,7 @@ class Plan:
     seed: int = 0
     n_jobs: int | None = None
     recency: Recency = field(default_factory=Recency)
+    compared: bool = False
 
     @property
     def learner_name(self) -> str:

@@ -28,7 +28,7 @@ class Selection:
 
 def candidates(plan: Plan, strategies: Iterable[str]) -> list[Plan]:
     """The plans to compare, the default first. Only the plain one is given the time for a blend."""
-    names = sorted(set(strategies), key=STRATEGIES.index)
+    names, plan = sorted(set(strategies), key=STRATEGIES.index), replace(plan, compared=True)
     return [with_strategy(plan if name == "plain" else plan.with_fast_learner(), name) for name in names]
 
 
@@ -56,7 +56,7 @@ def choose(
     data: Dataset, plans: Sequence[Plan], trials: Sequence[Trial], allow_without_probabilities: bool = False
 ) -> Selection:
     """`trials` are those of the first so many plans."""
-    if trials[0].out_of_fold is None:
+    if trials[0].out_of_fold is None or (trials[0].out_of_fold < 0).any():
         return Selection(plans[0], [])
     costs, constant = [realised_costs(data, trial.out_of_fold) for trial in trials], baseline(data)[1].sum()
     gains = [gain(cost, costs[0], data.groups, plans[0].seed) for cost in costs]

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from leastcost.data.features import Features
 from leastcost.errors import DataError
@@ -17,6 +18,7 @@ from leastcost.training.dataset import Dataset
 # A holdout that is this many times too large or too small is far from what was asked.
 FAR = 1.5
 FORWARD_FOLDS, FORWARD_SHARE = 3, 0.1
+BLOCKS = 16
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def holdout_mask(data: Dataset, share: float, seed: int) -> np.ndarray:
     if data.groups is None:
         return newest(data.time, share, data.sample_weight)
     # A group counts by its latest row, so no training row is newer than the cut.
-    latest = pd.Series(data.time).groupby(data.groups).transform("max").rank(method="dense").to_numpy()
+    latest = rankdata(_latest(data), "dense")
     held = newest(latest, share, data.sample_weight)
     if not _is_far(np.average(held, weights=data.sample_weight), share):
         return held
@@ -84,6 +86,20 @@ def forward_folds(data: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
         np.quantile(time, 1 - FORWARD_SHARE * np.arange(FORWARD_FOLDS + 1), method="inverted_cdf")
     )
     return [(time <= start, (start < time) & (time <= end)) for start, end in pairwise(ends)][::-1]
+
+
+def blocks(data: Dataset) -> np.ndarray | None:
+    """What a bootstrap draws. Rows of one season succeed or fail together, as those of one group do."""
+    if data.time is None:
+        return data.groups
+    periods = np.ceil(BLOCKS * rankdata(_latest(data), "max") / len(data))
+    return periods if len(np.unique(periods)) >= BLOCKS / 2 else data.groups
+
+
+def _latest(data: Dataset) -> np.ndarray:
+    """The time of the last row of each row's group."""
+    time = pd.Series(data.time)
+    return (time if data.groups is None else time.groupby(data.groups).transform("max")).to_numpy()
 
 
 def newest(time: np.ndarray, share: float, weights: np.ndarray | None = None) -> np.ndarray:

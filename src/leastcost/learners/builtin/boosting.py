@@ -9,11 +9,13 @@ import numpy as np
 from leastcost.learners.base import BuiltIn, Plain
 from leastcost.learners.builtin.target_statistics import TargetStatistics, cross_fitted, indicators
 from leastcost.learners.builtin.xgboost_trees import Grower, Trees, stopping_rows
-from leastcost.learners.folds import make_folds
+from leastcost.learners.folds import first_folds, make_folds
 
 DEPTH = 5
 # The L2 penalty grows with the smallest class, so that noise is damped and a rare class is still learned.
 ROWS_PER_PENALTY, MOST_PENALTY = 100, 50
+# Rows of the smallest class that are enough to stop and to calibrate on.
+ENOUGH_ROWS = 2000
 
 
 @dataclass(eq=False, repr=False)
@@ -21,11 +23,13 @@ class Boosting(BuiltIn):
     """XGBoost's own splits of a category into two sets overfit noisy labels, so codes count as numbers.
 
     `rounds` fixes the number of rounds, which is otherwise chosen by early stopping and left in
-    `rounds_`. `params` override the XGBoost parameters.
+    `rounds_`. `params` override the XGBoost parameters. Without `all_folds`, large data is predicted in
+    only its first folds, and the other rows of `out_of_fold_` are NaN.
     """
 
     rounds: int | None = None
     params: Mapping[str, Any] | None = None
+    all_folds: bool = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, folds: Any = None, groups: Any = None) -> Self:
         """Given `folds`, it also leaves raw out-of-fold probabilities in `out_of_fold_`."""
@@ -42,7 +46,7 @@ class Boosting(BuiltIn):
 
         binned, self.rounds_ = grower.bin(without(np.zeros(len(X), bool)), codes, sample_weight), self.rounds
         if folds is not None:
-            held = [folds == fold for fold in np.unique(folds)]
+            held = first_folds(folds, 1 if self.all_folds else ENOUGH_ROWS / counts.min())
             crossed = grower.cross_fit(without, codes, sample_weight, held, binned, self.rounds)
             self.rounds_, self.out_of_fold_ = crossed.rounds, crossed.out_of_fold
         elif self.rounds is None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import xgboost as xgb
 
-from leastcost.learners.folds import N_FOLDS, make_folds
+from leastcost.learners.folds import first_folds, make_folds
 
 DEFAULTS: Mapping[str, Any] = {
     "eta": 0.1,
@@ -164,8 +164,4 @@ def by_class(predicted: np.ndarray) -> np.ndarray:
 def stopping_rows(codes: np.ndarray, groups: np.ndarray | None, seed: int) -> list[np.ndarray]:
     """Masks of as few folds as hold enough rows outside the largest class."""
     rare = len(codes) - np.bincount(codes).max()
-    if not rare:
-        return []
-    folds = make_folds(codes, groups, seed=seed)
-    needed = int(np.ceil(N_FOLDS * ENOUGH_RARE_ROWS / rare))
-    return [folds == fold for fold in np.unique(folds)[:needed]]
+    return first_folds(make_folds(codes, groups, seed=seed), ENOUGH_RARE_ROWS / rare) if rare else []

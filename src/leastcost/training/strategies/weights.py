@@ -25,7 +25,7 @@ def prepare(data: Dataset, plan: Plan) -> Prepared:
         return Prepared(of_rows(by_class, rows.y), by_class, from_costs=plan.weights in ("costs", "tuned"))
 
     def cost(by_class: np.ndarray) -> float:
-        fast, unlimited = plan.with_fast_learner(), replace(data, capacity={})
+        fast, unlimited = replace(plan.with_fast_learner(), compared=True), replace(data, capacity={})
         if plan.has_probabilities:
             return realised_costs(data, fit(unlimited, fast, weighted(data, by_class)).out_of_fold).sum()
         trial = cross_validate(unlimited, fast, lambda rows: weighted(rows, by_class))
