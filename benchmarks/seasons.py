@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from measuring import workplace
-from suite import DATA, ROOT, Task, publish, tasks
+from suite import DATA, Lines, Task, publish, tasks
 
 from leastcost import load_model
 
-RESULTS = ROOT / "benchmarks" / "results" / "seasons.csv"
 COLUMNS = ["learner", "task", "savings", "always_promoted", "never_retrained", "refused", "steps", "seconds"]
+RESULTS = Lines("seasons", COLUMNS)
 
 
 def write_config(task: Task, folder: Path, learner: str) -> Path:
@@ -51,7 +51,7 @@ def replay(task: Task, folder: Path, learner: str) -> list[object]:
 
 
 def report() -> None:
-    results, peers = pd.read_csv(RESULTS), json.loads((DATA / "seasons" / "peers.json").read_text())
+    results, peers = RESULTS.read(), json.loads((DATA / "seasons" / "peers.json").read_text())
     boosting, blend = (
         results[results["learner"] == name].set_index("task") for name in ("boosting", "blend")
     )
@@ -74,12 +74,8 @@ if __name__ == "__main__":
     parser.add_argument("--learner", default="boosting")
     parser.add_argument("tasks", nargs="*", default=list(seasons))
     arguments = parser.parse_args()
-    if not RESULTS.exists():
-        RESULTS.write_text(",".join(COLUMNS) + "\n")
     with workplace() as scratch:
         for name in arguments.tasks:
-            if (arguments.learner, name) not in pd.read_csv(RESULTS).set_index(COLUMNS[:2]).index:
-                line = replay(seasons[name], scratch / name, arguments.learner)
-                with RESULTS.open("a") as file:
-                    print(*line, sep=",", file=file)
+            if not RESULTS.has(arguments.learner, name):
+                RESULTS.add(replay(seasons[name], scratch / name, arguments.learner))
     report()

@@ -87,16 +87,33 @@ def tasks(folder: str) -> dict[str, Task]:
     return {name: Task(name, folder, spec) for name, spec in json.loads(listing.read_text()).items()}
 
 
-class Results:
-    """A CSV file in benchmarks/results with a line for each fit. Deleting a line makes that fit run again."""
+class Lines:
+    """A CSV file in benchmarks/results. Deleting a line makes its work run again."""
 
-    def __init__(self, name: str):
+    def __init__(self, name: str, columns: list[str]):
         self.path = ROOT / "benchmarks" / "results" / f"{name}.csv"
         if not self.path.exists():
-            self.path.write_text("method,task,seed,savings,seconds\n")
+            self.add(columns)
 
     def read(self) -> pd.DataFrame:
-        return pd.read_csv(self.path).drop_duplicates(["method", "task", "seed"], keep="last")
+        return pd.read_csv(self.path)
+
+    def has(self, *start: object) -> bool:
+        return any(line[: len(start)] == start for line in self.read().itertuples(index=False))
+
+    def add(self, *lines: Iterable[object]) -> None:
+        with self.path.open("a", encoding="utf-8") as file:
+            file.writelines(",".join(map(str, line)) + "\n" for line in lines)
+
+
+class Results(Lines):
+    """A line for each fit."""
+
+    def __init__(self, name: str):
+        super().__init__(name, ["method", "task", "seed", "savings", "seconds"])
+
+    def read(self) -> pd.DataFrame:
+        return super().read().drop_duplicates(["method", "task", "seed"], keep="last")
 
     def run(self, methods: Mapping[str, Method], task: Task, seeds: Iterable[int], again: bool) -> None:
         done = set() if again else set(self.read().set_index(["method", "task", "seed"]).index)
@@ -108,10 +125,9 @@ class Results:
                 start = time.perf_counter()
                 decide = method(task, train)
                 seconds = time.perf_counter() - start
-                line = f"{name},{task.name},{seed},{task.savings(test, decide(test)):.5f},{seconds:.2f}"
-                with self.path.open("a") as file:
-                    print(line, file=file)
-                print(line, flush=True)
+                line = [name, task.name, seed, f"{task.savings(test, decide(test)):.5f}", f"{seconds:.2f}"]
+                self.add(line)
+                print(*line, flush=True)
 
 
 def publish(page: str, mark: str, table: pd.DataFrame, form: str = ".3f") -> None:

@@ -47,6 +47,10 @@ def loans(rows, seed=1, first_id=2**60):
     )
 
 
+def dated(rows, seed=0, first=0):
+    return loans(rows, seed, first).assign(day=first + np.arange(rows))
+
+
 def risks_by_hand(frame, p_yes, loss_share=0.75):
     amount, p = frame["amount"].to_numpy(), np.asarray(p_yes)
     return pd.DataFrame(

@@ -28,6 +28,7 @@ OWN_CLASSES = [
     {"class": "xgboost.XGBClassifier", "params": {"n_estimators": 5}},
     {"class": "sklearn.ensemble.BaggingClassifier", "params": {"n_estimators": 2, "estimator": PIPELINE}},
 ]
+TIMED = CONFIG["data"] | {"time": "applied_at", "window": "30d", "where": "amount > 0"}
 VERSIONS = [
     *(
         {"strategy": strategy, "learner": learner}
@@ -39,6 +40,8 @@ VERSIONS = [
     {"strategy": "weights", "learner": "logistic", "weights": "balanced", "priors": {"no": 0.9, "yes": 0.1}},
     {"strategy": "plain", "learner": "logistic", "select": "linear_svc"},
     {"strategy": "auto", "learner": "logistic", "data": CONFIG["data"] | {"time": "applied_at"}},
+    {"strategy": "plain", "learner": "boosting", "data": TIMED},
+    {"strategy": "plain", "learner": "boosting", "data": TIMED, "recency": {"half_life": "2d"}},
 ]
 
 

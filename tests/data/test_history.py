@@ -123,7 +123,7 @@ def test_checks_and_loading_see_only_labelled_rows(write, configure):
     report = run_checks(joined, config)
     report.raise_if_failed()
     assert report.counts == {"0": 95, "1": 95}
-    frame = load_rows(joined, None, "bad", ["0", "1"], 10**9, 0).frame
+    frame = load_rows(joined, joined.schema.names, "bad", report.counts, 10**9, 0)[0]
     pd.testing.assert_frame_equal(frame, loans(200)[10:].reset_index(drop=True))
 
 

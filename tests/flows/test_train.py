@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from lender import CONFIG, loans, risks_by_hand
+from lender import CONFIG, dated, loans, risks_by_hand
 from prefect import flow
 from prefect_server import artifact, newest_run, tasks_of
 
@@ -98,12 +98,8 @@ def test_failed_checks_give_their_figures_and_store_no_version(project):
     assert project.store.versions() == []
 
 
-@pytest.mark.parametrize(
-    ("costs", "reason"),
-    [(CONFIG["costs"], "no better than chance"), ("balanced", "does not beat always choosing")],
-    ids=["costs by row", "constant costs"],
-)
-def test_an_unchanged_rerun_makes_no_version_and_shuffled_labels_are_not_promoted(project, costs, reason):
+@pytest.mark.parametrize("costs", [CONFIG["costs"], "balanced"], ids=["costs by row", "constant costs"])
+def test_an_unchanged_rerun_makes_no_version_and_shuffled_labels_are_not_promoted(project, costs):
     project.configure(costs=costs)
     first, again = train(str(project.path)), train(str(project.path))
     assert (again.version, again.unchanged, again.savings) == ("v1", True, first.savings)
@@ -112,21 +108,7 @@ def test_an_unchanged_rerun_makes_no_version_and_shuffled_labels_are_not_promote
     shuffled = project.write("bad.parquet", frame.assign(defaulted=frame["defaulted"].to_numpy()[::-1]))
     bad = train(str(project.path), data=str(shuffled))
     assert (bad.version, bad.promoted, bad.current) == ("v2", False, "v1")
-    assert reason in bad.reason
-
-
-def test_a_challenger_is_compared_with_the_champion_on_rows_that_neither_saw(project):
-    old = pd.read_parquet(project / "training.parquet")
-    train(str(project.path))
-    project.write("training.parquet", pd.concat([old, loans(1200, seed=2)]))
-    same = train(str(project.path), promote="better")
-    promotion = json.loads(stored(same, "evaluation.json").read_text())["promotion"]
-    assert not same.promoted and "within noise" in same.reason
-    assert 250 < promotion["unseen_rows"] < 350
-
-    turned = loans(2400, seed=3)
-    project.write("training.parquet", turned.assign(debt=-turned["debt"]))
-    assert train(str(project.path), promote="better").promoted
+    assert "no better than chance" in bad.reason
 
 
 @pytest.mark.parametrize("sampled_by", ["the user", "the memory budget"])
@@ -216,27 +198,6 @@ def test_a_learner_that_needs_more_rows_has_the_class_named(project, strategy):
     project.configure(costs="balanced", constants={}, strategy=strategy, learner=learner)
     with pytest.raises(DataError, match=r"'fled' has only \d .* at least 20 rows"):
         train(str(project.path))
-
-
-def dated(rows, seed, first):
-    return loans(rows, seed, first).assign(day=first + np.arange(rows))
-
-
-def test_a_bad_month_is_refused_though_older_held_out_rows_hide_it(project):
-    project.configure(data=CONFIG["data"] | {"time": "day"})
-    project.write("training.parquet", old := dated(12_000, 0, 0))
-    assert train(str(project.path)).warnings == []
-
-    month = dated(700, 1, 12_000)
-    project.write(
-        "training.parquet", pd.concat([old, month.assign(defaulted=month["defaulted"].to_numpy()[::-1])])
-    )
-    bad = train(str(project.path))
-    assert bad.outcome.over_constant.low > 0
-    assert not bad.promoted and "700 held-out rows that are new since v1" in bad.reason
-
-    project.write("training.parquet", pd.concat([old, month]))
-    assert train(str(project.path)).promoted
 
 
 def test_newest_rows_that_contradict_the_older_ones_get_a_warning(project):

@@ -12,6 +12,7 @@ import pytest
 
 from leastcost.data.location import Location
 from leastcost.errors import ConfigError, LeastcostWarning, StoreError
+from leastcost.store.manifest import FORMAT
 from leastcost.store.versions import Provenance, Store
 
 MODEL = SimpleNamespace(dump=lambda: {"booster": b"trees"})
@@ -57,7 +58,7 @@ def test_a_version_keeps_bytes_and_files(store, tmp_path):
     version = store.find("v1")
     assert [version.read(name) for name in ("a.json", "one")] == [b"{}", b"rows"]
     assert version.manifest.files["one"].sha256 == hashlib.sha256(b"rows").hexdigest()
-    assert (version.manifest.format, version.manifest.class_counts) == (1, {"no": 8, "yes": 2})
+    assert (version.manifest.format, version.manifest.class_counts) == (FORMAT, {"no": 8, "yes": 2})
     assert store.current() is None
 
 
@@ -139,8 +140,8 @@ def test_a_damaged_file_is_neither_read_nor_promoted(local, content, cause):
 
 
 def test_a_later_format_is_refused(local):
-    edit_manifest(add(local, promote=True), format=2, files="laid out anew")
-    with pytest.raises(StoreError, match=r"format 2.*Upgrade"):
+    edit_manifest(add(local, promote=True), format=FORMAT + 1, files="laid out anew")
+    with pytest.raises(StoreError, match=rf"format {FORMAT + 1}.*Upgrade"):
         local.current()
 
 
@@ -170,6 +171,7 @@ def test_a_link_out_of_the_version_is_not_followed(local, tmp_path):
 WRITER = """
 import sys, types
 from leastcost.data.location import Location
+from leastcost.store.manifest import FORMAT
 from leastcost.store.versions import Provenance, Store
 
 store, record = Store(Location.of(sys.argv[1])), Provenance.model_validate_json(sys.argv[2])

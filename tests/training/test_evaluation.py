@@ -44,7 +44,7 @@ def test_the_outcome_and_its_diagnostics_are_those_of_a_hand_count():
     flagged = decisions.probabilities[:, 1] >= 1 / 11
     alarms, misses = np.sum(flagged & (data.y == 0)), np.sum(~flagged & (data.y == 1))
 
-    outcome, diagnostics = measure(data, decisions.actions, blind, 0), diagnose(data, predictor, decisions, 0)
+    outcome, diagnostics = measure(data, decisions, blind, 0), diagnose(data, predictor, decisions, 0)
     assert outcome.cost == realised_costs(data, decisions.actions).sum() == alarms + 10 * misses
     assert outcome.savings == pytest.approx(1 - outcome.cost / np.sum(data.y == 0))
     assert diagnostics.confusion_money == [[0, 10 * misses], [alarms, 0]]

@@ -222,7 +222,7 @@ def _todays_costs(config: Config, version: Version, model: Model) -> CostTable:
     costs = config.cost_table().resolve(model.classes, counts)
     if model.embeds_costs and costs != model.costs:
         raise ConfigError(
-            f"Version {version.name} cannot be repriced: `strategy: {model.strategy}` baked the costs of "
+            f"Version {version.name} cannot be repriced: `strategy: {model.strategy}` built the costs of "
             "training into its answers, and the config's costs have changed since. Train again, or restore "
             f"the costs and constants that are in {version.location / 'manifest.json'}."
         )

@@ -1,8 +1,12 @@
-"""`recency: auto`: quick models decide forward folds, and the trend feature stays unless it is beaten."""
+"""`recency: auto`: quick models decide forward folds, and a default stays unless it is beaten.
+
+The default is the trend feature where the rows change with time at all, and else nothing.
+"""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import kruskal
 
 from leastcost.config.training import HalfLife
 from leastcost.data.sample import keep_chances
@@ -17,6 +21,7 @@ from leastcost.training.splits import forward_folds
 MOST_ROWS = 20_000
 # The half-life that is tried spans this share of the rows.
 NEWEST = 0.15
+CHANCE, MOST_CLASSES = 0.001, 8
 
 
 def choose_recency(data: Dataset, plan: Plan, setting: str | HalfLife) -> tuple[Recency, str]:
@@ -35,9 +40,10 @@ def _search(data: Dataset, plan: Plan) -> Recency:
     """Rows of one time are alike, which an interval overlooks, so a winner must also lead in every fold."""
     time, random = np.asarray(data.time), np.random.default_rng(plan.seed)
     half_life = float(time.max() - np.quantile(time, 1 - NEWEST)) or None
-    default, *others = dict.fromkeys([Recency(trend=True), Recency(), Recency(True, half_life)])
     sample = data.take(random.random(len(data)) < keep_chances(data.counts, MOST_ROWS)[data.y])
     sample = replace(sample, prior_ratio=np.ones(len(data.classes)))
+    choices = [Recency(trend=_drifts(sample)), Recency(trend=True), Recency(), Recency(True, half_life)]
+    default, *others = dict.fromkeys(choices)
     folds = [(sample.take(train), sample.take(test)) for train, test in forward_folds(sample)]
     folds = [(train, test) for train, test in folds if train.counts.min() >= min(data.counts.min(), 10)]
 
@@ -58,3 +64,15 @@ def _search(data: Dataset, plan: Plan) -> Recency:
             saved = gain(np.concatenate(losses), np.concatenate(usual), seed=plan.seed)
             best, lead = (recency, saved.low) if saved.low > lead else (best, lead)
     return best
+
+
+def _drifts(data: Dataset) -> bool:
+    """Whether the labels, or any feature within a class, differ between periods, by Kruskal-Wallis tests."""
+    periods, X = np.asarray(Recency(trend=True).periods(data.time)), np.nan_to_num(data.X, nan=-np.inf)
+    members = [data.y == code for code in np.argsort(-data.counts)[:MOST_CLASSES]]
+    chances: list[float] = []
+    for values, when in [(data.y[:, None], periods), *((X[rows], periods[rows]) for rows in members)]:
+        varying = values[:, (values != values[:1]).any(axis=0)]
+        if varying.size and len(each := np.unique(when)) > 1:
+            chances.extend(kruskal(*(varying[when == period] for period in each), axis=0).pvalue)
+    return any(chance < CHANCE / len(chances) for chance in chances)

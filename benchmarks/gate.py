@@ -1,0 +1,85 @@
+"""What the promotion gate prevents when the newest rows of a seasons task are faulty.
+
+    uv run python benchmarks/gate.py [TASK ...]
+
+The champion knows the periods before the sixth. Each challenger also gets the sixth, or for a nightly run its
+first rows, with one fault. All then decide the seventh. It resumes from benchmarks/results/gate.csv.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from measuring import workplace
+from seasons import write_config
+from suite import Lines, Task, publish, tasks
+
+from leastcost import load_model
+from leastcost.config import load_config
+from leastcost.runs.results import evaluation_of
+from leastcost.store.versions import Store
+
+NEWEST, NIGHTLY = 6, 0.01
+RESULTS = Lines("gate", ["task", "new rows", "fault", "promoted", "champion", "challenger"])
+
+
+def faults(label: str, column: str) -> dict[str, Callable[[pd.DataFrame], pd.DataFrame]]:
+    def labelled(change: Callable[[pd.Series], object]) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        return lambda rows: rows.assign(**{label: change(rows[label])})
+
+    return {
+        "no fault": lambda rows: rows,
+        "labels shuffled": labelled(lambda y: np.random.default_rng(0).permutation(y)),
+        "labels flipped": labelled(lambda y: y.where(y != y.min(), y.max()).where(y == y.min(), y.min())),
+        "labels of one class": labelled(lambda y: y.mode()[0]),
+        "a feature nulled": lambda rows: rows.assign(**{column: np.nan}),
+        "a feature × 100": lambda rows: rows.assign(**{column: rows[column] * 100.0}),
+        "rows written twice": lambda rows: pd.concat([rows, rows]),
+    }
+
+
+def challenge(task: Task, folder: Path) -> Iterator[list[object]]:
+    from leastcost.flows import train
+
+    config, period = write_config(task, folder, "boosting"), task.frame["period"]
+    old, new, later = (task.frame[rows] for rows in (period < NEWEST, period == NEWEST, period == NEWEST + 1))
+
+    def savings(version: str) -> float:
+        return round(task.savings(later, load_model(config, version).decide(later)["decision"]), 5)
+
+    old.to_parquet(folder / "rows.parquet")
+    champion, store = train(str(config)).version, Store.of(load_config(config))
+    numbers = set(old.select_dtypes("number")) - set(load_config(config).cost_table().columns)
+    strongest = next(name for name in evaluation_of(store.find()).diagnostics.importance if name in numbers)
+    for size, rows in {"a period": new, "1%": new[: round(NIGHTLY * len(old))]}.items():
+        for name, fault in faults(task.spec["label"], strongest).items():
+            pd.concat([old, fault(rows)]).to_parquet(folder / "rows.parquet")
+            result = train(str(config))
+            print(task.name, size, name, result.promoted, result.reason, flush=True)
+            yield [task.name, size, name, result.promoted, savings(champion), savings(result.version)]
+            store.promote(champion, "For the next trial.")
+
+
+def report() -> None:
+    results = RESULTS.read()
+    results["refused"], results["always promoted"] = ~results["promoted"], results["challenger"]
+    results["with the gate"] = results["challenger"].where(results["promoted"], results["champion"])
+    totals = results[results["fault"] != "no fault"].assign(fault="all faults")
+    ways = pd.concat([results, totals]).groupby(["new rows", "fault"], sort=False)
+    table = ways[["champion", "always promoted", "with the gate"]].mean()
+    table.insert(0, "refused", ways["refused"].sum().astype(str) + " of " + ways.size().astype(str))
+    lost = table["champion"] - table["always promoted"]
+    prevented = (table["with the gate"] - table["always promoted"]) / lost
+    table["loss prevented"] = prevented.map("{:.0%}".format).where(lost > 0.005)
+    publish("retraining.md", "gate", table.sort_index(level=0, ascending=False, sort_remaining=False))
+
+
+if __name__ == "__main__":
+    seasons = tasks("seasons")
+    with workplace() as scratch:
+        for name in sys.argv[1:] or seasons:
+            if not RESULTS.has(name):
+                RESULTS.add(*challenge(seasons[name], scratch / name))
+    report()
