@@ -6,6 +6,7 @@ The champion knows the periods before the sixth. Each challenger also gets the s
 first rows, with one fault. All then decide the seventh. It resumes from benchmarks/results/gate.csv.
 """
 
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -51,6 +52,7 @@ def challenge(task: Task, folder: Path) -> Iterator[list[object]]:
 
     old.to_parquet(folder / "rows.parquet")
     champion, store = train(str(config)).version, Store.of(load_config(config))
+    shutil.copytree(folder / "store", folder / "first")
     numbers = set(old.select_dtypes("number")) - set(load_config(config).cost_table().columns)
     strongest = next(name for name in evaluation_of(store.find()).diagnostics.importance if name in numbers)
     for size, rows in {"a period": new, "1%": new[: round(NIGHTLY * len(old))]}.items():
@@ -59,7 +61,8 @@ def challenge(task: Task, folder: Path) -> Iterator[list[object]]:
             result = train(str(config))
             print(task.name, size, name, result.promoted, result.reason, flush=True)
             yield [task.name, size, name, result.promoted, savings(champion), savings(result.version)]
-            store.promote(champion, "For the next trial.")
+            shutil.rmtree(folder / "store")
+            shutil.copytree(folder / "first", folder / "store")
 
 
 def report() -> None:

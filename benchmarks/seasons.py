@@ -16,6 +16,13 @@ from measuring import workplace
 from suite import DATA, Lines, Task, publish, tasks
 
 from leastcost import load_model
+from leastcost.config import load_config
+from leastcost.data.checks import run_checks
+from leastcost.data.history import History
+from leastcost.runs.inputs import load_training_data, plans_of
+from leastcost.scoring.decider import Decider
+from leastcost.training.selection import build, with_recency
+from leastcost.training.splits import split
 
 COLUMNS = ["learner", "task", "savings", "always_promoted", "never_retrained", "refused", "steps", "seconds"]
 RESULTS = Lines("seasons", COLUMNS)
@@ -33,19 +40,36 @@ def write_config(task: Task, folder: Path, learner: str) -> Path:
     return folder / "config.yaml"
 
 
-def replay(task: Task, folder: Path, learner: str) -> list[object]:
+def through_flow(config: Path) -> tuple[list[Decider], bool]:
+    """The champion, the newest version and the first, and whether the newest was refused."""
     from leastcost.flows import train
 
+    result = train(str(config))
+    return [load_model(config, version) for version in (None, result.version, "v1")], not result.promoted
+
+
+def without_gate(path: Path) -> Decider:
+    """The model that `train` would store, for one fit in place of three."""
+    source = History.open(config := load_config(path))
+    loaded = load_training_data(config, source, run_checks(source, config))
+    training = split(loaded.data, loaded.frame, config.holdout).training
+    model = build(loaded.data, with_recency(training, plans_of(config), config.recency)[0][0]).model
+    return Decider(model, "newest", model.costs, {}, None)
+
+
+def replay(task: Task, folder: Path, learner: str) -> list[object]:
     config, frame, started = write_config(task, folder, learner), task.frame, time.perf_counter()
-    decided, rows, refused = [], [], 0
+    decided, rows, refused, models = [], [], 0, []
     for period in np.unique(frame["period"])[1:]:
         frame[frame["period"] < period].to_parquet(folder / "rows.parquet")
-        result = train(str(config))
+        if learner == "blend":
+            models = [newest := without_gate(config), newest, *(models[2:] or [newest])]
+        else:
+            models, stays = through_flow(config)
+            refused += stays
         rows.append(frame[frame["period"] == period])
-        models = (load_model(config, version) for version in (None, result.version, "v1"))
         decided.append([model.decide(task.inputs(rows[-1]))["decision"] for model in models])
-        refused += not result.promoted
-        print(task.name, period, result.promoted, result.reason, flush=True)
+        print(task.name, period, refused, flush=True)
     savings = [round(task.savings(pd.concat(rows), pd.concat(way)), 5) for way in zip(*decided, strict=True)]
     return [learner, task.name, *savings, refused, len(rows), round(time.perf_counter() - started)]
 
@@ -60,7 +84,7 @@ def report() -> None:
         "always promoted": boosting["always_promoted"],
         "never retrained": boosting["never_retrained"],
         "best peer": {name: max(modes["all"].values()) for name, modes in peers.items()},
-        "`blend`": blend["savings"],
+        "`blend`, always promoted": blend["savings"],
     }
     table = pd.DataFrame(columns).reindex(list(peers))
     table.loc["mean"] = table.mean(skipna=False)
