@@ -1,7 +1,7 @@
 """The keys of a config."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -44,8 +44,9 @@ from leastcost.config.training import (
     Strategy,
     Weights,
 )
+from leastcost.costs.exploration import Exploration
 from leastcost.costs.formula import Formula
-from leastcost.costs.limits import MAX_LIMITED, read_limit
+from leastcost.costs.limits import MAX_LIMITED, action_code, read_limit
 from leastcost.costs.table import Costs
 
 Promote = Literal["not_worse", "better", "never"]
@@ -93,11 +94,13 @@ class DataConfig(Section):
     maturity: Delay | None = None
     window: Duration | None = None
     where: Text | None = None
+    propensity: Text | None = None
 
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Stored runs are known by a hash of the dump, which a key that they never had must not change."""
-        unused = {key for key in ("outcomes", "maturity", "window", "where") if getattr(self, key) is None}
+        later = ("outcomes", "maturity", "window", "where", "propensity")
+        unused = {key for key in later if getattr(self, key) is None}
         return {key: value for key, value in dump(self).items() if key not in unused}
 
     @model_validator(mode="after")
@@ -111,7 +114,7 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _label_has_one_role(self) -> Self:
-        for role in ("id", "time", "group"):
+        for role in ("id", "time", "group", "propensity"):
             if getattr(self, role) == self.label:
                 raise BadKey(f"{self.label!r} is the label, so it cannot also be the {role}.", role)
         return self
@@ -161,6 +164,8 @@ class Schema(Section):
     auto: AutoConfig = AutoConfig()
     select: Selector | None = None
     recency: RecencyChoice = "auto"
+    reveals: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    explore: Share = 0.0
     checks: ChecksConfig = ChecksConfig()
     capacity: Capacity | None = None
     priors: Priors | None = None
@@ -177,6 +182,14 @@ class Schema(Section):
     def cost_table(self) -> Costs:
         """The costs, with the constants filled in."""
         return Costs(self.costs, self.constants)
+
+    def exploration(self, actions: Sequence[str]) -> Exploration | None:
+        """None if every label is seen. Its budget may be nothing."""
+        if self.reveals is None:
+            return None
+        return Exploration(
+            tuple(action_code(name, actions, "`reveals`") for name in self.reveals), self.explore
+        )
 
     def condition(self) -> Formula | None:
         """`data.where`, with the constants filled in."""
@@ -199,6 +212,11 @@ class Schema(Section):
         if len(name.encode()) > MAX_NAME_BYTES:
             raise ValueError(f"The name becomes a folder in the store, so keep it to {MAX_NAME_BYTES} bytes.")
         return name
+
+    @field_validator("reveals", mode="before")
+    @classmethod
+    def _one_action_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("select", "capacity", "priors", "dask", "schedule", "score", mode="before")
     @classmethod

@@ -27,6 +27,7 @@ class Config(Schema):
         if not isinstance(self.recency, str) and self.data.time is None:
             raise BadKey(NEEDS_TIME, "recency")
         _check_capacity(self, costs)
+        _check_hidden_labels(self, costs)
         _check_condition(self)
         if self.monitor.maturity and self.data.time is None:
             raise BadKey(NEEDS_TIME, "monitor", "maturity")
@@ -109,6 +110,35 @@ def _check_capacity(config: Config, costs: Costs) -> None:
         raise BadKey(
             "Every action is limited. Leave one without a limit, to take the other rows.", "capacity"
         )
+    _need_probabilities(config, "Sharing out slots", "capacity")
+
+
+def _check_hidden_labels(config: Config, costs: Costs) -> None:
+    if config.reveals is None:
+        needs = "Set `reveals` to the actions after which a label is seen, such as [approve]."
+        if config.explore:
+            raise BadKey(f"There is nothing to explore while every label is seen. {needs}", "explore")
+        if config.data.propensity:
+            raise BadKey(f"A propensity is for labels that decisions hide. {needs}", "data", "propensity")
+        return
+    try:
+        config.exploration(costs.actions or config.reveals)
+    except ConfigError as error:
+        raise BadKey(str(error), "reveals") from None
+    if config.priors:
+        raise BadKey(
+            "Under `reveals`, the labelled rows are no sample of the classes. Remove one key.",
+            "priors",
+        )
+    if config.explore and config.data.id is None:
+        raise BadKey(
+            "Each row's draw depends on its id, which also finds its label. Set `data.id`.", "explore"
+        )
+    if config.explore:
+        _need_probabilities(config, "Finding the rows that are cheapest to explore", "explore")
+
+
+def _need_probabilities(config: Config, purpose: str, key: str) -> None:
     if config.strategy == "metacost":
         cause = "strategy: metacost"
     elif config.decide == "predict":
@@ -118,9 +148,9 @@ def _check_capacity(config: Config, costs: Costs) -> None:
     else:
         return
     raise BadKey(
-        f"Sharing out slots needs probabilities, and with `{cause}` the model may have none. "
+        f"{purpose} needs probabilities, and with `{cause}` the model may have none. "
         "Remove one of the two keys.",
-        "capacity",
+        key,
     )
 
 

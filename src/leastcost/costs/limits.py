@@ -26,17 +26,21 @@ def read_limit(limit: object) -> int | Fraction:
     )
 
 
+def action_code(name: str, actions: Sequence[str], named_by: str) -> int:
+    action = name if name in actions else class_name(name)
+    if action not in actions:
+        raise ConfigError(
+            f"{named_by} names {name!r}, but the actions are {listed(actions)}.{nearest(name, actions)}"
+        )
+    return actions.index(action)
+
+
 def slots(limits: Mapping[str, int | str], actions: Sequence[str], rows: int) -> dict[int, int]:
     """The most rows that each limited action may take, by action code. A share is rounded down."""
     allowed = {}
     for name, limit in limits.items():
-        action = name if name in actions else class_name(name)
-        if action not in actions:
-            raise ConfigError(
-                f"The capacity names {name!r}, but the actions are {listed(actions)}.{nearest(name, actions)}"
-            )
-        amount = read_limit(limit)
-        allowed[actions.index(action)] = amount if isinstance(amount, int) else int(amount * rows)
+        action, amount = action_code(name, actions, "The capacity"), read_limit(limit)
+        allowed[action] = amount if isinstance(amount, int) else int(amount * rows)
     if len(allowed) == len(actions):
         raise ConfigError(
             "The capacity limits every action. Leave one without a limit, to take the other rows."

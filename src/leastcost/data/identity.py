@@ -31,6 +31,11 @@ def row_keys(rows: Frame, id_column: str | None, columns: Iterable[str] = ()) ->
     return keys
 
 
+def uniform_draws(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A number from 0 to 1 for each key, which depends on nothing but the two. A null id gets 1."""
+    return np.where(keys == 0, 1, (_mix(keys ^ _mix(np.array([seed], np.uint64))) >> 11) / 2**53)
+
+
 def _hashes(column: pa.ChunkedArray, precision: type) -> np.ndarray:
     """0 for a null or NaN."""
     kind = kind_of(column.type)

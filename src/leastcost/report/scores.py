@@ -16,6 +16,7 @@ def describe(result: ScoreResult) -> list[str]:
         _actions(result),
         _money(result),
         *_capacity(result),
+        _exploration(result),
         _undecided(result),
         _unseen(result),
         before,
@@ -82,6 +83,14 @@ def _capacity(result: ScoreResult) -> list[str]:
             f"One more would save {'up to ' if len(limits) > 1 else ''}{price}."
         )
     return lines
+
+
+def _exploration(result: ScoreResult) -> str:
+    each = [(found.rows, found.spent, found.budget) for batch in result.batches if (found := batch.explored)]
+    if not each:
+        return ""
+    rows, spent, budget = map(sum, zip(*each, strict=True))
+    return f"Explored {count(rows, 'row')}, for an expected {money(spent)} of a budget of {money(budget)}."
 
 
 def _undecided(result: ScoreResult) -> str:

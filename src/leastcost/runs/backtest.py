@@ -26,7 +26,7 @@ class BacktestRun(Run):
     def __init__(self, config: Config, steps: int, start: float):
         check_backtest(config, steps, start)
         super().__init__(config, whole=True)
-        key = digest(self.key, steps, start)[:16]
+        key = digest(self.key, config.explore, steps, start)[:16]
         self.steps, self.start, self.workspace = steps, start, self.store.work / "backtests" / key
         self.report = self.store.location / "backtests" / f"{key}.html"
 

@@ -22,7 +22,9 @@ from leastcost.store.versions import Store
 from leastcost.training.dataset import Dataset
 
 # Changing these does not change the model.
-NOT_TRAINING = {"store", "schedule", "score", "monitor", "dask"}
+NOT_TRAINING = {"store", "schedule", "score", "monitor", "dask", "explore"}
+# The first release had no such keys.
+LATER_DEFAULTS = [("recency", "auto"), ("reveals", None)]
 TRAINING_CODE = ("costs", "data", "learners", "runs", "training")
 
 
@@ -52,8 +54,7 @@ class Run:
         settings["data"] = {
             key: value for key, value in settings["data"].items() if key not in ("path", "outcomes")
         }
-        if settings["recency"] == "auto":
-            del settings["recency"]
+        settings = {key: value for key, value in settings.items() if (key, value) not in LATER_DEFAULTS}
         return digest(self.fingerprint, settings, "learner" in self.config.model_fields_set)
 
     @property

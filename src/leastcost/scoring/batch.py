@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel
 
-from leastcost.costs.capacity import ration
 from leastcost.costs.decisions import best_constant
-from leastcost.costs.limits import slots
+from leastcost.costs.exploration import Chunk, Policy, plan_batch
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import DataError, StoreError
@@ -20,7 +18,7 @@ from leastcost.scoring.output import Output, read_output
 from leastcost.scoring.part import Part, Receipt
 from leastcost.scoring.places import protected
 from leastcost.scoring.scorer import Scorer
-from leastcost.scoring.summary import BatchSummary, Limit, Tally
+from leastcost.scoring.summary import BatchSummary, Explored, Limit, Tally
 from leastcost.store import plain
 
 PART_ROWS = 250_000
@@ -78,6 +76,8 @@ class Batch:
             "capacity": decider.capacity,
             "id column": decider.id_column,
         }
+        if decider.exploration:
+            job["exploration"] = [decider.exploration.reveals, decider.exploration.share, decider.seed]
         clear = {
             **protected(scorer.config),
             # A link in the input may lead anywhere, so one file of each folder is looked at too.
@@ -97,7 +97,7 @@ class Batch:
         return [] if self.output.finished else [part for part in self.parts if not part.is_decided()]
 
     def commit(self, arrived: dict[str, ArrivedFile] | None = None) -> BatchSummary:
-        """Once every part is decided: shares out any capacity, and makes the output whole."""
+        """Once every part is decided: shares out any capacity, explores, and makes the output whole."""
         if self.output.finished:
             summary = BatchRecord.model_validate(self.output.finished.details).summary
             return summary.model_copy(update={"output": str(self.output.location), "reused": True})
@@ -109,14 +109,17 @@ class Batch:
         decider = self.scorer.decider
         total = sum((part.receipt() for part in self.parts), Receipt())
         self._check_undecided(total.tally)
-        tally, limits = self._ration() if decider.capacity else (total.tally, {})
+        tally, policy = total.tally, Policy(None)
+        if decider.needs_whole_batch:
+            policy = plan_batch(_Chunks(self.parts), decider.slots(self.source.rows), decider.exploration)
+            tally = sum((part.settle(policy) for part in self.parts), Tally())
         record = BatchRecord(
             name=self.scorer.config.name,
             version=decider.version,
             costs=decider.costs.dump(),
             capacity=decider.capacity,
             id_column=decider.id_output,
-            summary=self._summary(tally, limits),
+            summary=self._summary(tally, policy),
             profile=total.profile,
             arrived=arrived or {},
         )
@@ -134,18 +137,13 @@ class Batch:
                 "Mend those rows, or raise `checks.undecided`."
             )
 
-    def _ration(self) -> tuple[Tally, dict[str, Limit]]:
-        decider = self.scorer.decider
-        allowed = slots(decider.capacity, decider.costs.actions, self.source.rows)
-        rationing = ration(_Risks(self.parts), allowed)
+    def _summary(self, tally: Tally, policy: Policy) -> BatchSummary:
+        decider, prices = self.scorer.decider, policy.rationing.shadow_prices if policy.rationing else {}
         limits = {
-            decider.costs.actions[action]: Limit(slots=rows, one_more_saves=rationing.shadow_prices[action])
-            for action, rows in allowed.items()
+            decider.costs.actions[action]: Limit(slots=rows, one_more_saves=prices[action])
+            for action, rows in decider.slots(self.source.rows).items()
         }
-        return sum((part.ration(rationing) for part in self.parts), Tally()), limits
-
-    def _summary(self, tally: Tally, limits: dict[str, Limit]) -> BatchSummary:
-        decider = self.scorer.decider
+        explored = Explored(rows=tally.explored, spent=tally.spent, budget=policy.budget)
         constant = best_constant(tally.constant_costs, limits) if tally.constant_costs else None
         return BatchSummary(
             input=str(self.source.location),
@@ -160,17 +158,18 @@ class Batch:
             constant_action=constant,
             constant_cost=None if constant is None else tally.constant_costs[constant],
             capacity=limits,
+            explored=explored if decider.exploration else None,
         )
 
 
 @dataclass(frozen=True)
-class _Risks:
+class _Chunks:
     """The risks of a whole batch, read from its parts anew for each pass."""
 
     parts: tuple[Part, ...]
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (chunk for part in self.parts for chunk in part.risks())
+    def __iter__(self) -> Iterator[Chunk]:
+        return (chunk for part in self.parts for chunk in part.chunks())
 
 
 def score_batch(

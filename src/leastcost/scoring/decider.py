@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from leastcost.config import Config, load_config
 from leastcost.costs import decisions
-from leastcost.costs.capacity import assign
+from leastcost.costs.exploration import Choices, Chunk, Exploration, plan_batch
 from leastcost.costs.limits import slots
 from leastcost.costs.table import CostTable
+from leastcost.data.identity import row_keys, uniform_draws
 from leastcost.data.source import to_frame
 from leastcost.data.values import column_names, select
 from leastcost.errors import ConfigError, DataError, listed, nearest
@@ -25,12 +26,17 @@ MOST_CELLS = 1 << 22
 
 @dataclass(frozen=True)
 class Verdicts:
-    """For each row: an action code, or -1 and a problem. The numbers are None without probabilities."""
+    """For each row: an action code, or -1 and a problem. The numbers are None without probabilities.
+
+    Under `explore`, `offers` has each row's revealing action, and `choices` what became of it.
+    """
 
     actions: np.ndarray
     problems: pa.Array
     probabilities: np.ndarray | None
     risks: np.ndarray | None
+    offers: np.ndarray
+    choices: Choices | None = None
 
     @cached_property
     def expected(self) -> np.ndarray:
@@ -39,6 +45,12 @@ class Verdicts:
             return np.full(len(self.actions), np.nan)
         taken = self.risks[np.arange(len(self.actions)), self.actions]
         return np.where(self.actions < 0, np.nan, taken)
+
+    def chunk(self, draws: np.ndarray) -> Chunk:
+        return Chunk(np.asarray(self.risks), self.offers, draws)
+
+    def under(self, choices: Choices) -> "Verdicts":
+        return replace(self, actions=choices.actions, choices=choices)
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,26 +62,30 @@ class Decider:
     costs: CostTable
     capacity: dict[str, int | str]
     id_column: str | None
+    exploration: Exploration | None = None
+    seed: int = 0
 
     @classmethod
     def of(cls, config: Config, version: Version) -> "Decider":
         model = version.model()
         costs = _todays_costs(config, version, model)
         capacity = dict(config.capacity or {})
-        if capacity and (model.embeds_costs or not model.has_probabilities):
+        key = "capacity" if capacity else "explore" if config.explore else ""
+        if key and (model.embeds_costs or not model.has_probabilities):
             raise ConfigError(
-                f"Version {version.name} cannot honour `capacity`: it gives actions with no honest "
-                "probabilities, so it cannot tell which rows need a slot most. "
-                "Remove `capacity`, or train with `strategy: plain` and `decide: minimum_cost`."
+                f"Version {version.name} cannot honour `{key}`: it gives actions with no honest "
+                "probabilities, so it cannot tell for which rows another action costs least. "
+                f"Remove `{key}`, or train with `strategy: plain` and `decide: minimum_cost`."
             )
         slots(capacity, costs.actions, rows=0)
-        return cls(model, version.name, costs, capacity, config.data.id)
+        exploration = config.exploration(costs.actions) if config.explore else None
+        return cls(model, version.name, costs, capacity, config.data.id, exploration, config.seed)
 
     def __repr__(self) -> str:
         return f"Decider(version={self.version!r}, actions={self.costs.actions!r})"
 
     def decide(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Takes each row's action of least expected cost, within `capacity`.
+        """Takes each row's action of least expected cost, within `capacity` and but for what it explores.
 
         Parameters
         ----------
@@ -80,7 +96,8 @@ class Decider:
         -------
         DataFrame
             With the frame's index: the id, `decision`, `expected_cost`, `p_<class>`, `cost_<action>`,
-            `model_version`, and the `problem` of a row that has no decision.
+            `model_version`, and the `problem` of a row that has no decision. Under `explore`, also `explored`
+            and `propensity`.
 
         Examples
         --------
@@ -92,13 +109,26 @@ class Decider:
         rows = pa.table(select(frame, [*self.model.columns, *self.costs.columns]))
         pieces = [self.judge(piece) for piece in self.pieces(rows)]
         verdicts = _joined(pieces)
-        if self.capacity and verdicts.risks is not None:
-            actions, _ = assign(verdicts.risks, slots(self.capacity, self.costs.actions, len(frame)))
-            verdicts = replace(verdicts, actions=actions)
+        if self.needs_whole_batch:
+            chunk = verdicts.chunk(self.draws(frame, self.id_column))
+            verdicts = verdicts.under(
+                plan_batch([chunk], self.slots(len(frame)), self.exploration).decide(chunk)
+            )
         decided = self.tabulate(verdicts).to_pandas().set_axis(frame.index)
         if self.id_column:
             decided.insert(0, self.id_output, frame.iloc[:, column_names(frame).index(self.id_column)].array)
         return decided
+
+    @property
+    def needs_whole_batch(self) -> bool:
+        """Whether a row's action depends on the other rows."""
+        return bool(self.capacity or self.exploration)
+
+    def slots(self, rows: int) -> dict[int, int]:
+        return slots(self.capacity, self.costs.actions, rows)
+
+    def draws(self, rows: pd.DataFrame | pa.Table, id_column: str | None) -> np.ndarray:
+        return uniform_draws(row_keys(rows, id_column), self.seed) if self.exploration else np.ones(len(rows))
 
     @property
     def needs(self) -> dict[str, tuple[str, ...]]:
@@ -123,6 +153,7 @@ class Decider:
                 *((name, pa.float64()) for name in numbers),
                 ("model_version", pa.string()),
                 ("problem", pa.string()),
+                *([("explored", pa.bool_()), ("propensity", pa.float64())] if self.exploration else []),
             ]
         )
 
@@ -152,7 +183,7 @@ class Decider:
         return [rows.slice(start, step) for start in range(0, max(len(rows), 1), step)]
 
     def judge(self, rows: pa.Table) -> Verdicts:
-        """Each row's action of least risk, with no regard to capacity."""
+        """Each row's action of least risk, with no regard to capacity or exploration."""
         costs = self.costs.array(to_frame(rows.select(self.costs.columns)), strict=False)
         probabilities = risks = None
         if self.model.has_probabilities:
@@ -162,17 +193,23 @@ class Decider:
         else:
             unpriced = np.isnan(costs).any(axis=(1, 2))
             actions = np.where(unpriced, decisions.UNDECIDED, self.model.answer(rows, costs))
-        return Verdicts(actions, self._problems(rows, actions), probabilities, risks)
+        offers = np.full(len(rows), decisions.UNDECIDED)
+        if self.exploration and risks is not None:
+            offers = self.exploration.offers(risks, costs, self.slots(0))
+        return Verdicts(actions, self._problems(rows, actions), probabilities, risks, offers)
 
     def tabulate(self, verdicts: Verdicts) -> pa.Table:
         """The decisions table without its id."""
         actions, risks, rows = verdicts.actions, verdicts.risks, len(verdicts.actions)
         if verdicts.probabilities is None or risks is None:
-            numbers = [pa.nulls(rows, pa.float64())] * (len(self.schema) - 3)
+            numbers = [pa.nulls(rows, pa.float64())] * (1 + len(self.model.classes) + len(self.costs.actions))
         else:
             numbers = [_nullable(each) for each in (verdicts.expected, *verdicts.probabilities.T, *risks.T)]
         names = pa.array(self.costs.actions, pa.string()).take(pa.array(actions, mask=actions < 0))
         columns = [names, *numbers, pa.repeat(self.version, rows), verdicts.problems]
+        if self.exploration:
+            chosen = verdicts.choices or Choices(actions, np.zeros(rows, bool), *np.zeros((2, rows)))
+            columns += [pa.array(chosen.explored), _nullable(chosen.propensity)]
         return pa.Table.from_arrays(columns, schema=self.schema)
 
     def _problems(self, rows: pa.Table, actions: np.ndarray) -> pa.Array:
@@ -241,4 +278,10 @@ def _joined(pieces: list[Verdicts]) -> Verdicts:
 
     actions = np.concatenate([piece.actions for piece in pieces])
     problems = pa.concat_arrays([piece.problems for piece in pieces])
-    return Verdicts(actions, problems, join("probabilities"), join("risks"))
+    return Verdicts(
+        actions,
+        problems,
+        join("probabilities"),
+        join("risks"),
+        np.concatenate([piece.offers for piece in pieces]),
+    )

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from leastcost.costs.capacity import Rationing
+from leastcost.costs.exploration import Chunk, Policy
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import DataError
@@ -17,6 +17,9 @@ from leastcost.scoring.decider import Verdicts
 from leastcost.scoring.output import Output, write_parquet
 from leastcost.scoring.scorer import Scorer
 from leastcost.scoring.summary import Tally
+
+# A column of the draft alone. No column of the output has such a name.
+OFFER = "leastcost: offer"
 
 
 class Receipt(BaseModel, frozen=True):
@@ -47,7 +50,7 @@ class Part:
         return Receipt.model_validate_json(self._receipt.read_bytes())
 
     def decide(self) -> None:
-        """Writes each row's action of least risk. Under a capacity, `ration` has the last word."""
+        """Writes each row's action of least risk. Under `capacity` or `explore`, `settle` has the last word."""
         decider, receipts = self.scorer.decider, []
         sampler = np.random.default_rng(self.number)
 
@@ -60,41 +63,52 @@ class Part:
                     raise DataError(f"In {self._files}: {error}") from error
                 receipts.append(Receipt(tally=tally, profile=self._profile(rows, sampler)))
                 ids = [rows[decider.id_column]] if decider.id_column else []
-                yield pa.table([*ids, *decider.tabulate(verdicts).columns], schema=schema)
+                offers = [verdicts.offers] if decider.needs_whole_batch else []
+                yield pa.table([*ids, *decider.tabulate(verdicts).columns, *offers], schema=schema)
 
         schema = self._schema()
-        self._write(self._decisions, tables())
+        schema = schema.append(pa.field(OFFER, pa.int64())) if decider.needs_whole_batch else schema
+        self._write(self._decisions, schema, tables())
         self._receipt.write_bytes(sum(receipts, Receipt()).model_dump_json().encode())
 
-    def risks(self) -> Iterator[np.ndarray]:
-        """What `decide` found, as [row, action] chunks."""
-        columns = self.scorer.decider.risk_columns
-        return (_matrix(table, columns) for table in Source.open(self._decisions).batches(columns))
+    def chunks(self) -> Iterator[Chunk]:
+        """What `decide` found."""
+        decider = self.scorer.decider
+        columns = [*decider.risk_columns, OFFER, *filter(None, [decider.id_output])]
+        return map(self._chunk, Source.open(self._decisions).batches(columns))
 
-    def ration(self, rationing: Rationing) -> Tally:
-        """Writes the part again, with the actions that the whole batch's capacity allows."""
+    def settle(self, policy: Policy) -> Tally:
+        """Writes the part again, with the actions that the whole batch's policy gives."""
         decider, tallies = self.scorer.decider, []
         schema = self._schema()
 
         def tables() -> Iterator[pa.Table]:
             first_row = self.first_row
-            for table in Source.open(self._decisions).batches(schema.names):
-                risks = _matrix(table, decider.risk_columns)
+            for table in Source.open(self._decisions).batches([*schema.names, OFFER]):
+                chunk = self._chunk(table)
                 probabilities = _matrix(table, [f"p_{name}" for name in decider.model.classes])
                 problems = table["problem"].combine_chunks().cast(pa.string())
-                verdicts = Verdicts(rationing.decide(risks, first_row), problems, probabilities, risks)
+                choices = policy.decide(chunk, first_row)
+                verdicts = Verdicts(
+                    choices.actions, problems, probabilities, chunk.risks, chunk.offers, choices
+                )
                 first_row += len(table)
                 tallies.append(self._tally(verdicts, {}))
                 ids = [table[decider.id_output]] if decider.id_output else []
                 yield pa.table([*ids, *decider.tabulate(verdicts).columns], schema=schema)
 
-        self._write(self.output.part(self.number), tables())
+        self._write(self.output.part(self.number), schema, tables())
         return sum(tallies, Tally(unseen=self.receipt().tally.unseen))
+
+    def _chunk(self, table: pa.Table) -> Chunk:
+        decider = self.scorer.decider
+        draws = decider.draws(table, decider.id_output)
+        return Chunk(_matrix(table, decider.risk_columns), table[OFFER].to_numpy(), draws)
 
     @property
     def _decisions(self) -> Location:
-        if self.scorer.decider.capacity:
-            return self.output.scratch / f"unrationed-{self.number}.parquet"
+        if self.scorer.decider.needs_whole_batch:
+            return self.output.scratch / f"unsettled-{self.number}.parquet"
         return self.output.part(self.number)
 
     @property
@@ -120,10 +134,10 @@ class Part:
         type_ = given.field(decider.id_column).type if decider.id_column in given.names else pa.null()
         return decider.schema.insert(0, pa.field(decider.id_output, type_))
 
-    def _write(self, file: Location, tables: Iterable[pa.Table]) -> None:
+    def _write(self, file: Location, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
         # Trying a dictionary on columns that never repeat would take longer than writing them.
         repeating = ["decision", "model_version", "problem"]
-        write_parquet(file, self._schema(), tables, use_dictionary=repeating)
+        write_parquet(file, schema, tables, use_dictionary=repeating)
 
     def _tally(self, verdicts: Verdicts, unseen: dict[str, int]) -> Tally:
         names, decided = self.scorer.decider.costs.actions, verdicts.actions >= 0
@@ -142,6 +156,8 @@ class Part:
             "expected_cost": float(verdicts.expected.sum(where=decided)),
             "constant_costs": dict(zip(names, constant.tolist(), strict=True)),
         }
+        if chosen := verdicts.choices:
+            money |= {"explored": int(chosen.explored.sum()), "spent": float(chosen.spent.sum())}
         return tally.model_copy(update=money)
 
     def _profile(self, rows: pa.Table, sampler: np.random.Generator) -> Profile:

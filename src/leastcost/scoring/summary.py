@@ -22,6 +22,8 @@ class Tally(BaseModel, frozen=True):
     unseen: dict[str, int] = {}
     expected_cost: float = 0.0
     constant_costs: dict[str, float] = {}
+    explored: int = 0
+    spent: float = 0.0
 
     @property
     def undecided(self) -> int:
@@ -35,6 +37,8 @@ class Tally(BaseModel, frozen=True):
             unseen=_summed(self.unseen, other.unseen),
             expected_cost=self.expected_cost + other.expected_cost,
             constant_costs=_summed(self.constant_costs, other.constant_costs),
+            explored=self.explored + other.explored,
+            spent=self.spent + other.spent,
         )
 
 
@@ -43,6 +47,14 @@ class Limit(BaseModel, frozen=True):
 
     slots: int
     one_more_saves: float
+
+
+class Explored(BaseModel, frozen=True):
+    """The rows that got a revealing action to learn from, and what that is expected to cost."""
+
+    rows: int
+    spent: float
+    budget: float
 
 
 class BatchSummary(BaseModel, frozen=True):
@@ -65,6 +77,7 @@ class BatchSummary(BaseModel, frozen=True):
     constant_cost: float | None
     capacity: dict[str, Limit]
     reused: bool = False
+    explored: Explored | None = None
 
 
 class ScoreResult(BaseModel, frozen=True):

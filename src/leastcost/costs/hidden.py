@@ -1,0 +1,34 @@
+"""Measuring money where decisions hid some labels. A row's *propensity* is its chance of having had one."""
+
+import numpy as np
+
+UNLABELLED = -1
+
+
+def propensities(y: np.ndarray, recorded: np.ndarray | None = None) -> np.ndarray:
+    """What was `recorded`, where that lies between 0 and 1. Elsewhere, 1 for a labelled row and else 0."""
+    labelled = (y != UNLABELLED).astype(float)
+    return labelled if recorded is None else np.where((recorded > 0) & (recorded < 1), recorded, labelled)
+
+
+def doubly_robust(y: np.ndarray, forecast: np.ndarray, propensity: np.ndarray) -> np.ndarray:
+    """[row, class], whose expectation is each row's true class as a one-hot row, whatever the `forecast`.
+
+    A row that had no chance of a label is all zeros, so it adds nothing to any total.
+    """
+    surprise = (y[:, np.newaxis] == np.arange(forecast.shape[1])) - forecast
+    estimate = forecast + _inverse(propensity * (y != UNLABELLED))[:, np.newaxis] * surprise
+    return np.where(propensity[:, np.newaxis] > 0, estimate, 0)
+
+
+def expected_variance(amounts: np.ndarray, forecast: np.ndarray, propensity: np.ndarray) -> np.ndarray:
+    """Of each row's estimate of `amounts`, which is [row, class].
+
+    The labels that were seen understate it, since those of the least likely rows are mostly missing.
+    """
+    mean = (forecast * amounts).sum(axis=1, keepdims=True)
+    return (forecast * (amounts - mean) ** 2).sum(axis=1) * _inverse(propensity)
+
+
+def _inverse(values: np.ndarray) -> np.ndarray:
+    return np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
