@@ -24,7 +24,7 @@ def monitor(config: ConfigPath, decisions: Decisions = "", labels: Labels = "") 
     """Look for drift and, where labels have come in, for costs above what the model expected."""
     with watching(load_config(config), decisions, labels) as watch:
         result = examine(watch)
-        report(result)
+        report(watch, result)
         if result.alarms:
             announce(result)
         remember(watch)

@@ -2,7 +2,7 @@
 
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.watch import Watch
-from leastcost.report import monitoring
+from leastcost.report import monitoring, monitoring_page
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.events import BREACH_EVENT, emit
 from leastcost.tasks.runtime import say, step, warn
@@ -16,11 +16,12 @@ def examine(watch: Watch) -> MonitorResult:
     return watch.examine()
 
 
-@step("report")
-def report(result: MonitorResult) -> None:
+@step("report", retry=True)
+def report(watch: Watch, result: MonitorResult) -> None:
+    watch.report.write_bytes(monitoring_page.render(result, watch.ledger).encode())
     # An idle scheduled run would hide the last real findings behind an empty artifact.
     if result.batches or result.warnings:
-        publish(result.name, "monitoring", monitoring.markdown(result))
+        publish(result.name, "monitoring", monitoring.markdown(result, watch.ledger))
 
 
 @step("announce breach")

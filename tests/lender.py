@@ -79,15 +79,17 @@ class Lender:
 
     def train(self, frame=None, **keys):
         config = self.configure(**keys)
-        frame = loans(600, seed=0) if frame is None else frame
+        everyone = loans(600, seed=0) if frame is None else frame
+        frame = everyone[everyone["defaulted"].notna()]
         y = (frame["defaulted"] == "yes").to_numpy().astype(int)
         counts = {"no": int((y == 0).sum()), "yes": int(y.sum())}
         table = config.cost_table().resolve(list(counts), list(counts.values()))
         rows = Dataset.of(frame, y, table, exclude=["loan_id", "defaulted"])
         (plan,), labels = plans_of(config), y if config.strategy == "metacost" else None
         model = fit(rows, plan, Prepared(labels=labels, from_costs=labels is not None)).model
-        p = model.probabilities(frame) if model.has_probabilities else None
-        reference = Reference.build(model, frame, y, None, p, model.answer(frame, rows.costs), rows.costs)
+        p, costs = model.probabilities(everyone) if model.has_probabilities else None, table.array(everyone)
+        y = np.where(everyone["defaulted"].isna(), -1, everyone["defaulted"] == "yes")
+        reference = Reference.build(model, everyone, y, None, p, model.answer(everyone, costs), costs)
         record = Provenance(
             config=config.model_dump(mode="json"),
             run_key="",

@@ -17,6 +17,7 @@ class Watcher(Lender):
         with watching(self.configure(**keys), decisions, labels) as watch:
             result = watch.examine()
             watch.remember()
+        self.ledger = watch.ledger
         return result
 
     def examine(self, frame, labels=None, **keys):

@@ -38,7 +38,7 @@ def test_labels_that_the_features_no_longer_explain_breach_the_cost(untrained, s
     frame = loans(3000)
     shuffled = frame.assign(defaulted=np.random.default_rng(0).permutation(frame["defaulted"]))
     batch = untrained.examine(frame, shuffled[LABELS], strategy=strategy)
-    assert [finding.topic for finding in batch.breaches] == ["realised_cost"]
+    assert [finding.topic for finding in batch.breaches] == ["savings", "realised_cost"]
 
 
 def test_more_defaults_than_predicted_breach_calibration(watcher):

@@ -2,19 +2,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from leastcost.config.monitor import MonitorConfig
 from leastcost.monitoring.breaches import judge, shortlist
-from leastcost.monitoring.drift import feature_drift
 from leastcost.monitoring.result import Finding
-from leastcost.reference.means import Mean, RunningMeans
-from leastcost.reference.profile import Feature, Profile, Reference
+from leastcost.monitoring.shifts import Shift
+from leastcost.reference.means import Mean, Moments
+from leastcost.reference.profile import Profile
 
 
 def test_means_in_pieces_equal_those_of_the_whole():
     values = np.random.default_rng(0).normal(3, 2, (100, 2))
-    running = RunningMeans(2)
-    for piece in (values[:7], values[:0], values[7:]):
-        running.add(piece)
+    running = sum(map(Moments.of, (values[:7], values[:0], values[7:])), Moments())
     assert [mean.value for mean in running.means()] == pytest.approx(values.mean(axis=0))
     assert [mean.variance for mean in running.means()] == pytest.approx(values.var(axis=0))
 
@@ -37,14 +34,28 @@ def test_a_rare_share_is_not_called_changed_more_often_than_promised(rows, refer
     assert np.mean(np.array(chances) < 0.01) <= 0.015
 
 
-def test_drift_is_the_share_of_moved_rows_and_its_chance_that_of_the_g_test():
-    feature = Feature(name="x", column="x", edges=[0, 1], shares=[0.5, 0.3, 0.2, 0])
-    reference = Reference.model_construct(rows=1000, features=[feature])
-    profile = Profile(rows=100, counts=[[30, 30, 40, 0]])
-    (finding,) = feature_drift(reference, profile, 0.15, ())
-    expected = stats.chi2_contingency([[500, 300, 200], [30, 30, 40]], lambda_="log-likelihood").pvalue
-    assert (finding.found, finding.chance) == pytest.approx((0.2, expected))
-    assert finding.material
+def test_a_broad_shift_is_the_share_of_moved_rows_and_its_chance_twice_that_of_the_g_test():
+    shift = Shift(np.array([0.5, 0.3, 0.2, 0]), np.array([0.4, 0.33, 0.27, 0]), (1000, 200))
+    expected = stats.chi2_contingency([[500, 300, 200], [80, 66, 54]], lambda_="log-likelihood").pvalue
+    assert (shift.moved(), shift.chance()) == pytest.approx((0.1, 2 * expected))
+
+
+@pytest.mark.parametrize("rows", [(2000, 15), (2000, 200), (150, 20_000), (2000, 2000)])
+@pytest.mark.parametrize("shares", [np.ones(50), 1 / np.arange(1, 256)])
+def test_fine_bins_are_not_called_changed_more_often_than_promised(shares, rows):
+    before, after = (np.random.default_rng(n).multinomial(n, shares / shares.sum(), 1000) / n for n in rows)
+    chances = [Shift(*pair, rows).chance() for pair in zip(before, after[::-1], strict=True)]
+    assert np.mean(np.array(chances) < 0.02) <= 0.025
+
+
+def test_noise_is_taken_out_of_many_bins_and_a_real_move_is_left():
+    random, even = np.random.default_rng(0), np.full(200, 0.9 / 200)
+    before = random.multinomial(2000, [0.1, 0, *even]) / 2000
+    after = random.multinomial(2000, [0, 0.1, *even]) / 2000
+    denoised = Shift(before, after, (2000, 2000)).without_noise()
+    assert np.abs(after - before).sum() / 2 > 0.24
+    assert np.abs(denoised - before).sum() / 2 == pytest.approx(0.1, abs=0.04)
+    assert denoised.sum() == pytest.approx(1) and denoised.min() >= 0
 
 
 def test_profiles_add_up():
@@ -58,6 +69,6 @@ def test_many_features_raise_the_bar_for_each_other_and_not_for_other_topics():
 
     findings = [finding("drift", str(n)) for n in range(100)]
     findings += [finding("estimated_share", "rare"), finding("estimated_share", "slight", 0, material=False)]
-    judged = judge(findings, MonitorConfig())
+    judged = judge(findings, 0.02)
     assert [each.subject for each in judged if each.breach] == ["rare"]
     assert len(shortlist(judged)) == 12

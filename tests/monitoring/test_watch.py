@@ -1,3 +1,6 @@
+import shutil
+
+import pandas as pd
 import pytest
 from lender import CONFIG, loans
 
@@ -52,6 +55,39 @@ def test_new_labels_reopen_a_batch_until_it_has_them_all(watcher):
     assert seen(watcher.monitor_paths(**keys)) == {}
 
 
+def test_corrected_labels_reopen_a_batch_that_had_them_all(watcher):
+    frame = loans(2000)
+    watcher.decide(frame, "a")
+    watcher.decide(other := loans(500, seed=2, first_id=0), "b")
+    before = watcher.monitor(labels=pd.concat([frame, other]))
+    after = watcher.monitor(labels=pd.concat([frame.assign(defaulted="yes"), other]))
+    assert (seen(before), seen(after)) == ({"a": False, "b": False}, {"a": True})
+    assert after.realised_cost > 2 * before.realised_cost
+    watcher.monitor(labels=pd.concat([frame, other]))
+    assert watcher.monitor().realised_cost == pytest.approx(before.realised_cost)
+    assert not any(line.findings for line in watcher.ledger.lines)
+
+
+def test_a_moved_project_announces_nothing_again_and_still_finds_its_inputs(watcher, tmp_path_factory):
+    labels = drifted()[["loan_id", "defaulted"]]
+    watcher.decide(drifted())
+    assert watcher.monitor(labels=labels[:1500]).alarms
+    watcher.folder = watcher.folder.rename(tmp_path_factory.mktemp("moved") / "project")
+    assert watcher.monitor(labels=labels[:1500]).skipped == 1
+    result = watcher.monitor(labels=labels)
+    assert result.breached and not result.alarms
+    assert (result.money.rows, result.batches[0].warnings) == (2000, [])
+
+
+def test_a_batch_keeps_its_money_once_its_version_is_deleted(watcher):
+    watcher.decide(frame := loans(300))
+    before = watcher.monitor(labels=frame)
+    watcher.train()
+    shutil.rmtree(watcher.store.find("v1").location.path)
+    after = watcher.monitor(labels=frame[::-1])
+    assert (after.money, after.warnings) == (before.money, [])
+
+
 def test_a_batch_is_compared_with_the_version_that_decided_it(watcher):
     watcher.decide(drifted(), "old")
     watcher.train(drifted(first_id=5000))
@@ -92,8 +128,8 @@ def test_a_result_is_worded_with_users_text_kept_as_text(untrained):
     untrained.train(loans(2000, seed=0).rename(columns=renamed))
     untrained.decide(drifted().rename(columns=renamed))
     result = untrained.monitor(labels=drifted())
-    lines, page = monitoring.summary(result), monitoring.markdown(result)
-    assert lines[0] == "Breaches in 1 of 1 batch."
+    lines, page = monitoring.summary(result), monitoring.markdown(result, untrained.ledger)
+    assert "Breaches in 1 of 1 batch." in lines
     assert any(line.startswith('  Breach: Drift in "<b>|debt": ') for line in lines)
     assert any("2,000 matched, 0 missing" in line for line in lines)
     assert r'| Drift in "\<b\>\|debt" |' in page and "<b>" not in page

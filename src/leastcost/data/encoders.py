@@ -101,14 +101,14 @@ class Category:
         return {"": self.codes, " (frequency)": 0} if self.counts else {"": self.codes}
 
     def write(self, column: pa.ChunkedArray, out: np.ndarray) -> None:
-        positions = self._positions(column)
-        for row, lookup in zip(out, self._lookups, strict=True):
+        positions = self.positions(column)
+        for row, lookup in zip(out, self.lookups, strict=True):
             row[:] = lookup[positions]
 
     def unseen(self, column: pa.ChunkedArray) -> int:
-        return int(np.count_nonzero(self._positions(column) == len(self.values)))
+        return int(np.count_nonzero(self.positions(column) == len(self.values)))
 
-    def _positions(self, column: pa.ChunkedArray) -> np.ndarray:
+    def positions(self, column: pa.ChunkedArray) -> np.ndarray:
         """Each row's place in `values`. One past the end means unseen, and two past means null."""
         kind, text = kind_of(column.type), as_text(column)
         known = self._spellings.get("category" if kind in ("binary", "null") else kind)
@@ -129,7 +129,8 @@ class Category:
         return {kind: pa.array(texts, pa.large_string()) for kind, texts in spellings.items()}
 
     @cached_property
-    def _lookups(self) -> list[np.ndarray]:
+    def lookups(self) -> list[np.ndarray]:
+        """For each output, its value at each of the `positions`."""
         own = np.minimum(np.arange(len(self.values)), self.codes - 1)
         if not self.counts:
             return [np.array([*own, np.nan, np.nan], np.float32)]

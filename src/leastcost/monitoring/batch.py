@@ -1,85 +1,155 @@
 """A folder of decisions, read back with the reference of the version that made them."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leastcost.costs.decisions import least
 from leastcost.costs.table import CostTable
 from leastcost.data.identity import row_keys
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import ConfigError, DataError
-from leastcost.reference.profile import REFERENCE, Reference
+from leastcost.model import Model
+from leastcost.reference.profile import REFERENCE, Profile, Reference
 from leastcost.scoring.batch import BatchRecord
 from leastcost.scoring.decider import MOST_CELLS
 from leastcost.scoring.output import RECORD, SUCCESS, read_output
+from leastcost.scoring.summary import BatchSummary
 from leastcost.store import plain
-from leastcost.store.versions import Store
+from leastcost.store.versions import Store, Version
 
 
 @dataclass(frozen=True)
 class DecidedRows:
-    """Some decided rows. Without probabilities the expected costs are NaN, and without ids the keys are 0."""
+    """Some decided rows. `cheapest` are the actions that they would have had without exploration.
+
+    Risks are NaN without probabilities, and propensities without `explore`. Without ids the keys are 0.
+    """
 
     actions: np.ndarray
-    expected_cost: np.ndarray
+    cheapest: np.ndarray
+    risks: np.ndarray
     probabilities: np.ndarray | None
+    propensity: np.ndarray
     keys: np.ndarray
 
     def take(self, rows: np.ndarray) -> "DecidedRows":
-        probabilities = None if self.probabilities is None else self.probabilities[rows]
-        return DecidedRows(self.actions[rows], self.expected_cost[rows], probabilities, self.keys[rows])
+        return replace(self, **{name: each[rows] for name, each in vars(self).items() if each is not None})
+
+    def risk_of(self, actions: np.ndarray) -> np.ndarray:
+        return self.risks[np.arange(len(actions)), actions]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A version. Its model is loaded only if some drift is to be tried on it."""
+
+    version: Version
+    reference: Reference
+
+    @classmethod
+    def of(cls, version: Version) -> Self:
+        return cls(version, Reference.model_validate_json(version.read(REFERENCE)))
+
+    @cached_property
+    def model(self) -> Model:
+        return self.version.model()
+
+
+class Versions:
+    """A store's versions, of which the last few stay in memory."""
+
+    def __init__(self, store: Store):
+        self.location = store.location
+        self.find = lru_cache(maxsize=2)(lambda name: Trained.of(store.find(name)))
 
 
 @dataclass(frozen=True)
 class DecidedBatch:
-    """`costs` are those that the batch was decided under."""
+    """`costs` are those that the batch was decided under. It is small, so a run can hold all its batches."""
 
     location: Location
     record: BatchRecord
     job: dict[str, Any]
     costs: CostTable
-    reference: Reference = field(repr=False)
+    versions: Versions = field(repr=False)
 
     @classmethod
-    def open(cls, location: Location, store: Store) -> Self:
+    def open(cls, location: Location, versions: Versions) -> Self:
         output, record = read_output(location), BatchRecord.read(location)
         if output is None or record is None:
             raise DataError(f"{location} is being replaced. Monitor it when `score` has finished.")
-        version = store.find(record.version)
-        hashes = [version.manifest.files[name].sha256 for name in (plain.TREE, plain.ARRAYS)]
-        if output.job["version"] != [version.name, *hashes]:
+        trained = versions.find(record.version)
+        hashes = [trained.version.manifest.files[name].sha256 for name in (plain.TREE, plain.ARRAYS)]
+        if output.job["version"] != [record.version, *hashes]:
             raise ConfigError(
                 f"{location} was decided by {record.name} {record.version}, which is not the "
-                f"{version.name} in {store.location}. Monitor it with the config that scored it."
+                f"{record.version} in {versions.location}. Monitor it with the config that scored it."
             )
-        reference = Reference.model_validate_json(version.read(REFERENCE))
-        return cls(location, record, output.job, CostTable.load(record.costs), reference)
+        light = record.model_copy(update={"profile": Profile()})
+        return cls(location, light, output.job, CostTable.load(record.costs), versions)
 
     @property
+    def trained(self) -> Trained:
+        return self.versions.find(self.record.version)
+
+    @property
+    def reference(self) -> Reference:
+        return self.trained.reference
+
+    @cached_property
     def repriced(self) -> bool:
         return self.costs != CostTable.load(self.reference.costs)
 
+    @cached_property
+    def input(self) -> str:
+        return find_input(self.location, self.record.summary)
+
+    def prices(self, actions: tuple[str, ...]) -> np.ndarray:
+        """What a slot of each action was worth under the batch's capacity."""
+        limits = self.record.summary.capacity
+        return np.array([limits[name].one_more_saves if name in limits else 0 for name in actions])
+
     def decided(self, with_ids: bool = False) -> Iterator[DecidedRows]:
         """The rows that have a decision, in pieces whose arrays of costs stay small."""
-        id_column = self.record.id_column if with_ids else None
-        shares = [f"p_{name}" for name in self.costs.classes] if self.reference.has_probabilities else []
-        actions = pa.array(self.costs.actions)
-        step = max(1, MOST_CELLS // (len(actions) * len(self.costs.classes)))
-        columns = ["decision", "expected_cost", *shares, *filter(None, [id_column])]
+        id_column, summary = self.record.id_column if with_ids else None, self.record.summary
+        shares = [f"p_{name}" for name in self.costs.classes] if summary.expected_cost is not None else []
+        risks = [f"cost_{action}" for action in self.costs.actions]
+        exploring = ["explored", "propensity"] if summary.explored else []
+        step = max(1, MOST_CELLS // (len(risks) * len(self.costs.classes)))
+        columns = ["decision", *risks, *shares, *exploring, *filter(None, [id_column])]
         for table in Source.open(self.location).batches(columns):
             table = table.filter(table["decision"].is_valid())
             for rows in (table.slice(start, step) for start in range(0, len(table), step)):
+                actions = cheapest = pc.index_in(rows["decision"], pa.array(self.costs.actions)).to_numpy()
+                risk, propensity = _matrix(rows, risks), np.full(len(rows), np.nan)
+                if exploring:
+                    unexplored = least(risk + self.prices(self.costs.actions))
+                    cheapest = np.where(rows["explored"].to_numpy(), unexplored, actions)
+                    propensity = rows["propensity"].to_numpy()
+                probabilities = _matrix(rows, shares) if shares else None
                 yield DecidedRows(
-                    pc.index_in(rows["decision"], actions).to_numpy(),
-                    rows["expected_cost"].to_numpy(),
-                    np.column_stack([rows[name].to_numpy() for name in shares]) if shares else None,
-                    row_keys(rows, id_column),
+                    actions, cheapest, risk, probabilities, propensity, row_keys(rows, id_column)
                 )
+
+
+def _matrix(table: pa.Table, columns: list[str]) -> np.ndarray:
+    return np.column_stack([table[name].to_numpy() for name in columns])
+
+
+def find_input(output: Location, summary: BatchSummary) -> str:
+    """Where a batch's input is now: one that is gone may have moved together with the decisions."""
+    if not output.is_local or "://" in summary.input + summary.output or Location.of(summary.input).exists():
+        return summary.input
+    moved = Location.of(f"{output.resolved()}/{os.path.relpath(summary.input, summary.output)}")
+    return str(moved) if moved.exists() else summary.input
 
 
 def find_outputs(folder: Location) -> Iterator[Location]:

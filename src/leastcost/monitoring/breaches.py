@@ -1,6 +1,7 @@
 """When a gap is a breach: it must be both large enough to matter and too large to be noise."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from typing import get_args
 
 from leastcost.config.monitor import MonitorConfig
 from leastcost.monitoring.result import Finding, Topic
@@ -37,7 +38,7 @@ def unjudged(finding: Finding) -> Finding:
     return finding.model_copy(update={"chance": None, "material": False})
 
 
-def judge(findings: list[Finding], limits: MonitorConfig) -> list[Finding]:
+def judge(findings: list[Finding], false_alarms: float) -> list[Finding]:
     """Marks the breaches. `false_alarms` is split between the topics, and then between a topic's tests.
 
     So a hundred features do not make the test of a class's share any less keen.
@@ -47,16 +48,27 @@ def judge(findings: list[Finding], limits: MonitorConfig) -> list[Finding]:
     def is_breach(finding: Finding) -> bool:
         if finding.chance is None or not finding.material:
             return False
-        return finding.chance < limits.false_alarms / len(tests) / tests[finding.topic]
+        return finding.chance < false_alarms / len(tests) / tests[finding.topic]
 
     return [finding.model_copy(update={"breach": is_breach(finding)}) for finding in findings]
 
 
 def shortlist(findings: list[Finding]) -> list[Finding]:
-    """Every breach and the widest other gaps of each topic, so that a wide table gives a short result."""
-    quiet = defaultdict(list)
-    for finding in sorted(findings, key=lambda finding: -abs(finding.found - (finding.expected or 0))):
-        if not finding.breach:
-            quiet[finding.topic].append(finding)
-    kept = {finding for alike in quiet.values() for finding in alike[:QUIET_FINDINGS_KEPT]}
-    return [finding for finding in findings if finding.breach or finding in kept]
+    """Every breach and the widest other gaps of each topic, so that a wide table gives a short result.
+
+    Money comes first, and drift is ranked by the decisions that it changes.
+    """
+    shown: Counter[str] = Counter()
+    kept = set()
+    for finding in sorted(findings, key=_rank):
+        shown[finding.topic] += not finding.breach
+        if finding.breach or shown[finding.topic] <= QUIET_FINDINGS_KEPT:
+            kept.add(finding)
+    return sorted(
+        (finding for finding in findings if finding in kept),
+        key=lambda each: (get_args(Topic).index(each.topic), _rank(each) if each.topic == "drift" else ()),
+    )
+
+
+def _rank(finding: Finding) -> tuple[float, float]:
+    return -(finding.decisions_changed or 0), -abs(finding.found - (finding.expected or 0))

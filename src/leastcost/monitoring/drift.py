@@ -1,41 +1,115 @@
-"""Feature drift: the share of rows that would have to change bins to match the reference."""
+"""Feature drift: which columns differ from the reference, and whether that matters to decisions."""
 
-from collections.abc import Collection
+from functools import cache
 
 import numpy as np
-from scipy.special import chdtrc, rel_entr
 
+from leastcost.config.monitor import MonitorConfig
+from leastcost.data.location import Location
+from leastcost.errors import nearest
+from leastcost.monitoring.batch import DecidedBatch
+from leastcost.monitoring.effects import Effect, Target, Trial
 from leastcost.monitoring.result import Finding
-from leastcost.reference.profile import Profile, Reference
+from leastcost.monitoring.shifts import Shift
+from leastcost.reference.additive import Additive
+from leastcost.reference.bins import Feature
+from leastcost.reference.profile import Profile
+from leastcost.scoring.batch import BatchRecord
+
+UNSEEN = -2
+
+
+class Observed(Additive, frozen=True):
+    """The features of some `rows`. `unseen` counts new categories, which a profile of format 1 does not."""
+
+    rows: int = 0
+    profile: Profile = Profile()
+    unseen: dict[str, int] = {}
+
+    @classmethod
+    def read(cls, output: Location) -> "Observed":
+        record = BatchRecord.read(output)
+        if record is None:
+            return cls()
+        return cls(rows=record.summary.rows, profile=record.profile, unseen=record.summary.unseen)
 
 
 def feature_drift(
-    reference: Reference, profile: Profile, tolerated: float, ignored: Collection[str]
+    batch: DecidedBatch, observed: Observed, limits: MonitorConfig, level: float, effects: dict[str, Effect]
 ) -> list[Finding]:
+    """A feature is tried on the model only if its chance could be a breach at this `level` of false alarms.
+
+    `effects` holds the trials that were made before on the same rows, and gains the new ones.
+    """
+    reference, profile = batch.reference, observed.profile
     if not profile.rows:
         return []
-    findings = []
-    for feature, counts in zip(reference.features, profile.counts, strict=True):
-        if feature.column in ignored:
-            continue
-        shares = np.array([feature.shares, np.divide(counts, profile.rows)])
-        moved = float(np.abs(shares[0] - shares[1]).sum() / 2)
-        findings.append(
-            Finding(
-                topic="drift",
-                subject=feature.name,
-                expected=None,
-                found=moved,
-                chance=_chance(shares, np.array([reference.rows, profile.rows])),
-                material=moved > tolerated,
-            )
+    if (sample := reference.sample) is None:
+        return _without_sample(batch, observed, limits)
+    watched = {at: each for at, each in enumerate(reference.features) if each.column not in limits.ignore}
+    trial = cache(lambda: Trial(batch, sample))
+
+    def tried(finding: Finding, targets: dict[int, Target]) -> Finding:
+        key = ",".join(map(str, targets))
+        effect = effects[key] = effects.get(key) or trial().effect(targets)
+        return finding.model_copy(
+            update={
+                "material": finding.material or effect.size > limits.drift,
+                "decisions_changed": effect.changed,
+                "at_stake": None if effect.cost is None else effect.cost * observed.rows,
+            }
         )
+
+    findings, differing = {}, {}
+    for at, feature in watched.items():
+        counts = np.array(profile.counts[at])
+        shift = Shift(np.array(feature.shares), counts / profile.rows, (reference.rows, profile.rows))
+        chance = shift.chance()
+        # The model can say nothing of a value that it has never met, so no trial would show the harm.
+        new = shift.after[UNSEEN] - max(shift.before[UNSEEN], feature.usually_unseen)
+        findings[at] = _finding(feature.name, shift.moved(), chance, feature.category and new > limits.drift)
+        if chance < level / len(watched):
+            differing[at] = Target(shift, np.divide(profile.sums[at], np.maximum(counts, 1)))
+            findings[at] = tried(findings[at], {at: differing[at]})
+    slight = [findings[at] for at in differing]
+    if len(slight) < 2 or any(finding.material for finding in slight):
+        return list(findings.values())
+    moved, chance = max(each.found for each in slight), min(each.chance or 0 for each in slight)
+    return [*findings.values(), tried(_finding("", moved, chance, False), differing)]
+
+
+def _without_sample(batch: DecidedBatch, observed: Observed, limits: MonitorConfig) -> list[Finding]:
+    """A version of format 1 can be held only to the share of rows that moved."""
+    reference, profile, findings = batch.reference, observed.profile, []
+    # Its reference counted each value in its own frequency, which no batch can match.
+    frequent = {each.column for each in reference.features if _is_frequency(each)}
+    for feature, counts in zip(reference.features, profile.counts, strict=True):
+        if feature.column in limits.ignore or _is_frequency(feature):
+            continue
+        before, after = np.append(feature.shares, 0), np.append(counts, 0) / profile.rows
+        if feature.column not in frequent:
+            # It binned new categories as nulls.
+            unseen = min(observed.unseen.get(feature.column, 0) / observed.rows, after[-2])
+            after[-2:] += -unseen, unseen
+        moved, shift = np.abs(after - before).sum() / 2, Shift(before, after, (reference.rows, profile.rows))
+        findings.append(_finding(feature.name, moved, shift.chance(), moved > limits.drift))
     return findings
 
 
-def _chance(shares: np.ndarray, rows: np.ndarray) -> float:
-    """The G-test that two samples have one source. Pearson's would be set off by one row in an empty bin."""
-    pooled = rows @ shares / rows.sum()
-    freedom = np.count_nonzero(pooled) - 1
-    statistic = max(2 * rows @ rel_entr(shares, pooled).sum(axis=1), 0)
-    return float(chdtrc(freedom, statistic)) if freedom else 1.0
+def _is_frequency(feature: Feature) -> bool:
+    return feature.name == f"{feature.column} (frequency)"
+
+
+def _finding(subject: str, moved: float, chance: float, material: bool) -> Finding:
+    return Finding(
+        topic="drift", subject=subject, expected=None, found=moved, chance=chance, material=bool(material)
+    )
+
+
+def unknown_ignored(batch: DecidedBatch, limits: MonitorConfig) -> list[str]:
+    features = {feature.column for feature in batch.reference.features}
+    return [
+        f"`monitor.ignore` names {name!r}, which is not a feature.{nearest(name, features)}"
+        for name in limits.ignore
+        if name not in features
+    ]

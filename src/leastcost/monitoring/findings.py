@@ -1,76 +1,131 @@
-"""All that monitoring asks of one batch."""
+"""All that one run asks of its batches. They and their pools share one chance of a false alarm."""
 
-import numpy as np
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from leastcost.config import Config
-from leastcost.errors import listed, nearest
+from leastcost.config.monitor import MonitorConfig
 from leastcost.monitoring.batch import DecidedBatch
 from leastcost.monitoring.breaches import judge, shortlist
-from leastcost.monitoring.drift import feature_drift
-from leastcost.monitoring.label_join import Join
+from leastcost.monitoring.drift import Observed, feature_drift, unknown_ignored
 from leastcost.monitoring.labelled import Outcomes
-from leastcost.monitoring.result import BatchResult, Finding, Labelled
-from leastcost.monitoring.unlabelled import without_labels
+from leastcost.monitoring.ledger import Ledger
+from leastcost.monitoring.pools import NEEDING_LABELS, SIZES, find_pools
+from leastcost.monitoring.records import Entry
+from leastcost.monitoring.result import BatchResult, Finding
+from leastcost.monitoring.unlabelled import Decided
 
-# Labels are a fair sample if no action's rows are labelled less than this often, beside the best covered.
-EVEN_COVERAGE = 0.8
-ROWS_TO_TELL = 20
-
-
-def examine(batch: DecidedBatch, config: Config, join: Join | None = None) -> BatchResult:
-    limits, summary = config.monitor, batch.record.summary
-    findings, warnings = without_labels(batch, limits)
-    findings += feature_drift(batch.reference, batch.record.profile, limits.drift, limits.ignore)
-    features = {feature.column for feature in batch.reference.features}
-    warnings += [
-        f"`monitor.ignore` names {name!r}, which is not a feature.{nearest(name, features)}"
-        for name in limits.ignore
-        if name not in features
-    ]
-    labelled = None
-    if join and batch.record.id_column is None:
-        warnings.append("The batch was decided without `data.id`, so no label can be joined to it.")
-    elif join:
-        labelled, more_findings, more_warnings = _with_labels(batch, config, join)
-        findings += more_findings
-        warnings += more_warnings
-    return BatchResult(
-        decisions=str(batch.location),
-        version=summary.version,
-        rows=summary.rows,
-        undecided=summary.undecided,
-        findings=shortlist(judge(findings, limits)),
-        labels=labelled,
-        warnings=warnings,
-    )
+POOLED = "pooled "
+LOSS = (f"{POOLED}savings", "")
 
 
-def _with_labels(
-    batch: DecidedBatch, config: Config, join: Join
-) -> tuple[Labelled, list[Finding], list[str]]:
-    outcomes = Outcomes(batch)
-    for rows in join.rows():
-        outcomes.add(rows)
-    money, bias = outcomes.money(), _bias(batch, outcomes.action_rows)
-    labelled = Labelled(**join.counts, money=money, band_class=outcomes.rarest, bands=outcomes.bands())
-    warnings = join.warnings + bias
-    if money and money.rows < labelled.matched:
-        unpriced = labelled.matched - money.rows
-        warnings.append(f"{unpriced:,} labelled rows are left out of the money, since a cost is unknown.")
-    return labelled, outcomes.findings(config.monitor, representative=not bias), warnings
+@dataclass
+class Look:
+    """This run's look at one batch. `outcomes` are what today's labels show, where they are news."""
 
+    entry: Entry
+    batch: DecidedBatch
+    outcomes: Outcomes | None
+    warnings: list[str]
+    findings: list[Finding] = field(default_factory=list)
 
-def _bias(batch: DecidedBatch, labelled: np.ndarray) -> list[str]:
-    """A warning if having a label depends on the decision, as when only approved loans can default."""
-    actions = np.array(batch.costs.actions)
-    decided = np.array([batch.record.summary.actions[action] for action in batch.costs.actions])
-    coverage = (labelled / np.maximum(decided, 1))[decided >= ROWS_TO_TELL]
-    if np.count_nonzero(labelled) == 1 and np.count_nonzero(decided) > 1:
-        cause = f"Only rows decided {listed(actions[labelled > 0])} have labels"
-    elif len(coverage) and coverage.min() < EVEN_COVERAGE * coverage.max():
-        cause = (
-            f"From {coverage.min():.0%} to {coverage.max():.0%} of rows have labels, depending on the action"
+    def examine(self, limits: MonitorConfig, level: float) -> None:
+        batch, record = self.batch, self.entry.record
+        decided, effects = record.decided or Decided.of(batch), dict(record.effects)
+        findings = decided.findings(batch, limits)
+        findings += feature_drift(batch, Observed.read(batch.location), limits, level, effects)
+        self.warnings = decided.warnings(batch) + unknown_ignored(batch, limits) + self.warnings
+        if self.outcomes:
+            findings += self.outcomes.findings(batch, limits)
+            self.warnings += self.outcomes.warnings(batch)
+        self.findings = shortlist(judge(findings, level))
+        setting = json.dumps(
+            [batch.job["version"], batch.record.costs, batch.record.capacity], sort_keys=True
         )
-    else:
-        return []
-    return [f"{cause}. Savings and class shares describe those rows, not the batch."]
+        self._keep(
+            version=batch.record.version,
+            setting=hashlib.sha256(setting.encode()).hexdigest()[:16],
+            decided=decided,
+            outcomes=self.outcomes or record.outcomes,
+            effects=effects,
+        )
+
+    def conclude(self, announced: set[tuple[str, str]]) -> BatchResult:
+        """`announced` has the pooled breaches that recent batches have told of."""
+        earlier, summary = set(self.entry.record.announced), self.batch.record.summary
+        breaches = {_key(finding) for finding in self.findings if finding.breach}
+        self._keep(announced=sorted(breaches | earlier))
+        return BatchResult(
+            decisions=str(self.batch.location),
+            version=summary.version,
+            rows=summary.rows,
+            undecided=summary.undecided,
+            findings=shortlist(self.findings),
+            labels=self.outcomes.summary(self.batch) if self.outcomes else None,
+            warnings=self.warnings,
+            alarm=not breaches <= earlier | announced,
+        )
+
+    def _keep(self, **fields: object) -> None:
+        shown = [each for each in self.findings if each.breach or each.decisions_changed is not None]
+        if self.outcomes is None:
+            shown += [
+                each
+                for each in self.entry.record.breaches
+                if each.topic in NEEDING_LABELS and each not in shown
+            ]
+        self.entry.record = self.entry.record.model_copy(update={**fields, "shown": shown})
+
+
+def examine(looks: Sequence[Look], entries: Sequence[Entry], limits: MonitorConfig) -> list[BatchResult]:
+    """Brings the records of the `looks` up to date. `entries` are all the batches that are being watched."""
+    level = limits.false_alarms / (2 if len(entries) > 1 else 1)
+    news = {
+        labelled: {
+            look.entry.file.name
+            for look in looks
+            if (look.outcomes is not None if labelled else look.entry.record.decided is None)
+        }
+        for labelled in (False, True)
+    }
+    for look in looks:
+        look.examine(limits, level / len(looks))
+    _add_pooled(looks, entries, news, limits, level)
+    recent = [entry.record for entry in entries[-SIZES[-1] :]]
+    told = [(each.version, key) for each in recent for key in each.announced if key[0].startswith(POOLED)]
+    # A loss over all batches outlasts the version that made it.
+    return [
+        look.conclude({key for version, key in told if version == look.batch.record.version or key == LOSS})
+        for look in looks
+    ]
+
+
+def _add_pooled(
+    looks: Sequence[Look],
+    entries: Sequence[Entry],
+    news: dict[bool, set[str]],
+    limits: MonitorConfig,
+    level: float,
+) -> None:
+    """Only breaches are added, and of those only what no single batch of this run has shown."""
+    by_name = {look.entry.file.name: look for look in looks}
+    pools = [pool for labelled, fresh in news.items() for pool in find_pools(entries, fresh, labelled)]
+    hosts = [look for look in looks if look.outcomes and look.outcomes.paid.rows]
+    loss = Ledger.of(entries).loss if hosts else []
+    level /= max(len(pools) + len(loss), 1)
+    found = [(hosts[-1], finding) for finding in judge(loss, level)]
+    for pool in pools:
+        host = by_name[pool.host.file.name]
+        found += [(host, finding) for finding in judge(pool.findings(host.batch, limits, level), level)]
+    shown = {(each.topic, each.subject) for look in looks for each in look.findings if each.breach}
+    for host, finding in sorted(found, key=lambda pair: pair[1].chance or 0):
+        if finding.breach and (finding.topic, finding.subject) not in shown:
+            shown.add((finding.topic, finding.subject))
+            host.findings.append(finding)
+
+
+def _key(finding: Finding) -> tuple[str, str]:
+    """What a breach is remembered by. A loss is the same loss whichever action now shows it best."""
+    subject = "" if finding.topic == "savings" else finding.subject
+    return (POOLED if finding.batches > 1 else "") + finding.topic, subject

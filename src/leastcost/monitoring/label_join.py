@@ -1,146 +1,174 @@
-"""Late labels and per-row costs, joined to a batch's decisions by id, within the memory budget."""
+"""Late labels, times and per-row costs, joined to a batch's decisions by id."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from leastcost.config import Config
-from leastcost.costs.names import MAX_CLASSES, label_counts, near_misses
-from leastcost.data.lookup import IdSlice, Lookup, class_codes
+from leastcost.costs.hidden import UNLABELLED
+from leastcost.costs.names import near_misses
+from leastcost.data.lookup import IdSlice, Lookup
 from leastcost.data.schema import kind_of
 from leastcost.data.source import Source, to_frame
 from leastcost.errors import DataError, listed
 from leastcost.monitoring.batch import DecidedBatch, DecidedRows
-from leastcost.monitoring.maturity import Maturity
-
-UNKNOWN = -1
-
-
-@dataclass(frozen=True)
-class Joined:
-    """Decided rows with their true class, and with costs that are NaN where they could not be found."""
-
-    decided: DecidedRows
-    y: np.ndarray
-    costs: np.ndarray
+from leastcost.monitoring.labelled import Joined, Outcomes
+from leastcost.monitoring.labels import Labels
+from leastcost.monitoring.maturity import Inputs, Maturity
 
 
 class Join:
-    """`counts`, `warnings` and `oldest_young` are complete once `rows` has been read to its end.
+    """Its fields are complete after `join_all`. `oldest_young` is the time of the row that matures next."""
 
-    `oldest_young` is the time of the labelled row that will mature next.
-    """
-
-    def __init__(self, batch: DecidedBatch, labels: Source, config: Config, maturity: Maturity | None):
-        assert config.data.id is not None
-        self._batch, self._labels, self._memory = batch, labels, config.memory
-        self._id, self._label = config.data.id, config.data.label
-        self._strangers: set[str] = set()
-        self._maturity = maturity
+    def __init__(
+        self, batch: DecidedBatch, labels: Labels, config: Config, maturity: Maturity | None, inputs: Inputs
+    ):
+        self._batch, self._labels, self._maturity, self._inputs = batch, labels, maturity, inputs
+        actions = batch.costs.actions
+        exploration = config.exploration(actions) if set(config.reveals or ()) <= set(actions) else None
+        self._reveals = exploration.reveals if exploration else range(len(actions))
         self._untimed = 0
+        self._cost_warnings: list[str] = []
+        self.outcomes = Outcomes()
         self.oldest_young: float | None = None
-        self.counts: Counter[str] = Counter()
-        self.warnings: list[str] = []
 
-    def rows(self) -> Iterator[Joined]:
-        table, maturity = self._batch.costs, self._maturity
-        width, priced = len(table.formulas), self._find_cost_columns()
-        timed = maturity.times_of(self._batch, self._id) if maturity else None
-        numbers = 2 * self._labels.rows + (priced[0].rows * (1 + width) if priced else 0)
-        numbers += 2 * timed[0].rows if timed else 0
-        for ids in IdSlice.enough_for(numbers, self._memory):
-            classes = Lookup.read(self._labels, self._id, [self._label], self._class_codes, ids)
-            amounts = Lookup.read(*priced, table.columns, self._amounts, ids, width) if priced else None
-            times = Lookup.read(*timed, [maturity.column], maturity.read, ids) if maturity and timed else None
-            for decided in self._batch.decided(with_ids=True):
-                decided, y = self._match(decided.take(ids.holds(decided.keys)), classes, times)
-                if table.columns:
-                    unknown = np.full((len(y), width), np.nan)
-                    costs = table.fill(amounts.find(decided.keys)[0] if amounts else unknown)
-                else:
-                    costs = table.array()
-                yield Joined(decided, y, np.broadcast_to(costs, (len(y), *costs.shape[1:])))
-        self._explain_gaps()
+    def numbers(self) -> int:
+        """How many must be held to join all ids at once."""
+        priced, timed = self._cost_source(), self._time_source()
+        numbers = self._labels.source.rows * (4 if self._labels.propensity else 2)
+        numbers += priced[0].rows * (1 + len(self._batch.costs.formulas)) if priced else 0
+        return numbers + (2 * timed[0].rows if timed else 0)
+
+    def add(self, ids: IdSlice) -> None:
+        for rows in self._rows(ids):
+            self.outcomes += Outcomes.of(rows, self._batch)
+
+    def _rows(self, ids: IdSlice) -> Iterator[Joined]:
+        labels, table, maturity = self._labels, self._batch.costs, self._maturity
+        classes, chances, amounts, times = labels.classes(ids), labels.propensities(ids), None, None
+        width = len(table.formulas)
+        if priced := self._cost_source():
+            amounts = labels.look_up(
+                "costs", priced, table.columns, self._amounts, ids, width, table.formulas
+            )
+        if maturity and (timed := self._time_source()):
+            times = labels.look_up("times", timed, [maturity.column], maturity.read, ids)
+        for decided in self._batch.decided(with_ids=True):
+            decided = decided.take(ids.holds(decided.keys))
+            keys, recorded = decided.keys, decided.propensity
+            if chances:
+                given = chances.find(keys)[0][:, 0]
+                recorded = np.where(np.isnan(given), recorded, given)
+            if table.columns:
+                costs = table.fill(amounts.find(keys)[0] if amounts else np.full((len(keys), width), np.nan))
+            else:
+                costs = np.broadcast_to(table.array(), (len(keys), len(table.actions), len(table.classes)))
+            yield self._match(decided, classes, times, costs, recorded, bool(chances))
 
     def _match(
-        self, decided: DecidedRows, classes: Lookup, times: Lookup | None
-    ) -> tuple[DecidedRows, np.ndarray]:
+        self,
+        decided: DecidedRows,
+        classes: Lookup,
+        times: Lookup | None,
+        costs: np.ndarray,
+        recorded: np.ndarray,
+        given: bool,
+    ) -> Joined:
         values, labels = classes.find(decided.keys)
-        young = self._too_young(decided.keys, labels > 0, times)
-        codes = np.where(young, np.nan, values[:, 0])
+        names, known = self._labels.names, self._batch.costs.classes
+        codes = np.array(
+            [*(known.index(name) if name in known else UNLABELLED for name in names), UNLABELLED]
+        )
+        y = codes[np.nan_to_num(values[:, 0], nan=len(names)).astype(np.intp)]
+        labelled, agreed = labels > 0, ~np.isnan(values[:, 0])
+        hidden = ~labelled & ~np.isin(decided.actions, self._reveals) & (recorded != 1)
+        mature = ~self._too_young(decided.keys, labelled, hidden, times)
         kinds = {
-            "matched": codes >= 0,
-            "missing": labels == 0,
-            "young": young,
-            "conflicting": (labels > 1) & np.isnan(codes) & ~young,
-            "unknown": codes == UNKNOWN,
+            "matched": mature & (y != UNLABELLED),
+            "missing": ~labelled & ~hidden,
+            "hidden": hidden,
+            "young": labelled & ~mature,
+            "conflicting": mature & labelled & ~agreed,
+            "unknown": mature & agreed & (y == UNLABELLED),
             "repeated": labels > 1,
         }
-        self.counts.update({kind: int(rows.sum()) for kind, rows in kinds.items()})
-        return decided.take(kinds["matched"]), codes[kinds["matched"]].astype(np.intp)
+        counts = {kind: int(rows.sum()) for kind, rows in kinds.items()}
+        # Labels that list only the rows that have one do not say what chance the others had.
+        guided = not (given and np.isnan(recorded[hidden]).any())
+        return Joined(
+            decided.take(mature), y[mature], hidden[mature], costs[mature], recorded[mature], guided, counts
+        )
 
-    def _too_young(self, keys: np.ndarray, labelled: np.ndarray, lookup: Lookup | None) -> np.ndarray:
+    def _too_young(
+        self, keys: np.ndarray, labelled: np.ndarray, hidden: np.ndarray, lookup: Lookup | None
+    ) -> np.ndarray:
         if self._maturity is None:
             return np.zeros(len(keys), bool)
         times = lookup.find(keys)[0][:, 0] if lookup else np.full(len(keys), np.nan)
         self._untimed += int((labelled & np.isnan(times)).sum())
-        young = labelled & self._maturity.too_young(times)
-        if young.any():
+        young = self._maturity.too_young(times)
+        if (awaited := young & (labelled | hidden)).any():
             earlier = np.inf if self.oldest_young is None else self.oldest_young
-            self.oldest_young = float(times[young].min(initial=earlier))
+            self.oldest_young = float(times[awaited].min(initial=earlier))
         return young
-
-    def _class_codes(self, table: pa.Table) -> np.ndarray:
-        classes, labels = self._batch.costs.classes, table[self._label]
-        self._strangers |= {name for name in label_counts(labels) if name is not None} - set(classes)
-        if len(self._strangers) > MAX_CLASSES:
-            raise DataError(
-                f"{self._label!r} in {self._labels.location} has more than {MAX_CLASSES:,} distinct values. "
-                "Give a file in which that column holds each row's class."
-            )
-        codes = class_codes(labels, [*classes, *self._strangers])
-        return np.where(codes >= len(classes), UNKNOWN, codes)[:, np.newaxis]
 
     def _amounts(self, table: pa.Table) -> np.ndarray:
         return self._batch.costs.evaluate(to_frame(table))
 
-    def _find_cost_columns(self) -> tuple[Source, str] | None:
+    def _time_source(self) -> tuple[Source, str] | None:
+        return self._maturity.times_of(self._batch, self._labels.id, self._inputs) if self._maturity else None
+
+    def _cost_source(self) -> tuple[Source, str] | None:
         """A table that has what the cost formulas read, and the name of its id."""
-        batch, columns = self._batch, self._batch.costs.columns
+        batch, columns, labels = self._batch, self._batch.costs.columns, self._labels
         if not columns:
             return None
-        if set(columns) <= set(self._labels.schema.names):
-            return self._labels, self._id
-        remedy = f"Add {listed(columns)} to the labels."
+        theirs = (labels.source, labels.id) if set(columns) <= set(labels.source.schema.names) else None
+        # The labels need not list the rows that are hidden.
+        if theirs and len(self._reveals) == len(batch.costs.actions):
+            return theirs
+        source, remedy = self._inputs.open(batch.input), f"Add {listed(columns)} to the labels."
         try:
-            source = Source.open(batch.record.summary.input)
+            if source is None:
+                raise DataError(batch.input)
             source.require([batch.job["id column"], *columns], "read by the costs")
         except DataError:
-            self.warnings.append(f"Costs are unknown: the batch's input can no longer be read. {remedy}")
-            return None
+            if not theirs:
+                self._cost_warnings = [
+                    f"Costs are unknown: the batch's input can no longer be read. {remedy}"
+                ]
+            return theirs
         # A partition's stamp changes whenever a late file arrives, and scoring itself guards those files.
-        if not batch.record.arrived and source.stamp() not in batch.job["input"]:
-            self.warnings.append(f"Costs were read from an input that has changed since scoring. {remedy}")
+        in_place = batch.input == batch.record.summary.input
+        if in_place and not batch.record.arrived and source.stamp() not in batch.job["input"]:
+            if theirs:
+                return theirs
+            self._cost_warnings = [f"Costs were read from an input that has changed since scoring. {remedy}"]
         return source, batch.job["id column"]
 
-    def _explain_gaps(self) -> None:
-        counts, classes = self.counts, self._batch.costs.classes
-        if counts["unknown"]:
-            strangers = sorted(self._strangers)
-            self.warnings.append(
+    def warnings(self) -> list[str]:
+        counts, classes, warnings = self.outcomes.counts, self._batch.costs.classes, list(self._cost_warnings)
+        if counts.get("unknown"):
+            strangers = sorted(set(self._labels.names) - set(classes))
+            warnings.append(
                 f"{counts['unknown']:,} rows are left out for a label that is not a class of this version "
                 f"({listed(strangers)}).{near_misses(strangers, classes)}"
             )
-        if counts["conflicting"]:
-            self.warnings.append(f"{counts['conflicting']:,} rows are left out for labels that disagree.")
+        if counts.get("conflicting"):
+            warnings.append(f"{counts['conflicting']:,} rows are left out for labels that disagree.")
         if self._maturity:
-            self.warnings += self._maturity.explain(counts["young"], self._untimed)
-        if counts["missing"] and not any(counts[k] for k in ("matched", "unknown", "conflicting", "young")):
+            warnings += self._maturity.explain(counts.get("young", 0), self._untimed)
+        if counts.get("missing") and not self.outcomes.labels_found:
             ours = Source.open(self._batch.location).schema.field(self._batch.record.id_column).type
-            theirs = self._labels.schema.field(self._id).type
+            theirs = self._labels.source.schema.field(self._labels.id).type
             types = f" Ids are {ours} in the decisions and {theirs} in the labels."
             hint = "" if kind_of(ours) == kind_of(theirs) else types
-            self.warnings.append(f"No row of this batch has a label yet.{hint}")
+            warnings.append(f"No row of this batch has a label yet.{hint}")
+        return warnings
+
+
+def join_all(joins: Sequence[Join], memory: int) -> None:
+    for ids in IdSlice.enough_for(max((join.numbers() for join in joins), default=0), memory):
+        for join in joins:
+            join.add(ids)

@@ -1,123 +1,157 @@
 """What late labels show: realised against expected cost, savings and calibration."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
-from leastcost.costs import decisions
+from leastcost.costs.hidden import UNLABELLED, propensities
+from leastcost.errors import listed
 from leastcost.monitoring.batch import DecidedBatch, DecidedRows
 from leastcost.monitoring.breaches import compare_costs, compare_shares, unjudged
-from leastcost.monitoring.label_join import Joined
-from leastcost.monitoring.result import Band, Finding, Money
-from leastcost.reference.means import Mean, RunningMeans
+from leastcost.monitoring.forecasts import Forecasts, rarest
+from leastcost.monitoring.money import Account
+from leastcost.monitoring.result import Finding, Labelled
+from leastcost.reference.additive import Additive
+from leastcost.reference.means import Mean
 
-BAND_EDGES = (0, 0.001, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
+# Labels are a fair sample if no action's rows are labelled less than this often, beside the best covered.
+EVEN_COVERAGE = 0.8
+ROWS_TO_TELL = 20
 
 
-class Outcomes:
-    """Running totals over the rows of a batch that have a label."""
+@dataclass(frozen=True)
+class Joined:
+    """Mature rows with their class or UNLABELLED. Costs and `recorded` propensities are NaN where unknown.
 
-    def __init__(self, batch: DecidedBatch):
-        self._actions, self._classes = batch.costs.actions, batch.costs.classes
-        self._reference, self._repriced = batch.reference, batch.repriced
-        shares = {name: share.true.value for name, share in batch.reference.classes.items()}
-        self.rarest = min(shares, key=lambda name: shares[name] or 1)
-        self.action_rows = np.zeros(len(self._actions), dtype=np.int64)
-        self._class_rows = np.zeros(len(self._classes), dtype=np.int64)
-        self._constant_costs = np.zeros(len(self._actions))
-        self._realised = RunningMeans(1)
-        self._cost_forecast = _Forecast(1)
-        self._class_forecast = _Forecast(len(self._classes))
-        self._bands = np.zeros((3, len(BAND_EDGES) - 1))
+    `guided` is as in `Account.of`, and `counts` is as in `Labelled`, of the young rows too.
+    """
 
-    def add(self, rows: Joined) -> None:
-        self.action_rows += np.bincount(rows.decided.actions, minlength=len(self._actions))
-        self._class_rows += np.bincount(rows.y, minlength=len(self._classes))
-        if rows.decided.probabilities is not None:
-            self._add_calibration(rows.decided.probabilities, rows.y)
-        priced = np.isfinite(rows.costs).all(axis=(1, 2))
-        self._add_costs(rows.decided.take(priced), rows.y[priced], rows.costs[priced])
+    decided: DecidedRows
+    y: np.ndarray
+    hidden: np.ndarray
+    costs: np.ndarray
+    recorded: np.ndarray
+    guided: bool
+    counts: dict[str, int]
 
-    def _add_calibration(self, p: np.ndarray, y: np.ndarray) -> None:
-        happened = y[:, np.newaxis] == np.arange(p.shape[1])
-        self._class_forecast.add(p, p * (1 - p), happened)
-        code = self._classes.index(self.rarest)
-        band = np.searchsorted(BAND_EDGES[1:-1], p[:, code], side="right")
-        for totals, values in zip(self._bands, (None, p[:, code], happened[:, code]), strict=True):
-            totals += np.bincount(band, values, minlength=len(totals))
 
-    def _add_costs(self, decided: DecidedRows, y: np.ndarray, costs: np.ndarray) -> None:
-        each = np.arange(len(y))
-        realised = costs[each, decided.actions, y][:, np.newaxis]
-        self._realised.add(realised)
-        self._constant_costs += costs[each, :, y].sum(axis=0)
-        if decided.probabilities is not None:
-            expected = decided.expected_cost[:, np.newaxis]
-            squares = decided.probabilities * (costs[each, decided.actions] - expected) ** 2
-            self._cost_forecast.add(expected, squares.sum(axis=1, keepdims=True), realised)
+class Outcomes(Additive, frozen=True):
+    """Sums over mature rows. For each action, `due` counts those that should have a label by now.
 
-    def findings(self, limits: MonitorConfig, representative: bool) -> list[Finding]:
+    `paid` is the money of the labelled rows. `weighted` is of the same rows, each standing in for those
+    like it that were hidden, and `hidden` is of the hidden rows themselves. Of those, `unbounded` have
+    neither costs nor a forecast.
+    """
+
+    counts: dict[str, int] = {}
+    due: list[int] = []
+    labelled: list[int] = []
+    classes: list[int] = []
+    forecasts: Forecasts = Forecasts()
+    paid: Account = Account()
+    weighted: Account = Account()
+    hidden: Account = Account()
+    unbounded: int = 0
+
+    @classmethod
+    def of(cls, rows: Joined, batch: DecidedBatch) -> Self:
+        table, decided, y, known = batch.costs, rows.decided, rows.y, rows.y != UNLABELLED
+        limited = batch.record.summary.capacity
+        unlimited = {name: code for code, name in enumerate(table.actions) if name not in limited}
+        priced, propensity = np.isfinite(rows.costs).all(axis=(1, 2)), propensities(y, rows.recorded)
+        # A hidden row adds only its forecast to an estimate, and the decisions hold that.
+        costs = np.where(priced[:, None, None], rows.costs, decided.risks[:, :, None])
+        hidden = rows.hidden & np.isfinite(costs).all(axis=(1, 2))
+
+        def account(kept: np.ndarray, chances: np.ndarray) -> Account:
+            return Account.of(decided.take(kept), y[kept], costs[kept], unlimited, chances[kept], rows.guided)
+
+        paid, actions = known & priced, len(table.actions)
+        return cls(
+            counts=rows.counts,
+            due=np.bincount(decided.actions[~rows.hidden], minlength=actions).tolist(),
+            labelled=np.bincount(decided.actions[known], minlength=actions).tolist(),
+            classes=np.bincount(y[known], minlength=len(table.classes)).tolist(),
+            forecasts=Forecasts.of(decided.take(known), y[known], rows.costs[known], batch),
+            paid=account(paid, np.ones(len(y))),
+            weighted=account(paid, propensity),
+            hidden=account(hidden, propensity) + Account(no_chance=(rows.hidden & ~hidden).sum()),
+            unbounded=(rows.hidden & ~hidden).sum(),
+        )
+
+    @property
+    def labels_found(self) -> int:
+        return sum(self.counts.get(kind, 0) for kind in ("matched", "young", "conflicting", "unknown"))
+
+    @property
+    def complete(self) -> bool:
+        return not (self.counts.get("missing") or self.counts.get("young"))
+
+    @property
+    def hides(self) -> bool:
+        return bool(self.counts.get("hidden"))
+
+    @property
+    def population(self) -> Account:
+        """Hidden rows count as far as the due labels have come, or forecasts would pass for facts."""
+        return self.weighted + self.hidden.times(self.paid.rows / max(sum(self.due), 1))
+
+    @property
+    def uneven(self) -> bool:
+        """Whether having a label depends on the decision, other than as `reveals` says."""
+        one_sided = np.count_nonzero(self.labelled) == 1 and np.count_nonzero(self.due) > 1
+        coverage = self._coverage()
+        return bool(one_sided or (len(coverage) and coverage.min() < EVEN_COVERAGE * coverage.max()))
+
+    @property
+    def judges_loss(self) -> bool:
+        """Not if some rows are missing from the account, with no bound on what they saved."""
+        return not (self.uneven or self.unbounded)
+
+    def findings(self, batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:
         """A row can always be held against its own forecast; the reference is only fair to a fair sample."""
-        reference, rows = self._reference, int(self._class_rows.sum())
+        reference, rows = batch.reference, sum(self.classes)
         if not rows:
             return []
         findings = [
             compare_shares("true_share", name, reference.classes[name].true, Mean.share(count, rows), limits)
-            for name, count in zip(self._classes, self._class_rows.tolist(), strict=True)
+            for name, count in zip(batch.costs.classes, self.classes, strict=True)
         ]
-        if not reference.has_probabilities and not self._repriced:
-            paid = self._realised.means()
-            findings += [compare_costs("realised_cost", reference.realised_cost, m, limits) for m in paid]
-        if not representative:
+        if self.paid.rows and not reference.has_probabilities and not batch.repriced:
+            count, cost = self.paid.rows, self.paid.cost
+            paid = Mean(value=cost.total / count, variance=cost.spread(count) / count, rows=count)
+            findings.append(compare_costs("realised_cost", reference.realised_cost, paid, limits))
+        if self.hides or not reference.representative:
+            findings = []
+        elif self.uneven:
             findings = list(map(unjudged, findings))
-        for pair in self._cost_forecast.pairs(reference.rows):
-            findings.append(compare_costs("realised_cost", *pair, limits))
-        for name, pair in zip(self._classes, self._class_forecast.pairs(reference.rows), strict=False):
-            findings.append(compare_shares("calibration", name, *pair, limits))
-        return findings
+        loss = self.population.loss() if self.judges_loss else []
+        return loss + findings + self.forecasts.findings(batch, limits)
 
-    def money(self) -> Money | None:
-        if not self._realised.rows:
-            return None
-        totals = dict(zip(self._actions, self._constant_costs.tolist(), strict=True))
-        realised, constant = float(self._realised.sums[0]), decisions.best_constant(totals)
-        expected = self._cost_forecast.expected
-        return Money(
-            rows=self._realised.rows,
-            realised=realised,
-            expected=expected.sums[0] if expected.rows else None,
-            constant_action=constant,
-            constant_cost=totals[constant],
-            savings=decisions.savings(realised, totals[constant]),
-        )
+    def summary(self, batch: DecidedBatch) -> Labelled:
+        bands = self.forecasts.calibration()
+        return Labelled(**self.counts, money=self.paid.money(), band_class=rarest(batch), bands=bands)
 
-    def bands(self) -> list[Band]:
-        return [
-            Band(low=low, high=high, rows=rows, predicted=predicted / rows, observed=observed / rows)
-            for low, high, rows, predicted, observed in zip(
-                BAND_EDGES, BAND_EDGES[1:], *self._bands, strict=False
+    def warnings(self, batch: DecidedBatch) -> list[str]:
+        warnings, unpriced = [], sum(self.classes) - round(self.paid.rows)
+        if self.uneven:
+            if np.count_nonzero(self.labelled) == 1:
+                cause = (
+                    f"Only rows decided {listed([batch.costs.actions[np.argmax(self.labelled)]])} have labels"
+                )
+            else:
+                low, high = self._coverage().min(), self._coverage().max()
+                cause = f"From {low:.0%} to {high:.0%} of rows have labels, depending on the action"
+            warnings.append(
+                f"{cause}. Savings and class shares describe those rows, not the batch. "
+                "If some actions hide the label, set `reveals`."
             )
-            if rows
-        ]
+        if unpriced and self.paid.rows:
+            warnings.append(f"{unpriced:,} labelled rows are left out of the money, since a cost is unknown.")
+        return warnings
 
-
-class _Forecast:
-    """Quantities that the model forecast for each row, beside what then happened."""
-
-    def __init__(self, width: int):
-        self.expected, self._variance, self._error = (RunningMeans(width) for _ in range(3))
-
-    def add(self, expected: np.ndarray, variance: np.ndarray, happened: np.ndarray) -> None:
-        self.expected.add(expected)
-        self._variance.add(variance)
-        self._error.add(happened - expected)
-
-    def pairs(self, reference_rows: float) -> list[tuple[Mean, Mean]]:
-        """Forecast and outcome. A forecast is only as sure as the held-out rows could show it to be."""
-        means = zip(self.expected.means(), self._variance.means(), self._error.means(), strict=True)
-        return [
-            (
-                Mean(value=expected.value, variance=variance.value, rows=reference_rows),
-                Mean(value=expected.value + error.value, variance=error.variance, rows=error.rows),
-            )
-            for expected, variance, error in means
-        ]
+    def _coverage(self) -> np.ndarray:
+        due = np.array(self.due)
+        return (np.array(self.labelled) / np.maximum(due, 1))[due >= ROWS_TO_TELL]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from leastcost.data.location import Location
 from leastcost.data.source import Paths, Source
 from leastcost.data.times import learnable, read_times, span
 from leastcost.errors import LeastcostError
-from leastcost.monitoring.batch import DecidedBatch
+from leastcost.monitoring.batch import DecidedBatch, find_input
 from leastcost.scoring.batch import BatchRecord
 
 
@@ -81,9 +82,9 @@ class Maturity:
             )
         return warnings
 
-    def times_of(self, batch: DecidedBatch, id_column: str) -> tuple[Source, str] | None:
+    def times_of(self, batch: DecidedBatch, id_column: str, inputs: "Inputs") -> tuple[Source, str] | None:
         """A table that has the times of the batch's rows, and the name of its id."""
-        own = TimedRows.open(batch.record.summary.input, self.column)
+        own = inputs.timed(batch.input, self.column)
         for rows, name in [(own, batch.job["id column"]), *((other, id_column) for other in self.others)]:
             if rows and rows.newest.calendar == self.newest.calendar and name in rows.source.schema.names:
                 return rows.source, name
@@ -93,11 +94,29 @@ class Maturity:
         return read_times(table[self.column], self.column)[0][:, np.newaxis]
 
 
-def newest_decided(output: Location, time: str) -> Newest | None:
-    """The newest time in the input of a decisions folder."""
+class Inputs:
+    """The batches' inputs. Arrivals all name one folder, which is opened once and not for each."""
+
+    def __init__(self) -> None:
+        self.open = lru_cache(maxsize=1)(_open)
+        self.timed = lru_cache(maxsize=1)(self._timed)
+
+    def newest(self, output: Location, time: str) -> Newest | None:
+        """The newest time in the input of a decisions folder."""
+        try:
+            record = BatchRecord.read(output)
+        except LeastcostError:
+            return None
+        rows = self.timed(find_input(output, record.summary), time) if record else None
+        return rows.newest if rows else None
+
+    def _timed(self, path: str, time: str) -> TimedRows | None:
+        source = self.open(path)
+        return TimedRows.open(source, time) if source else None
+
+
+def _open(path: str) -> Source | None:
     try:
-        record = BatchRecord.read(output)
+        return Source.open(path)
     except LeastcostError:
         return None
-    rows = TimedRows.open(record.summary.input, time) if record else None
-    return rows.newest if rows else None

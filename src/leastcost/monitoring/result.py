@@ -5,7 +5,14 @@ from typing import Literal
 from pydantic import BaseModel, computed_field
 
 Topic = Literal[
-    "action_share", "expected_cost", "drift", "estimated_share", "true_share", "calibration", "realised_cost"
+    "savings",
+    "realised_cost",
+    "action_share",
+    "expected_cost",
+    "drift",
+    "estimated_share",
+    "true_share",
+    "calibration",
 ]
 
 
@@ -13,7 +20,9 @@ class Finding(BaseModel, frozen=True):
     """One figure of a batch beside what it should be.
 
     `subject` is an action, a class or a feature, or empty for a cost. `chance` is the p-value of the gap,
-    or None where the two figures are shown but cannot fairly be compared.
+    or None where the two figures are shown but cannot fairly be compared. A finding with several `batches`
+    is of those pooled. Drift that was tried on the model has the share of `decisions_changed`, and the
+    money `at_stake`: what those changes cost if the new values are wrong.
     """
 
     topic: Topic
@@ -23,6 +32,9 @@ class Finding(BaseModel, frozen=True):
     chance: float | None = None
     material: bool = False
     breach: bool = False
+    batches: int = 1
+    decisions_changed: float | None = None
+    at_stake: float | None = None
 
 
 class Band(BaseModel, frozen=True):
@@ -36,7 +48,7 @@ class Band(BaseModel, frozen=True):
 
 
 class Money(BaseModel, frozen=True):
-    """Totals over the `rows` that have a label and costs."""
+    """Totals over the `rows` that have a label and costs. `saved_interval` is the money saved, at 95%."""
 
     rows: int
     realised: float
@@ -44,17 +56,37 @@ class Money(BaseModel, frozen=True):
     constant_action: str
     constant_cost: float
     savings: float | None
+    saved_interval: tuple[float, float]
+
+
+class Estimate(BaseModel, frozen=True):
+    """Doubly robust totals with 95% intervals, over the `rows` that had some chance of a label.
+
+    It says nothing of the rows that had `no_chance`.
+    """
+
+    rows: int
+    no_chance: int
+    cost: float
+    cost_interval: tuple[float, float]
+    constant_action: str
+    constant_cost: float
+    saved_interval: tuple[float, float]
+    savings: float | None
+    savings_interval: tuple[float, float] | None
 
 
 class Labelled(BaseModel, frozen=True):
-    """Of a batch's decided rows, each is `matched`, `missing`, `young`, `conflicting` or `unknown`.
+    """Of a batch's decided rows, each is `matched`, `missing`, `hidden`, `young`, `conflicting` or `unknown`.
 
-    A `young` row has a label that is not yet mature, and an `unknown` one a class that the version lacks.
+    A `hidden` row has no label because of its action, a `young` one has a label that is not yet mature, and
+    an `unknown` one has a class that the version lacks.
     `repeated` counts the rows whose id has more than one label, whether these agree or conflict.
     """
 
     matched: int = 0
     missing: int = 0
+    hidden: int = 0
     young: int = 0
     conflicting: int = 0
     unknown: int = 0
@@ -82,12 +114,28 @@ class BatchResult(BaseModel, frozen=True):
 
 
 class MonitorResult(BaseModel, frozen=True):
-    """`skipped` counts the batches that were monitored before and have nothing new."""
+    """`skipped` counts the batches that were monitored before and have nothing new.
+
+    The money is of the skipped batches too. There is an `estimate` where decisions hid labels.
+    """
 
     name: str
     batches: list[BatchResult]
     skipped: int = 0
     warnings: list[str] = []
+    money: Money | None = None
+    estimate: Estimate | None = None
+    report: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def savings(self) -> float | None:
+        return self.money.savings if self.money else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def realised_cost(self) -> float | None:
+        return self.money.realised if self.money else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

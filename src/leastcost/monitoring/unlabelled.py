@@ -1,5 +1,7 @@
 """What decisions show before any label arrives: the mix of actions, expected cost and class shares."""
 
+from typing import Self
+
 import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
@@ -7,56 +9,68 @@ from leastcost.errors import listed
 from leastcost.monitoring.batch import DecidedBatch
 from leastcost.monitoring.breaches import compare_costs, compare_shares, unjudged
 from leastcost.monitoring.result import Finding
-from leastcost.reference.means import Mean, RunningMeans
+from leastcost.reference.additive import Additive
+from leastcost.reference.means import Mean, Moments
 
 
-def without_labels(batch: DecidedBatch, limits: MonitorConfig) -> tuple[list[Finding], list[str]]:
-    """Findings and warnings."""
-    if not any(batch.record.summary.actions.values()):
-        return [], ["The batch has no decided rows."]
-    findings, warnings = _action_mix(batch, limits) + _expected_cost(batch, limits), []
-    if batch.repriced or batch.record.capacity:
-        findings = [unjudged(finding).model_copy(update={"expected": None}) for finding in findings]
-        cause = "other costs than in training" if batch.repriced else "a capacity"
-        warnings.append(f"The batch was decided under {cause}, so actions and expected cost are not judged.")
-    shares = _estimated_shares(batch, limits)
-    estimated = {finding.subject for finding in shares}
-    if hidden := [name for name in batch.reference.classes if name not in estimated]:
-        warnings.append(f"The share of {listed(hidden)} cannot be estimated without labels.")
-    return findings + shares, warnings
+class Decided(Additive, frozen=True):
+    """Sums over decided rows, as if none had been explored. `shares` has the estimable classes."""
 
+    actions: list[int] = []
+    expected_cost: Moments = Moments()
+    shares: Moments = Moments()
 
-def _action_mix(batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:
-    counts, expected = batch.record.summary.actions, batch.reference.actions
-    total = sum(counts.values())
-    return [
-        compare_shares("action_share", action, expected[action], Mean.share(rows, total), limits)
-        if action in expected
-        else Finding(topic="action_share", subject=action, expected=None, found=rows / total)
-        for action, rows in counts.items()
-    ]
+    @classmethod
+    def of(cls, batch: DecidedBatch) -> Self:
+        readings = np.array([each.reading for each in batch.reference.classes.values() if each.estimate]).T
+        # Under other costs, an action no longer says the same about a row's class.
+        readable = readings.size and (batch.reference.has_probabilities or not batch.repriced)
+        total = cls()
+        for rows in batch.decided():
+            p, shares, cost = rows.probabilities, Moments(), Moments()
+            if readable:
+                shares = Moments.of(readings[rows.actions] if p is None else p @ readings)
+            if p is not None:
+                cost = Moments.of(rows.risk_of(rows.cheapest)[:, np.newaxis])
+            actions = np.bincount(rows.cheapest, minlength=len(batch.costs.actions)).tolist()
+            total += cls(actions=actions, expected_cost=cost, shares=shares)
+        return total
 
+    @property
+    def rows(self) -> int:
+        return sum(self.actions)
 
-def _expected_cost(batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:
-    if batch.reference.expected_cost is None:
-        return []
-    cost = RunningMeans(1)
-    for rows in batch.decided():
-        cost.add(rows.expected_cost[:, np.newaxis])
-    return [compare_costs("expected_cost", batch.reference.expected_cost, cost.means()[0], limits)]
+    def findings(self, batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:
+        """`batch` is any that was decided as these rows were."""
+        reference = batch.reference
+        findings = [
+            compare_shares("action_share", name, reference.actions[name], Mean.share(rows, self.rows), limits)
+            if name in reference.actions
+            else Finding(topic="action_share", subject=name, expected=None, found=rows / self.rows)
+            for name, rows in zip(batch.costs.actions, self.actions, strict=False)
+        ]
+        if expected := reference.expected_cost:
+            findings += [
+                compare_costs("expected_cost", expected, m, limits) for m in self.expected_cost.means()
+            ]
+        if batch.repriced or batch.record.capacity:
+            findings = [unjudged(finding).model_copy(update={"expected": None}) for finding in findings]
+        estimates = [(name, share.estimate) for name, share in reference.classes.items() if share.estimate]
+        return findings + [
+            compare_shares("estimated_share", name, estimate, found, limits)
+            for (name, estimate), found in zip(estimates, self.shares.means(), strict=False)
+        ]
 
-
-def _estimated_shares(batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:
-    reference = batch.reference
-    expected = {name: share.estimate for name, share in reference.classes.items() if share.estimate}
-    # Under other costs, an action no longer says the same about a row's class.
-    if not expected or (batch.repriced and not reference.has_probabilities):
-        return []
-    readings = np.array([reference.classes[name].reading for name in expected]).T
-    shares = RunningMeans(len(expected))
-    for rows in batch.decided():
-        shares.add(readings[rows.actions] if rows.probabilities is None else rows.probabilities @ readings)
-    return [
-        compare_shares("estimated_share", name, expected[name], found, limits)
-        for name, found in zip(expected, shares.means(), strict=True)
-    ]
+    def warnings(self, batch: DecidedBatch) -> list[str]:
+        if not self.rows:
+            return ["The batch has no decided rows."]
+        warnings, classes = [], batch.reference.classes
+        if batch.repriced or batch.record.capacity:
+            cause = "other costs than in training" if batch.repriced else "a capacity"
+            warnings.append(
+                f"The batch was decided under {cause}, so actions and expected cost are not judged."
+            )
+        unknown = [name for name, share in classes.items() if not (share.estimate and self.shares.rows)]
+        if unknown and batch.reference.representative:
+            warnings.append(f"The share of {listed(unknown)} cannot be estimated without labels.")
+        return warnings

@@ -1,47 +1,23 @@
-"""One run of monitoring: which batches are due, and what earlier runs have already announced."""
+"""One run of monitoring: which batches are due, and which of those have anything new."""
 
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pydantic import BaseModel
-
 from leastcost.config import Config
-from leastcost.data.filters import Newest
 from leastcost.data.location import Location
-from leastcost.data.source import Source
 from leastcost.errors import ConfigError, DataError, LeastcostError
-from leastcost.monitoring.batch import DecidedBatch, find_outputs
-from leastcost.monitoring.findings import examine
-from leastcost.monitoring.label_join import Join
-from leastcost.monitoring.maturity import Maturity, TimedRows, newest_decided
-from leastcost.monitoring.result import BatchResult, MonitorResult
-from leastcost.scoring.output import RECORD
+from leastcost.monitoring.batch import DecidedBatch, Versions, find_outputs
+from leastcost.monitoring.findings import Look, examine
+from leastcost.monitoring.label_join import Join, join_all
+from leastcost.monitoring.labelled import Outcomes
+from leastcost.monitoring.labels import Labels
+from leastcost.monitoring.ledger import Ledger
+from leastcost.monitoring.maturity import Inputs, Maturity, TimedRows
+from leastcost.monitoring.records import Entry, find_entries
+from leastcost.monitoring.result import MonitorResult
 from leastcost.store.locks import lock
-from leastcost.store.manifest import FORMAT, read_record
 from leastcost.store.versions import Store
-
-
-class MonitoringRecord(BaseModel, frozen=True):
-    """What is kept of a monitored batch: the labels' stamp, whether any were missing, and the breaches.
-
-    Under a maturity, `newest` is the batch's newest time, and `oldest_young` that of the row to mature next.
-    """
-
-    format: int = FORMAT
-    labels: str | None = None
-    fully_labelled: bool = False
-    announced: list[tuple[str, str]] = []
-    newest: Newest | None = None
-    oldest_young: float | None = None
-
-    def is_due(self, stamp: str | None, maturity: Maturity | None) -> bool:
-        """Whether the labels with this stamp could show what the last look did not."""
-        if self.fully_labelled or stamp is None:
-            return False
-        if self.oldest_young is not None and (maturity is None or maturity.has_reached(self.oldest_young)):
-            return True
-        return stamp != self.labels
 
 
 class Watch:
@@ -54,93 +30,112 @@ class Watch:
         if (labels or config.monitor.labels) and config.data.id is None:
             raise ConfigError("Labels are joined by id. Set `data.id` in the config, and score with it.")
         self.config, self.store, self.place = config, Store.of(config), Location.of(place)
+        page = hashlib.sha256(str(self.place).encode()).hexdigest()[:8]
+        self.report = self.store.location / "monitoring" / f"{page}.html"
+        self.ledger = Ledger.of([])
         self._named_decisions, self._named_labels = bool(decisions), labels
-        self._marks: dict[Location, MonitoringRecord] = {}
+        self._changed: list[Entry] = []
 
     def examine(self) -> MonitorResult:
-        """One decisions folder, or each under a folder that is new or has new labels. It writes nothing."""
-        outputs = list(find_outputs(self.place))
-        if self._named_decisions and not outputs:
+        """One decisions folder, or each under a folder that is new or has other labels. It writes nothing."""
+        entries = find_entries(self.store.location / "monitored", find_outputs(self.place))
+        if self._named_decisions and not entries:
             raise DataError(f"There are no decisions in {self.place}. Give a folder that `score` wrote.")
-        labels, warnings = self._open_labels()
-        stamp, batches, skipped = labels.stamp() if labels else None, [], 0
-        files = {location: self._mark_file(location) for location in outputs}
-        marks = {
-            location: read_record(file, MonitoringRecord, "Delete it.")
-            for location, file in files.items()
-            if file.exists()
-        }
-        maturity, newest = self._find_maturity(labels, outputs, marks)
+        (labels, warnings), inputs = Labels.open(self.config, self._named_labels), Inputs()
+        maturity, stamp = self._find_maturity(labels, entries, inputs), self._stamp(labels)
         if labels and maturity is None and self.config.monitored_maturity()[1]:
             warnings.append(f"Labels are judged whatever their age: no input has {self.config.data.time!r}.")
-        for location, file in files.items():
-            mark, alone = marks.get(location), location == self.place
-            if mark and not alone and not mark.is_due(stamp, maturity):
-                skipped += 1
-                continue
-            try:
-                batch = DecidedBatch.open(location, self.store)
-            except LeastcostError as error:
-                if alone or isinstance(error.__cause__, OSError):
-                    raise
-                warnings.append(f"{location} is not monitored. {error}")
-                continue
-            join = Join(batch, labels, self.config, maturity) if labels else None
-            result = examine(batch, self.config, join)
-            seen = MonitoringRecord(
-                labels=stamp, newest=newest.get(location), oldest_young=join.oldest_young if join else None
-            )
-            batches.append(self._mark(result, file, mark or MonitoringRecord(), seen))
-        return MonitorResult(name=self.config.name, batches=batches, skipped=skipped, warnings=warnings)
+        due = [entry for entry in entries if self._is_named(entry) or entry.record.is_due(stamp, maturity)]
+        # A record of format 1 lacks the sums. Reading them is no news, unless the labels are.
+        known = {
+            str(entry.output)
+            for entry in due
+            if entry.known and not entry.record.decided and stamp in (None, entry.record.labels)
+            if not self._is_named(entry)
+        }
+        opened = list(self._open(due, warnings))
+        joins = [
+            Join(batch, labels, self.config, maturity, inputs) if labels and batch.record.id_column else None
+            for _, batch in opened
+        ]
+        join_all([join for join in joins if join], self.config.memory)
+        looks = [self._look(*pair, join, stamp) for pair, join in zip(opened, joins, strict=True)]
+        results = examine([look for look in looks if look], entries, self.config.monitor)
+        results = [result for result in results if result.alarm or result.decisions not in known]
+        self._changed, self.ledger = [entry for entry, _ in opened], Ledger.of(entries)
+        return MonitorResult(
+            name=self.config.name,
+            batches=results,
+            skipped=len(entries) - len(results) - (len(due) - len(opened)),
+            warnings=warnings + (self.ledger.warnings if results else []),
+            money=self.ledger.money,
+            estimate=self.ledger.estimate,
+            report=str(self.report),
+        )
 
     def remember(self) -> None:
         """Call it once the breaches are announced, so that a run killed before then loses no alarm."""
-        for file, mark in self._marks.items():
-            file.write_bytes(mark.model_dump_json().encode())
+        for entry in self._changed:
+            entry.file.write_bytes(entry.record.model_dump_json().encode())
 
-    def _mark_file(self, output: Location) -> Location:
-        """Named after the output's record too, so that an overwritten output counts as new."""
-        digest = hashlib.sha256(output.path.encode() + (output / RECORD).read_bytes())
-        return self.store.location / "monitored" / f"{digest.hexdigest()[:32]}.json"
+    def _is_named(self, entry: Entry) -> bool:
+        return entry.output == self.place
 
-    def _mark(
-        self, result: BatchResult, file: Location, earlier: MonitoringRecord, seen: MonitoringRecord
-    ) -> BatchResult:
-        breaches = {(finding.topic, finding.subject) for finding in result.breaches}
-        self._marks[file] = seen.model_copy(
-            update={
-                "fully_labelled": bool(result.labels and not (result.labels.missing or result.labels.young)),
-                "announced": sorted({*breaches, *earlier.announced}),
-            }
-        )
-        return result.model_copy(update={"alarm": not breaches <= set(earlier.announced)})
+    def _open(self, due: list[Entry], warnings: list[str]) -> Iterator[tuple[Entry, DecidedBatch]]:
+        versions = Versions(self.store)
+        for entry in due:
+            try:
+                batch = DecidedBatch.open(entry.output, versions)
+            except LeastcostError as error:
+                if self._is_named(entry) or isinstance(error.__cause__, OSError):
+                    raise
+                if not (entry.record.outcomes and entry.record.outcomes.complete):
+                    warnings.append(f"{entry.output} is not monitored. {error}")
+            else:
+                yield entry, batch
 
-    def _find_maturity(
-        self, labels: Source | None, outputs: list[Location], marks: dict[Location, MonitoringRecord]
-    ) -> tuple[Maturity | None, dict[Location, Newest | None]]:
-        """Also each batch's newest time, which is kept so that an input is not read again and again."""
+    def _look(self, entry: Entry, batch: DecidedBatch, join: Join | None, stamp: str | None) -> Look | None:
+        """None if the labels have changed in nothing that bears on this batch."""
+        earlier, named = entry.record, self._is_named(entry)
+        if stamp:
+            entry.record = earlier.model_copy(
+                update={"labels": stamp, "oldest_young": join and join.oldest_young}
+            )
+        if earlier.decided and not named and not (join and _is_news(join.outcomes, earlier.outcomes)):
+            return None
+        if join:
+            return Look(entry, batch, join.outcomes, join.warnings())
+        no_id = ["The batch was decided without `data.id`, so no label can be joined to it."]
+        return Look(entry, batch, None, no_id if stamp else [])
+
+    def _stamp(self, labels: Labels | None) -> str | None:
+        """Of the label files, and of the keys that say how they are read."""
+        keys = [*(self.config.reveals or ()), *filter(None, [self.config.data.propensity])]
+        return " ".join([labels.source.stamp(), *keys]) if labels else None
+
+    def _find_maturity(self, labels: Labels | None, entries: list[Entry], inputs: Inputs) -> Maturity | None:
+        """Each batch's newest time goes into its record, so that an input is not read again and again."""
         config, time = self.config, self.config.data.time
         if not (labels and time and config.monitored_maturity()[1]):
-            return None, {}
-        known = {location: mark.newest for location, mark in marks.items()}
-        newest = {location: known.get(location) or newest_decided(location, time) for location in outputs}
+            return None
+        for entry in entries:
+            newest = entry.record.newest or inputs.newest(entry.output, time)
+            entry.record = entry.record.model_copy(update={"newest": newest})
         # Decisions that are named on their own have later batches beside them.
         later = TimedRows.open(config.score.input, time) if self._named_decisions and config.score else None
-        return Maturity.find(config, labels, [*newest.values(), later.newest if later else None]), newest
+        times = [*(entry.record.newest for entry in entries), later.newest if later else None]
+        return Maturity.find(config, labels.source, times)
 
-    def _open_labels(self) -> tuple[Source | None, list[str]]:
-        data = self.config.data
-        path = self._named_labels or self.config.monitor.labels or data.outcomes
-        if not path or data.id is None:
-            return None, []
-        try:
-            labels = Source.open(path)
-        except DataError as error:
-            if self._named_labels:
-                raise
-            return None, [f"Monitoring went on without labels. {error}"]
-        labels.require([data.id, data.label], "late labels need `data.id` and `data.label`")
-        return labels, []
+
+def _is_news(now: Outcomes, before: Outcomes | None) -> bool:
+    """Where most of a batch's labels or costs are gone, they were archived and not corrected."""
+    if before is None:
+        return True
+    return (
+        now != before
+        and 2 * now.labels_found >= before.labels_found
+        and 2 * now.paid.rows >= before.paid.rows
+    )
 
 
 @contextmanager

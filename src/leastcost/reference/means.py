@@ -6,6 +6,8 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import ndtr
 
+from leastcost.reference.additive import Additive
+
 
 class Mean(BaseModel, frozen=True):
     """`rows` is the number of equally weighted rows that would give the mean this precisely."""
@@ -16,6 +18,8 @@ class Mean(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, values: np.ndarray, weights: np.ndarray) -> Self:
+        if not weights.any():
+            return cls(value=0, variance=0, rows=0)
         shares = weights / weights.sum()
         value = shares @ values
         squares = (values - value) ** 2
@@ -42,25 +46,25 @@ class Mean(BaseModel, frozen=True):
         return float(2 * ndtr(-gap / np.sqrt(variance / self.rows + variance / other.rows)))
 
 
-class RunningMeans:
-    """The mean of each column of a [row, column] matrix that arrives in pieces."""
+class Moments(Additive, frozen=True):
+    """What gives the mean of each column of a [row, column] matrix that arrives in pieces."""
 
-    def __init__(self, width: int):
-        self.rows = 0
-        self.sums = np.zeros(width)
-        self.squares = np.zeros(width)
+    rows: int = 0
+    sums: list[float] = []
+    squares: list[float] = []
 
-    def add(self, values: np.ndarray) -> None:
-        self.rows += len(values)
-        self.sums += values.sum(axis=0)
-        self.squares += np.square(values).sum(axis=0)
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        values = np.asarray(values, dtype=np.float64)
+        sums, squares = values.sum(axis=0), np.square(values).sum(axis=0)
+        return cls(rows=len(values), sums=sums.tolist(), squares=squares.tolist())
 
     def means(self) -> list[Mean]:
         """One for each column, or none before the first row."""
         if not self.rows:
             return []
-        values = self.sums / self.rows
-        variances = np.maximum(self.squares / self.rows - values**2, 0)
+        values = np.divide(self.sums, self.rows)
+        variances = np.maximum(np.divide(self.squares, self.rows) - values**2, 0)
         return [Mean(value=m, variance=v, rows=self.rows) for m, v in zip(values, variances, strict=True)]
 
 

@@ -8,38 +8,26 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from leastcost.costs import decisions
+from leastcost.costs.hidden import UNLABELLED
+from leastcost.reference.additive import Additive
+from leastcost.reference.bins import Feature, describe, values_of
 from leastcost.reference.means import Mean, effective_rows
+from leastcost.reference.sample import Sample
 
 if TYPE_CHECKING:
     from leastcost.model import Model
 
 REFERENCE = "reference.json"
-DECILES = np.arange(1, 10) / 10
-CATEGORIES_APART = 20
+# The labelled rows of a holdout speak for all of it if they are at least this share.
+REPRESENTATIVE = 0.99
 
 
-class Profile(BaseModel, frozen=True):
-    """A batch's rows in each bin of each feature. Profiles add up, and `Profile()` is the empty one."""
+class Profile(Additive, frozen=True):
+    """A batch's rows in each bin of each feature, and the sum of their values. Format 1 has no `sums`."""
 
     rows: int = 0
     counts: list[list[int]] = []
-
-    def __add__(self, other: "Profile") -> "Profile":
-        if not (self.rows and other.rows):
-            return self if self.rows else other
-        counts = [
-            np.add(ours, theirs).tolist() for ours, theirs in zip(self.counts, other.counts, strict=True)
-        ]
-        return Profile(rows=self.rows + other.rows, counts=counts)
-
-
-class Feature(BaseModel, frozen=True):
-    """One column of the feature matrix. A bin includes its upper edge, and the last bin holds the nulls."""
-
-    name: str
-    column: str
-    edges: list[float]
-    shares: list[float]
+    sums: list[list[float]] = []
 
 
 class ClassShare(BaseModel, frozen=True):
@@ -48,7 +36,8 @@ class ClassShare(BaseModel, frozen=True):
     The model's outputs are its probabilities, or its action as a one-hot row if it has none.
     `outputs @ reading` averages 1 over rows of this class and 0 over rows of any other, so its mean over a
     batch estimates the share, whether the model is calibrated or not.
-    Both `reading` and `estimate` are None where the outputs cannot tell this class from the others.
+    Both `reading` and `estimate` are None where the outputs cannot tell this class from the others, or
+    the labelled rows are not representative. `true` is of the labelled rows.
     """
 
     true: Mean
@@ -57,7 +46,10 @@ class ClassShare(BaseModel, frozen=True):
 
 
 class Reference(BaseModel, frozen=True):
-    """A version's reference.json. `classes` and `actions` are in the model's order."""
+    """A version's reference.json. `classes` and `actions` are in the model's order.
+
+    `labelled` is the share of the rows that had a label. Format 1 has no `sample`.
+    """
 
     rows: float
     costs: dict[str, Any]
@@ -66,6 +58,8 @@ class Reference(BaseModel, frozen=True):
     actions: dict[str, Mean]
     expected_cost: Mean | None
     realised_cost: Mean
+    labelled: float = 1.0
+    sample: Sample | None = None
 
     @classmethod
     def build(
@@ -78,89 +72,70 @@ class Reference(BaseModel, frozen=True):
         actions: np.ndarray,
         costs: np.ndarray,
     ) -> Self:
-        """Describe the holdout, with `weights` that restore the true class shares.
+        """Describe the holdout, with `weights` that restore the true class shares. Rows may be UNLABELLED.
 
-        `model` is the one that is stored, since batches are binned by its category codes. `probabilities`
+        `model` is the one that is stored, since batches are binned by its categories. `probabilities`
         and `actions` come from a model that did not see the rows, so from before any refit.
         """
         weights = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64)
-        features = _describe_features(model, frame, weights)
+        features, matrix, bins = describe(model.features, frame, weights, learned_from=y != UNLABELLED)
         risks = None if probabilities is None else decisions.risks(probabilities, costs)
         if risks is not None:
             # Free of any capacity, which may be another by the time a batch is scored.
             actions = decisions.least(risks)
-        kept = actions >= 0
+        sample, kept = Sample.draw(matrix, bins, costs, weights, actions), actions >= 0
         y, weights, actions = y[kept], weights[kept], actions[kept]
         costs = costs if len(costs) == 1 else costs[kept]
         taken = np.eye(len(model.costs.actions))[actions]
         outputs = taken if probabilities is None else probabilities[kept]
+        known = weights * (y != UNLABELLED)
+        labelled = known.sum() / weights.sum()
+        shares = _class_shares(outputs, y, weights, len(model.classes), labelled >= REPRESENTATIVE)
         return cls(
             rows=effective_rows(weights),
             costs=model.costs.dump(),
             features=features,
-            classes=dict(
-                zip(model.classes, _class_shares(outputs, y, weights, len(model.classes)), strict=True)
-            ),
+            classes=dict(zip(model.classes, shares, strict=True)),
             actions={name: Mean.of(taken[:, code], weights) for code, name in enumerate(model.costs.actions)},
             expected_cost=None if risks is None else Mean.of(risks[kept].min(axis=1), weights),
-            realised_cost=Mean.of(decisions.realised(actions, y, costs), weights),
+            realised_cost=Mean.of(decisions.realised(actions, y, costs), known),
+            labelled=labelled,
+            sample=sample,
         )
 
     @property
     def has_probabilities(self) -> bool:
         return self.expected_cost is not None
 
+    @property
+    def representative(self) -> bool:
+        """Whether the class shares and the realised cost are those of all rows."""
+        return self.labelled >= REPRESENTATIVE
+
     def profile(self, model: "Model", table: pa.Table | pd.DataFrame) -> Profile:
         """Bin some rows of a batch. Probabilities and actions need no profile: the decisions hold them."""
         matrix = model.features.transform(table)
-        counts = [_count(matrix[:, j], feature.edges).tolist() for j, feature in enumerate(self.features)]
-        return Profile(rows=len(matrix), counts=counts)
+        columns = values_of(model.features, table, matrix) if self.sample else matrix.T
+        counts, sums = [], []
+        for feature, values in zip(self.features, columns, strict=True):
+            bins = feature.bins(values)
+            counts.append(feature.count(bins).tolist())
+            sums.append(feature.count(bins, np.nan_to_num(values)).tolist())
+        return Profile(rows=len(matrix), counts=counts, sums=sums if self.sample else [])
 
 
-def _describe_features(model: "Model", frame: pd.DataFrame, weights: np.ndarray) -> list[Feature]:
-    features = model.features
-    matrix = features.transform(frame)
-    described = []
-    for j, (name, column) in enumerate(zip(features.names, features.sources, strict=True)):
-        values = matrix[:, j]
-        if features.kinds[column] == "date":
-            # Every part of a date moves as time passes, so only its nulls are watched.
-            edges = []
-        elif features.cardinalities[j]:
-            edges = np.arange(min(features.cardinalities[j] - 1, CATEGORIES_APART), dtype=float).tolist()
-        else:
-            edges = _deciles(values, weights)
-        shares = _count(values, edges, weights) / weights.sum()
-        described.append(Feature(name=name, column=column, edges=edges, shares=shares.tolist()))
-    return described
-
-
-def _deciles(values: np.ndarray, weights: np.ndarray) -> list[float]:
-    known = ~np.isnan(values)
-    if not weights[known].any():
-        return []
-    edges = np.quantile(values[known], DECILES, weights=weights[known], method="inverted_cdf")
-    edges, repeats = np.unique(edges, return_counts=True)
-    # A frequent value gets a bin to itself, or a move from it to anything just below would not show.
-    below = np.nextafter(edges[repeats > 1], np.finfo(edges.dtype).min)
-    return np.union1d(edges, below).tolist()
-
-
-def _count(values: np.ndarray, edges: list[float], weights: np.ndarray | None = None) -> np.ndarray:
-    bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
-    return np.bincount(bins, weights, minlength=len(edges) + 2)
-
-
-def _class_shares(outputs: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int) -> list[ClassShare]:
+def _class_shares(
+    outputs: np.ndarray, y: np.ndarray, weights: np.ndarray, classes: int, representative: bool
+) -> list[ClassShare]:
     """Invert the mean output of each class, as black-box shift estimation does."""
     typical = np.zeros((classes, outputs.shape[1]))
-    for code in np.unique(y):
+    for code in np.unique(y[y != UNLABELLED]):
         typical[code] = np.average(outputs[y == code], axis=0, weights=weights[y == code])
     readings = np.linalg.pinv(typical, rcond=1e-6)
-    told_apart = np.isclose(np.diag(typical @ readings), 1)
+    told_apart = np.isclose(np.diag(typical @ readings), 1) & representative
     return [
         ClassShare(
-            true=Mean.of((y == code).astype(float), weights),
+            true=Mean.of((y == code).astype(float), weights * (y != UNLABELLED)),
             reading=reading.tolist() if told_apart[code] else None,
             estimate=Mean.of(outputs @ reading, weights) if told_apart[code] else None,
         )

@@ -20,6 +20,7 @@ from leastcost.training.evaluation.records import Outcome, Ranking, Sweep
 COLOURS = ("#1d6a72", "#c0662b", "#6f5aa5", "#7d8a2e", "#b04a6e")
 INK, MUTED, GUIDE, RULE = "#1e2a2e", "#5d6a6e", "#98a3a6", "#e9e7e1"
 WIDE, NARROW, SQUARE = (700, 270), (350, 250), (340, 300)
+MOST_MARKS = 100
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -75,6 +76,24 @@ def draw_backtest(saved: np.ndarray, promoted: Sequence[bool]) -> list[str]:
     """A wide picture and a narrow one."""
     with _style():
         return [_uri(savings_curves(saved, promoted, size)) for size in (WIDE, NARROW)]
+
+
+def draw_trend(saved: np.ndarray, breached: Sequence[bool], sizes: Sequence[tuple[int, int]]) -> list[str]:
+    with _style():
+        return [_uri(trend_curves(saved, breached, size)) for size in sizes]
+
+
+def trend_curves(saved: np.ndarray, breached: Sequence[bool], size: tuple[int, int]) -> Figure:
+    """`saved` is running totals, [batch, realised or forecast]."""
+    figure, axes = _plot(size, "Batch", "Saved so far")
+    axes.axhline(0, color=GUIDE, linewidth=0.8)
+    for totals, colour, style in reversed(list(zip(saved.T, (COLOURS[0], GUIDE), ("-", "--"), strict=False))):
+        axes.plot([0, *totals], style, color=colour)
+    marked = np.flatnonzero(breached)[-MOST_MARKS:]
+    axes.plot(marked + 1, saved[marked, 0], "x", color=INK, markersize=8, mew=2)
+    axes.xaxis.set_major_locator(MaxNLocator(size[0] // 70, integer=True))
+    _money_axis(axes)
+    return figure
 
 
 def savings_curves(saved: np.ndarray, promoted: Sequence[bool], size: tuple[int, int]) -> Figure:

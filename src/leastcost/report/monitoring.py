@@ -1,12 +1,14 @@
 """What monitoring found, in words for the terminal and in Markdown for Prefect."""
 
+from leastcost.monitoring.ledger import Ledger
 from leastcost.monitoring.result import BatchResult, Finding, Labelled, MonitorResult
-from leastcost.report import words
-from leastcost.report.markdown import MOST_ROWS, table, text, warnings
+from leastcost.report import figures, ledgers, words
+from leastcost.report.markdown import MOST_ROWS, first_rows, table, text, warnings
 
 MOST_BATCHES = 10
 
 TITLES = {
+    "savings": "Cost a row against always choosing {}",
     "action_share": "Share of rows decided {}",
     "expected_cost": "Expected cost a row",
     "drift": "Drift in {}",
@@ -19,7 +21,8 @@ TITLES = {
 
 def summary(result: MonitorResult) -> list[str]:
     """Plain lines, with no markup."""
-    lines = [headline(result), *(f"Warning: {warning}" for warning in result.warnings)]
+    lines = [*ledgers.sentences(result), headline(result)]
+    lines += [f"Warning: {warning}" for warning in result.warnings]
     for batch in _shown(result):
         details = [
             *(f"Breach: {describe(finding)}" for finding in batch.breaches[:MOST_ROWS]),
@@ -28,11 +31,16 @@ def summary(result: MonitorResult) -> list[str]:
             *(f"Warning: {warning}" for warning in batch.warnings),
         ]
         lines += [f"{batch.decisions}: {_size(batch)}", *(f"  {detail}" for detail in details)]
-    return lines + _unshown(result)
+    return [*lines, *_unshown(result), f"Report: {result.report}"]
 
 
-def markdown(result: MonitorResult) -> str:
-    blocks = [f"# Monitoring {text(result.name)}", text(headline(result)), *warnings(result.warnings)]
+def markdown(result: MonitorResult, ledger: Ledger) -> str:
+    """The UI drops a file:// link's target, so the page's money and trend are repeated here."""
+    blocks = [f"# Monitoring {text(result.name)}", *map(text, ledgers.sentences(result))]
+    blocks += [f"**{text(headline(result))}**", *warnings(result.warnings), f"Report: {text(result.report)}"]
+    for picture in ledgers.trend(ledger, [figures.WIDE]):
+        blocks += ["## Money saved so far", f"![Money saved so far]({picture})", ledgers.TREND_KEY]
+        blocks.append(first_rows(*ledgers.batches_table(ledger)))
     for batch in _shown(result):
         findings = sorted(batch.findings, key=lambda finding: not finding.breach)[: 2 * MOST_ROWS]
         rows = [(_title(each), *_figures(each), _verdict(each)) for each in findings]
@@ -58,8 +66,8 @@ def headline(result: MonitorResult) -> str:
 
 def describe(finding: Finding) -> str:
     expected, found = _figures(finding)
-    if finding.topic == "drift":
-        return f"{_title(finding)}: {found} of rows have moved."
+    if finding.topic == "savings":
+        return f"{_title(finding)}: {found}, where that would have cost {expected}."
     return f"{_title(finding)}: {found}" + (f", where {expected} was expected." if expected else ".")
 
 
@@ -86,12 +94,26 @@ def _size(batch: BatchResult) -> str:
 
 
 def _title(finding: Finding) -> str:
-    return TITLES[finding.topic].format(f'"{finding.subject}"')
+    subject = (
+        f'"{finding.subject}"' if finding.subject or finding.topic != "drift" else "all features together"
+    )
+    pooled = f", over {finding.batches:,} batches" if finding.batches > 1 else ""
+    return TITLES[finding.topic].format(subject) + pooled
 
 
 def _figures(finding: Finding) -> tuple[str, str]:
-    spell = words.money if finding.topic.endswith("cost") else words.percent
+    if finding.topic == "drift":
+        return "", _drift(finding)
+    spell = words.money if finding.topic.endswith(("cost", "savings")) else words.percent
     return "" if finding.expected is None else spell(finding.expected), spell(finding.found)
+
+
+def _drift(finding: Finding) -> str:
+    moved = f"{'' if finding.subject else 'at least '}{words.percent(finding.found)} of rows have moved"
+    if finding.decisions_changed is None:
+        return moved
+    stake = f" and puts {words.money(finding.at_stake)} at stake" if finding.at_stake else ""
+    return f"{moved}, which changes {words.percent(finding.decisions_changed)} of decisions{stake}"
 
 
 def _verdict(finding: Finding) -> str:
@@ -102,17 +124,20 @@ def _verdict(finding: Finding) -> str:
 
 def _labels(labels: Labelled) -> list[str]:
     young = f", {labels.young:,} too young to judge" if labels.young else ""
+    hidden = f"{labels.hidden:,} hidden by their action, " if labels.hidden else ""
     lines = [
-        f"Labels: {labels.matched:,} matched, {labels.missing:,} missing, {labels.repeated:,} repeated "
-        f"({labels.conflicting:,} in conflict), {labels.unknown:,} of an unknown class{young}."
+        f"Labels: {labels.matched:,} matched, {labels.missing:,} missing, {hidden}"
+        f"{labels.repeated:,} repeated ({labels.conflicting:,} in conflict), "
+        f"{labels.unknown:,} of an unknown class{young}."
     ]
     if money := labels.money:
         expected = "" if money.expected is None else f", where {words.money(money.expected)} was expected"
         savings = "" if money.savings is None else f": savings of {words.percent(money.savings)}"
-        lines.append(
-            f"{words.count(money.rows, 'labelled row')} cost {words.money(money.realised)}{expected}. Always "
-            f'choosing "{money.constant_action}" would have cost {words.money(money.constant_cost)}{savings}.'
+        cost = f"{words.count(money.rows, 'labelled row')} cost {words.money(money.realised)}{expected}."
+        rival = (
+            f'Always choosing "{money.constant_action}" would have cost {words.money(money.constant_cost)}'
         )
+        lines.append(cost if labels.hidden else f"{cost} {rival}{savings}.")
     return lines
 
 

@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+from lender import CONFIG, loans
+
+from leastcost.errors import DataError
+from leastcost.report import monitoring
+
+HIDDEN = {"costs": {name: CONFIG["costs"][name] for name in ("approve", "decline")}, "reveals": ["approve"]}
+EXPLORING = HIDDEN | {"explore": "5%"}
+LABELS = ["loan_id", "defaulted"]
+
+
+def decide(watcher, frame, keys, name="day"):
+    """The rows beside their decisions and what each action truly cost."""
+    watcher.configure(**keys)
+    rows = frame.merge(watcher.decide(frame, name))
+    bad = rows["defaulted"] == "yes"
+    rows = rows.assign(approve=0.75 * rows["amount"] * bad, decline=0.2 * rows["amount"] * ~bad)
+    rows["seen"] = rows["decision"].isin(keys["reveals"])
+    return rows.assign(paid=rows["approve"].where(rows["seen"], rows["decline"]))
+
+
+@pytest.fixture
+def lender(untrained):
+    untrained.train(loans(4000, seed=0), **HIDDEN)
+    return untrained
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_hidden_rows_are_not_missing_and_no_savings_are_claimed_on_them(lender, listed):
+    rows = decide(lender, loans(4000), HIDDEN)
+    labels = rows.assign(defaulted=rows["defaulted"].where(rows["seen"]))[LABELS]
+    result = lender.monitor(labels=labels if listed else labels.dropna(), **HIDDEN)
+    (batch,), seen = result.batches, rows["seen"].sum()
+    assert (batch.labels.matched, batch.labels.hidden, batch.labels.missing) == (seen, 4000 - seen, 0)
+    assert not batch.warnings and not batch.breaches
+    assert (result.estimate.rows, result.estimate.no_chance, result.savings) == (seen, 4000 - seen, 0)
+    assert result.realised_cost == pytest.approx(rows["paid"][rows["seen"]].sum())
+    first, second = monitoring.summary(result)[:2]
+    assert first.startswith(f"On {seen:,} labelled rows") and "cannot be seen" in first
+    assert second.startswith(f"{4000 - seen:,} more rows had no chance of a label")
+
+
+def test_a_loss_on_the_revealed_rows_alone_is_no_breach(untrained):
+    """No reviewed loan defaults, so approving those would have been cheaper. The declined all would have."""
+    keys = {"reveals": ["approve", "review"], "monitor": {"cost_change": 100, "share_change": 1e6}}
+    untrained.train(loans(4000, seed=0))
+    rows = decide(untrained, loans(6000), keys)
+    result = untrained.monitor(labels=rows[rows["seen"]].assign(defaulted="no")[LABELS], **keys)
+    assert result.money.saved_interval[1] < 0
+    assert "savings" not in [finding.topic for finding in result.batches[0].breaches]
+
+
+def test_approved_rows_that_cost_more_than_declining_them_are_a_real_loss(lender):
+    rows = decide(lender, loans(4000), HIDDEN)
+    worse = rows.assign(defaulted=rows["defaulted"].mask(rows.index % 3 == 0, "yes"))
+    (batch,) = lender.monitor(labels=worse[rows["seen"]][LABELS], **HIDDEN).batches
+    assert (batch.breaches[0].topic, batch.breaches[0].subject) == ("savings", "decline")
+
+
+def test_the_estimate_covers_the_truth_though_the_model_is_wrong_about_the_declined(lender):
+    covered, errors = [], []
+    for seed in range(1, 31):
+        frame = loans(3000, seed, first_id=seed * 10_000)
+        frame.loc[(frame["debt"] > 0.7) & (frame.index % 3 == 0), "defaulted"] = "no"
+        rows = decide(lender, frame, EXPLORING, str(seed))
+        estimate = lender.monitor(f"out/{seed}", rows[rows["seen"]][LABELS], **EXPLORING).estimate
+        truth = rows.loc[rows["propensity"] > 0, ["paid", estimate.constant_action]].sum()
+        assert (estimate.rows, estimate.no_chance) == tuple(
+            (rows["propensity"] == 0).value_counts().reindex([False, True], fill_value=0)
+        )
+        (low, high), (least, most) = estimate.cost_interval, estimate.savings_interval
+        covered.append([low < truth["paid"] < high, least < 1 - truth["paid"] / truth.iloc[1] < most])
+        errors.append(estimate.cost / truth["paid"] - 1)
+    assert (np.mean(covered, axis=0) >= 0.9).all()
+    assert abs(np.mean(errors)) < 0.02
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_propensities_come_from_the_labels_whether_or_not_they_list_hidden_rows(lender, listed):
+    rows = decide(lender, loans(20_000), HIDDEN)
+    chance = np.where(rows["seen"], 1, 0.25)
+    seen = np.random.default_rng(0).random(len(rows)) < chance
+    labels = rows.assign(chance=chance, defaulted=rows["defaulted"].where(seen))[[*LABELS, "chance"]]
+    keys = HIDDEN | {"data": CONFIG["data"] | {"propensity": "chance"}}
+    result = lender.monitor(labels=labels if listed else labels[seen], **keys)
+    assert result.estimate.cost == pytest.approx(rows["paid"].sum(), rel=0.03)
+    assert result.estimate.constant_cost == pytest.approx(rows["decline"].sum(), rel=0.03)
+    assert result.estimate.rows == pytest.approx(20_000, abs=0 if listed else 400)
+    assert result.estimate.rows + result.estimate.no_chance == 20_000
+    assert not result.breached and not result.batches[0].warnings
+    with pytest.raises(DataError, match="no chance from 0 to 1"):
+        lender.monitor(labels=labels.assign(chance=25), **keys)
+
+
+def test_hidden_rows_count_only_as_far_as_the_labels_have_come(lender):
+    rows = decide(lender, loans(8000), EXPLORING)
+    assert lender.monitor(labels=loans(5, first_id=0), **EXPLORING).estimate is None
+    half = rows[:4000]
+    estimate = lender.monitor(labels=half[half["seen"]][LABELS], **EXPLORING).estimate
+    assert estimate.rows + estimate.no_chance == pytest.approx(4000, rel=0.03)
+    assert estimate.cost_interval[0] < half["paid"][half["propensity"] > 0].sum() < estimate.cost_interval[1]
+
+
+def test_immature_rows_are_left_out_whether_labelled_or_not(lender):
+    keys = EXPLORING | {"data": CONFIG["data"] | {"time": "day", "maturity": 1000}}
+    rows = decide(lender, loans(3000).assign(day=np.arange(3000)), keys)
+    estimate = lender.monitor(labels=rows[rows["seen"]][LABELS], **keys).estimate
+    assert estimate.rows + estimate.no_chance == 2000
+
+
+def test_exploring_is_no_change_of_actions_or_expected_cost(lender):
+    keys = HIDDEN | {"explore": "30%"}
+    rows = decide(lender, loans(6000), keys)
+    (batch,) = lender.monitor(**keys).batches
+    declined = (~rows["seen"]).mean()
+    assert declined + rows["explored"].mean() > 1.5 * declined
+    assert not batch.breaches
+
+
+def test_a_reference_with_unlabelled_rows_describes_them_all(untrained, shared_data):
+    sales = pd.read_parquet(shared_data / "extra" / "sales_fraud.parquet").sample(frac=1, random_state=0)
+    inspected = sales["Insp"].astype(str).map({"ok": "no", "fraud": "yes"})
+    sales = sales.drop(columns="Insp").assign(loan_id=np.arange(len(sales)), defaulted=inspected)
+    keys = {"costs": {"inspect": {"no": 1, "yes": 1}, "pass": {"no": 0, "yes": 10}}, "learner": "boosting"}
+    untrained.train(sales[:80_000], **keys)
+    reference = untrained.scorer().reference
+    assert reference.labelled == pytest.approx(sales["defaulted"][:80_000].notna().mean())
+    batch = untrained.examine(sales[-20_000:], sales[-20_000:][LABELS], **keys)
+    assert not batch.breaches
+    assert not {"true_share", "estimated_share"} & {finding.topic for finding in batch.findings}
