@@ -1,29 +1,35 @@
-"""How often monitoring alarms on batches with no shift, and on batches whose rare class has doubled.
+"""How often monitoring alarms: with no shift, with a doubled rare class, and on the seasons' real batches.
 
-    uv run python benchmarks/alarms.py
+    uv run python benchmarks/alarms.py [drawn] [runs] [seasons]
 
-Each model is trained by the train flow on half of a data set. Batches are drawn with replacement from the
-other half, scored, and monitored without labels and then with them. The table goes to docs/monitoring.md.
+Each model is trained by the train flow. Batches are scored, and monitored without labels and then with them.
+The tables go to docs/monitoring.md.
 """
 
 import json
+import sys
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from measuring import workplace
+from seasons import write_config
 from sklearn.model_selection import train_test_split
-from suite import publish, tasks
+from suite import Task, publish, tasks
 
 from leastcost.config import Config, load_config
 from leastcost.data.location import Location
 from leastcost.data.source import Source
-from leastcost.monitoring.watch import Watch
+from leastcost.monitoring.result import MonitorResult
+from leastcost.monitoring.watch import Watch, watching
 from leastcost.scoring.batch import score_batch
 from leastcost.scoring.scorer import Scorer
 
 UNSHIFTED, DOUBLED = 100, 20
+RUNS, RUN_BATCHES, RUN_ROWS = 20, 50, 100
+# A real loss: savings below nothing, or this far below the holdout's.
+SHORTFALL = 0.05
 # Data set, `decide`, rows in a batch.
 TRIALS = [
     ("kdd2004", "minimum_cost", 10_000),
@@ -81,15 +87,19 @@ def watch_batches(
     return without, with_labels, estimates
 
 
-def measure(folder: Path, name: str, decide: str, rows: int) -> list[object]:
+def halves(name: str) -> tuple[Task, pd.DataFrame, pd.DataFrame, object, np.ndarray]:
+    """The task, its training rows, the pool, the rare class, and chances by which that class doubles."""
     task = tasks("suite")[name]
     frame, label = task.frame, task.spec["label"]
     training, pool = train_test_split(frame, test_size=0.5, stratify=frame[label], random_state=0)
     rare = pool[label].value_counts().idxmin()
     is_rare = (pool[label] == rare).to_numpy()
-    share = is_rare.mean()
-    doubling = np.where(is_rare, 2, (1 - 2 * share) / (1 - share))
-    config = trained(folder, task.spec, decide, training)
+    return task, training, pool, rare, np.where(is_rare, 2, (1 - 2 * is_rare.mean()) / (1 - is_rare.mean()))
+
+
+def measure(folder: Path, name: str, decide: str, rows: int) -> list[object]:
+    task, training, pool, rare, doubling = halves(name)
+    config, share = trained(folder, task.spec, decide, training), np.mean(doubling == 2)
     *false_alarms, _ = watch_batches(folder, config, pool, np.ones(len(pool)), rows, UNSHIFTED)
     *caught, estimates = watch_batches(folder, config, pool, doubling, rows, DOUBLED)
     estimate = f"{estimates[str(rare)]:.2%}, truly {2 * share:.2%}"
@@ -97,7 +107,83 @@ def measure(folder: Path, name: str, decide: str, rows: int) -> list[object]:
     return [name, probabilities, f"{share:.2%}", f"{rows:,}", *false_alarms, *caught, estimate]
 
 
+def drawn(scratch: Path) -> pd.DataFrame:
+    lines = [measure(scratch / str(number), *trial) for number, trial in enumerate(TRIALS)]
+    return pd.DataFrame(lines, columns=HEADER).set_index(HEADER[0])
+
+
+def runs(scratch: Path) -> pd.DataFrame:
+    """Runs of many small batches."""
+    task, training, pool, _, doubling = halves("give_me_some_credit")
+    config = trained(folder := scratch / "runs", task.spec, "minimum_cost", training)
+    scorer, random, lines = Scorer.find(config), np.random.default_rng(0), {}
+    for shift, chances, count in [("none", np.ones(len(pool)), RUNS), ("rare class doubled", doubling, 5)]:
+        line = Counter(runs=count)
+        for run in range(count):
+            input, output = folder / f"in-{shift}-{run}", folder / f"out-{shift}-{run}"
+            rows = pool.iloc[random.choice(len(pool), RUN_BATCHES * RUN_ROWS, p=chances / chances.sum())]
+            input.mkdir()
+            for number, batch in rows.assign(row=np.arange(len(rows))).groupby(
+                np.arange(len(rows)) // RUN_ROWS
+            ):
+                batch.to_parquet(file := input / f"{number}.parquet", index=False)
+                score_batch(scorer, Source.open(file), Location.of(output / str(number)))
+            line["with a breach"] += Watch(config, str(output)).examine().breached
+            line["with labels"] += Watch(config, str(output), str(input)).examine().breached
+        lines[shift] = line
+    return pd.DataFrame(lines.values(), pd.Index(lines, name="shift"))
+
+
+def monitored(config: Config, output: Path, labels: str = "") -> MonitorResult:
+    with watching(config, str(output), labels) as watch:
+        result = watch.examine()
+        watch.remember()
+    return result
+
+
+def replay(task: Task, folder: Path) -> pd.DataFrame:
+    """A line for each period that the first model decides. Its loss is counted apart from the monitor."""
+    from leastcost.flows import train
+
+    path, lines = write_config(task, folder, "boosting"), []
+    (_, history), *periods = task.frame.groupby("period")
+    history.to_parquet(folder / "rows.parquet")
+    train(str(path))
+    scorer = Scorer.find(config := load_config(path))
+    (folder / "in").mkdir()
+    for period, rows in periods:
+        rows.to_parquet(input := folder / "in" / f"{period}.parquet", index=False)
+        score_batch(scorer, Source.open(input), Location.of(output := folder / "out" / str(period)))
+        early, late = (monitored(config, output.parent, labels) for labels in ("", str(input.parent)))
+        topics = {finding.topic for batch in late.batches for finding in batch.breaches}
+        savings = task.savings(rows, pd.read_parquet(output)["decision"])
+        lines.append(
+            {
+                "loss": savings < max(scorer.version.manifest.savings - SHORTFALL, 0),
+                "without labels": early.breached,
+                "with labels": early.breached or late.breached,
+                "in money": bool(topics & {"savings", "realised_cost"}),
+            }
+        )
+        print(task.name, period, f"{savings:.3f} {scorer.version.manifest.savings:.3f}", *sorted(topics))
+    return pd.DataFrame(lines)
+
+
+def seasons(scratch: Path) -> pd.DataFrame:
+    found = {name: replay(task, scratch / name) for name, task in tasks("seasons").items()}
+    lines = {
+        name: {"batches": len(periods), "with a real loss": periods["loss"].sum()}
+        | {
+            f"breaches {kind}": f"{breached.sum()} ({(breached & periods['loss']).sum()})"
+            for kind, breached in periods.drop(columns="loss").items()
+        }
+        for name, periods in (found | {"all": pd.concat(found.values(), ignore_index=True)}).items()
+    }
+    return pd.DataFrame(lines.values(), pd.Index(lines, name="task"))
+
+
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (drawn, runs, seasons)}
     with workplace() as scratch:
-        lines = [measure(scratch / str(number), *trial) for number, trial in enumerate(TRIALS)]
-    publish("monitoring.md", "alarms", pd.DataFrame(lines, columns=HEADER).set_index(HEADER[0]))
+        for name in sys.argv[1:] or parts:
+            publish("monitoring.md", name, parts[name](scratch))

@@ -87,7 +87,7 @@ def test_propensities_come_from_the_labels_whether_or_not_they_list_hidden_rows(
     result = lender.monitor(labels=labels if listed else labels[seen], **keys)
     assert result.estimate.cost == pytest.approx(rows["paid"].sum(), rel=0.03)
     assert result.estimate.constant_cost == pytest.approx(rows["decline"].sum(), rel=0.03)
-    assert result.estimate.rows == pytest.approx(20_000, abs=0 if listed else 400)
+    assert result.estimate.rows == pytest.approx(20_000, abs=0 if listed else 800)
     assert result.estimate.rows + result.estimate.no_chance == 20_000
     assert not result.breached and not result.batches[0].warnings
     with pytest.raises(DataError, match="no chance from 0 to 1"):

@@ -22,12 +22,16 @@ LOSS = (f"{POOLED}savings", "")
 
 @dataclass
 class Look:
-    """This run's look at one batch. `outcomes` are what today's labels show, where they are news."""
+    """This run's look at one batch. `outcomes` are what today's labels show, where they are news.
+
+    A `quiet` look only brings the record up to date.
+    """
 
     entry: Entry
     batch: DecidedBatch
     outcomes: Outcomes | None
     warnings: list[str]
+    quiet: bool
     findings: list[Finding] = field(default_factory=list)
 
     def examine(self, limits: MonitorConfig, level: float) -> None:
@@ -68,30 +72,21 @@ class Look:
         )
 
     def _keep(self, **fields: object) -> None:
+        """An earlier breach stays on record unless this look could have found it again."""
         shown = [each for each in self.findings if each.breach or each.decisions_changed is not None]
-        if self.outcomes is None:
-            shown += [
-                each
-                for each in self.entry.record.breaches
-                if each.topic in NEEDING_LABELS and each not in shown
-            ]
+        for earlier in self.entry.record.breaches:
+            retested = self.outcomes is not None if earlier.topic in NEEDING_LABELS else earlier.batches == 1
+            shown += [] if retested or earlier in shown else [earlier]
         self.entry.record = self.entry.record.model_copy(update={**fields, "shown": shown})
 
 
 def examine(looks: Sequence[Look], entries: Sequence[Entry], limits: MonitorConfig) -> list[BatchResult]:
     """Brings the records of the `looks` up to date. `entries` are all the batches that are being watched."""
     level = limits.false_alarms / (2 if len(entries) > 1 else 1)
-    news = {
-        labelled: {
-            look.entry.file.name
-            for look in looks
-            if (look.outcomes is not None if labelled else look.entry.record.decided is None)
-        }
-        for labelled in (False, True)
-    }
     for look in looks:
         look.examine(limits, level / len(looks))
-    _add_pooled(looks, entries, news, limits, level)
+    looks = [look for look in looks if not look.quiet]
+    _add_pooled(looks, entries, limits, level)
     recent = [entry.record for entry in entries[-SIZES[-1] :]]
     told = [(each.version, key) for each in recent for key in each.announced if key[0].startswith(POOLED)]
     # A loss over all batches outlasts the version that made it.
@@ -104,13 +99,14 @@ def examine(looks: Sequence[Look], entries: Sequence[Entry], limits: MonitorConf
 def _add_pooled(
     looks: Sequence[Look],
     entries: Sequence[Entry],
-    news: dict[bool, set[str]],
     limits: MonitorConfig,
     level: float,
 ) -> None:
     """Only breaches are added, and of those only what no single batch of this run has shown."""
     by_name = {look.entry.file.name: look for look in looks}
-    pools = [pool for labelled, fresh in news.items() for pool in find_pools(entries, fresh, labelled)]
+    new = {name for name, look in by_name.items() if not look.entry.known}
+    labelled = {name for name, look in by_name.items() if look.outcomes}
+    pools = [*find_pools(entries, new, labelled=False), *find_pools(entries, labelled, labelled=True)]
     hosts = [look for look in looks if look.outcomes and look.outcomes.paid.rows]
     loss = Ledger.of(entries).loss if hosts else []
     level /= max(len(pools) + len(loss), 1)

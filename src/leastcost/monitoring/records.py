@@ -40,15 +40,10 @@ class MonitoringRecord(BaseModel, frozen=True):
 
     def is_due(self, stamp: str | None, maturity: Maturity | None) -> bool:
         """Whether the labels with this stamp could show what the last look did not. Any may be corrected."""
-        if self.decided is None:
-            return True
-        if (
-            stamp
-            and self.oldest_young is not None
-            and (not maturity or maturity.has_reached(self.oldest_young))
-        ):
-            return True
-        return stamp not in (None, self.labels)
+        if self.decided is None or stamp is None:
+            return self.decided is None
+        matured = self.oldest_young is not None and (not maturity or maturity.has_reached(self.oldest_young))
+        return matured or stamp != self.labels or self.outcomes is None
 
     @property
     def breaches(self) -> list[Finding]:

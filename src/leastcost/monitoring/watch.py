@@ -46,13 +46,6 @@ class Watch:
         if labels and maturity is None and self.config.monitored_maturity()[1]:
             warnings.append(f"Labels are judged whatever their age: no input has {self.config.data.time!r}.")
         due = [entry for entry in entries if self._is_named(entry) or entry.record.is_due(stamp, maturity)]
-        # A record of format 1 lacks the sums. Reading them is no news, unless the labels are.
-        known = {
-            str(entry.output)
-            for entry in due
-            if entry.known and not entry.record.decided and stamp in (None, entry.record.labels)
-            if not self._is_named(entry)
-        }
         opened = list(self._open(due, warnings))
         joins = [
             Join(batch, labels, self.config, maturity, inputs) if labels and batch.record.id_column else None
@@ -61,7 +54,6 @@ class Watch:
         join_all([join for join in joins if join], self.config.memory)
         looks = [self._look(*pair, join, stamp) for pair, join in zip(opened, joins, strict=True)]
         results = examine([look for look in looks if look], entries, self.config.monitor)
-        results = [result for result in results if result.alarm or result.decisions not in known]
         self._changed, self.ledger = [entry for entry, _ in opened], Ledger.of(entries)
         return MonitorResult(
             name=self.config.name,
@@ -103,10 +95,12 @@ class Watch:
             )
         if earlier.decided and not named and not (join and _is_news(join.outcomes, earlier.outcomes)):
             return None
+        # A record of format 1 lacks the sums. Reading them is no news, unless the labels are.
+        quiet = entry.known and not (earlier.decided or named) and stamp in (None, earlier.labels)
         if join:
-            return Look(entry, batch, join.outcomes, join.warnings())
+            return Look(entry, batch, join.outcomes, join.warnings(), quiet)
         no_id = ["The batch was decided without `data.id`, so no label can be joined to it."]
-        return Look(entry, batch, None, no_id if stamp else [])
+        return Look(entry, batch, None, no_id if stamp else [], quiet)
 
     def _stamp(self, labels: Labels | None) -> str | None:
         """Of the label files, and of the keys that say how they are read."""
