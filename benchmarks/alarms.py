@@ -165,7 +165,6 @@ def replay(task: Task, folder: Path) -> pd.DataFrame:
                 "in money": bool(topics & {"savings", "realised_cost"}),
             }
         )
-        print(task.name, period, f"{savings:.3f} {scorer.version.manifest.savings:.3f}", *sorted(topics))
     return pd.DataFrame(lines)
 
 

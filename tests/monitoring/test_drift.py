@@ -127,6 +127,7 @@ def test_nulls_that_become_a_new_value_are_a_breach_though_they_score_alike(untr
     assert not truly_changed(untrained, rows(3000, 1, None), rows(3000, 1, "app")).any()
     assert drifted(batch) == ["channel"]
     assert drift(batch)["channel"].found == pytest.approx(1 / 3, abs=0.01)
+    assert drift(batch)["channel"].unseen == (None if format == 1 else pytest.approx(1 / 3))
 
 
 def as_format_1(watcher, monkeypatch):

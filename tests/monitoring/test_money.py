@@ -122,7 +122,7 @@ def test_the_page_has_the_money_then_the_trend_the_breaches_and_every_batch(untr
         untrained.decide(frame.rename(columns=renamed), name)
         result = untrained.monitor(labels=pd.concat(frames))
     page = monitoring_page.render(result, untrained.ledger)
-    parts = [f"{result.realised_cost:,.0f}", 'id="trend"', 'id="breaches"', 'id="drift"', "1: calm"]
+    parts = [f"{result.realised_cost:,.0f}", 'id="trend"', 'id="breaches"', 'id="drift"', "1 (calm)"]
     assert [page.index(part) for part in parts] == sorted(page.index(part) for part in parts)
     assert "&lt;b&gt;debt" in page and "<b>debt" not in page and "<i>stormy" not in page
     assert page == monitoring_page.render(untrained.monitor(), untrained.ledger)

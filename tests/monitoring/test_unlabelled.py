@@ -39,6 +39,12 @@ def test_a_doubled_class_is_estimated_without_labels(untrained, strategy):
     assert ("estimated_share", "yes") in breaches(batch)
 
 
+def test_class_shares_are_not_judged_where_a_feature_has_moved_further_than_they_could_move_it(watcher):
+    batch = watcher.examine(loans(6000).assign(debt=lambda frame: 3 * frame["debt"]))
+    assert ("drift", "debt") in breaches(batch)
+    assert {finding.chance for finding in batch.findings if finding.topic == "estimated_share"} == {None}
+
+
 def test_weights_restore_the_true_class_shares(watcher):
     model, frame = watcher.scorer().decider.model, with_defaults(0.5, 400)
     y, costs = (frame["defaulted"] == "yes").to_numpy().astype(int), model.costs.array(frame)

@@ -65,9 +65,11 @@ def feature_drift(
         counts = np.array(profile.counts[at])
         shift = Shift(np.array(feature.shares), counts / profile.rows, (reference.rows, profile.rows))
         chance = shift.chance()
+        findings[at] = _finding(feature.name, shift.moved(), chance, False)
+        usual = max(shift.before[UNSEEN], feature.usually_unseen)
         # The model can say nothing of a value that it has never met, so no trial would show the harm.
-        new = shift.after[UNSEEN] - max(shift.before[UNSEEN], feature.usually_unseen)
-        findings[at] = _finding(feature.name, shift.moved(), chance, feature.category and new > limits.drift)
+        if feature.category and (unseen := float(shift.after[UNSEEN])) - usual > limits.drift:
+            findings[at] = findings[at].model_copy(update={"material": True, "unseen": unseen})
         if chance < level / len(watched):
             differing[at] = Target(shift, np.divide(profile.sums[at], np.maximum(counts, 1)))
             findings[at] = tried(findings[at], {at: differing[at]})

@@ -16,8 +16,8 @@ from leastcost.monitoring.shifts import Shift
 from leastcost.reference.bins import encode, outputs_of
 from leastcost.reference.sample import Sample
 
-# A change is set against at most this share of the decisions, and this share of the expected savings.
-YARDSTICK = 1 / 3
+# Changed decisions are set against at most this share of all.
+MOST_EXCEPTIONS = 1 / 3
 FEWEST_CHANGED = 5
 
 
@@ -64,11 +64,11 @@ class Trial:
         rows = np.flatnonzero((after != before) & (before >= 0) & (after >= 0))
         weights = sample.weights[rows]
         changed, cost = float(weights.sum()), None
-        size = _size(changed, min(1 - np.bincount(before + 1, sample.weights).max(), YARDSTICK))
+        size = _size(changed, min(1 - np.bincount(before + 1, sample.weights).max(), MOST_EXCEPTIONS))
         if risks is not None:
             regrets = np.nan_to_num(risks - risks.min(axis=1, keepdims=True))
             cost = float(weights @ regrets[rows, after[rows]])
-            size = max(size, _size(cost, YARDSTICK * (sample.weights @ regrets).min()))
+            size = max(size, _size(cost, (sample.weights @ regrets).min()))
         return Effect(changed=changed, cost=cost, size=size if len(rows) >= FEWEST_CHANGED else 0)
 
     @cached_property

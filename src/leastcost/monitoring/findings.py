@@ -37,8 +37,8 @@ class Look:
     def examine(self, limits: MonitorConfig, level: float) -> None:
         batch, record = self.batch, self.entry.record
         decided, effects = record.decided or Decided.of(batch), dict(record.effects)
-        findings = decided.findings(batch, limits)
-        findings += feature_drift(batch, Observed.read(batch.location), limits, level, effects)
+        drift = feature_drift(batch, Observed.read(batch.location), limits, level, effects)
+        findings = decided.findings(batch, limits, drift)
         self.warnings = decided.warnings(batch) + unknown_ignored(batch, limits) + self.warnings
         if self.outcomes:
             findings += self.outcomes.findings(batch, limits)

@@ -33,8 +33,8 @@ class Pool:
             )
         else:
             observed = sum((Observed.read(entry.output) for entry in self.entries), Observed())
-            findings = sum((each.decided or Decided() for each in records), Decided()).findings(batch, limits)
-            findings += feature_drift(batch, observed, limits, level, {})
+            decided = sum((each.decided or Decided() for each in records), Decided())
+            findings = decided.findings(batch, limits, feature_drift(batch, observed, limits, level, {}))
         return [finding.model_copy(update={"batches": len(records)}) for finding in findings]
 
 

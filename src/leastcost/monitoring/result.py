@@ -22,7 +22,8 @@ class Finding(BaseModel, frozen=True):
     `subject` is an action, a class or a feature, or empty for a cost. `chance` is the p-value of the gap,
     or None where the two figures are shown but cannot fairly be compared. A finding with several `batches`
     is of those pooled. Drift that was tried on the model has the share of `decisions_changed`, and the
-    money `at_stake`: what those changes cost if the new values are wrong.
+    money `at_stake`: what those changes cost if the new values are wrong. `unseen` is the share of
+    rows with a category that training did not meet, where that is material.
     """
 
     topic: Topic
@@ -35,6 +36,7 @@ class Finding(BaseModel, frozen=True):
     batches: int = 1
     decisions_changed: float | None = None
     at_stake: float | None = None
+    unseen: float | None = None
 
 
 class Band(BaseModel, frozen=True):

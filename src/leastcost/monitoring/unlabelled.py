@@ -12,6 +12,9 @@ from leastcost.monitoring.result import Finding
 from leastcost.reference.additive import Additive
 from leastcost.reference.means import Mean, Moments
 
+# The share of rows by which noise may make a feature seem to have moved further than it has.
+LEEWAY = 0.1
+
 
 class Decided(Additive, frozen=True):
     """Sums over decided rows, as if none had been explored. `shares` has the estimable classes."""
@@ -40,8 +43,8 @@ class Decided(Additive, frozen=True):
     def rows(self) -> int:
         return sum(self.actions)
 
-    def findings(self, batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:
-        """`batch` is any that was decided as these rows were."""
+    def findings(self, batch: DecidedBatch, limits: MonitorConfig, drift: list[Finding]) -> list[Finding]:
+        """`batch` is any that was decided as these rows were, and `drift` is theirs."""
         reference = batch.reference
         findings = [
             compare_shares("action_share", name, reference.actions[name], Mean.share(rows, self.rows), limits)
@@ -56,10 +59,11 @@ class Decided(Additive, frozen=True):
         if batch.repriced or batch.record.capacity:
             findings = [unjudged(finding).model_copy(update={"expected": None}) for finding in findings]
         estimates = [(name, share.estimate) for name, share in reference.classes.items() if share.estimate]
-        return findings + [
+        shares = [
             compare_shares("estimated_share", name, estimate, found, limits)
             for (name, estimate), found in zip(estimates, self.shares.means(), strict=False)
         ]
+        return findings + drift + (shares if _classes_explain(drift, shares) else list(map(unjudged, shares)))
 
     def warnings(self, batch: DecidedBatch) -> list[str]:
         if not self.rows:
@@ -74,3 +78,10 @@ class Decided(Additive, frozen=True):
         if unknown and batch.reference.representative:
             warnings.append(f"The share of {listed(unknown)} cannot be estimated without labels.")
         return warnings
+
+
+def _classes_explain(drift: list[Finding], shares: list[Finding]) -> bool:
+    """The estimate assumes that each class looks as it did. Then no feature moves more rows than they do."""
+    gaps = [abs(each.found - (each.expected or 0)) for each in shares]
+    moved = max([sum(gaps) / 2, *gaps])
+    return all(each.found <= moved + LEEWAY for each in drift if each.decisions_changed)

@@ -97,7 +97,7 @@ def names(ledger: Ledger) -> list[str]:
     """Each batch's number in the trend, and its path without the folders that all share."""
     paths = [line.decisions.split("/") for line in ledger.lines]
     shared = sum(1 for _ in takewhile(lambda same: len(set(same)) == 1, zip(*paths, strict=False)))
-    return [f"{number}: {'/'.join(path[shared:] or path[-1:])}" for number, path in enumerate(paths, 1)]
+    return [f"{number} ({'/'.join(path[shared:] or path[-1:])})" for number, path in enumerate(paths, 1)]
 
 
 def saved_by(line: Line) -> float | None:

@@ -85,7 +85,8 @@ def _unshown(result: MonitorResult) -> list[str]:
 def _routine(batch: BatchResult) -> list[Finding]:
     """The figures worth a line even when all is well."""
     topics = ("action_share", "expected_cost", "estimated_share")
-    return [finding for finding in batch.findings if finding.topic in topics and not finding.breach]
+    doubtful = [each for each in batch.findings if each.topic == "estimated_share" and each.chance is None]
+    return [each for each in batch.findings if each.topic in topics and not (each.breach or each in doubtful)]
 
 
 def _size(batch: BatchResult) -> str:
@@ -110,10 +111,11 @@ def _figures(finding: Finding) -> tuple[str, str]:
 
 def _drift(finding: Finding) -> str:
     moved = f"{'' if finding.subject else 'at least '}{words.percent(finding.found)} of rows have moved"
-    if finding.decisions_changed is None:
-        return moved
-    stake = f" and puts {words.money(finding.at_stake)} at stake" if finding.at_stake else ""
-    return f"{moved}, which changes {words.percent(finding.decisions_changed)} of decisions{stake}"
+    if finding.decisions_changed is not None:
+        moved += f", which changes {words.percent(finding.decisions_changed)} of decisions"
+        moved += f" and puts {words.money(finding.at_stake)} at stake" if finding.at_stake else ""
+    unseen = f"; {words.percent(finding.unseen)} of rows have a value that training did not meet"
+    return moved + (unseen if finding.unseen else "")
 
 
 def _verdict(finding: Finding) -> str:
