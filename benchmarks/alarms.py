@@ -1,6 +1,6 @@
 """How often monitoring alarms: with no shift, with a doubled rare class, and on the seasons' real batches.
 
-    uv run python benchmarks/alarms.py [drawn] [runs] [seasons]
+    uv run python benchmarks/alarms.py [drawn] [runs] [seasons] [estimates]
 
 Each model is trained by the train flow. Batches are scored, and monitored without labels and then with them.
 The tables go to docs/monitoring.md.
@@ -9,7 +9,9 @@ The tables go to docs/monitoring.md.
 import json
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 import pandas as pd
@@ -30,6 +32,7 @@ UNSHIFTED, DOUBLED = 100, 20
 RUNS, RUN_BATCHES, RUN_ROWS = 20, 50, 100
 # A real loss: savings below nothing, or this far below the holdout's.
 SHORTFALL = 0.05
+SEEDS = (0, 1)
 # Data set, `decide`, rows in a batch.
 TRIALS = [
     ("kdd2004", "minimum_cost", 10_000),
@@ -141,20 +144,31 @@ def monitored(config: Config, output: Path, labels: str = "") -> MonitorResult:
     return result
 
 
-def replay(task: Task, folder: Path) -> pd.DataFrame:
-    """A line for each period that the first model decides. Its loss is counted apart from the monitor."""
+def decided_periods(task: Task, folder: Path, **keys: object) -> Iterator[tuple[Scorer, pd.DataFrame, Path]]:
+    """The model of period 0 decides each later period, under these further keys. Gives its rows and output."""
     from leastcost.flows import train
 
-    path, lines = write_config(task, folder, "boosting"), []
+    path = write_config(task, folder, "boosting")
     (_, history), *periods = task.frame.groupby("period")
-    history.to_parquet(folder / "rows.parquet")
-    train(str(path))
-    scorer = Scorer.find(config := load_config(path))
-    (folder / "in").mkdir()
+    if not (folder / "store").exists():
+        history.to_parquet(folder / "rows.parquet")
+        train(str(path))
+    path.write_text(json.dumps(json.loads(path.read_text()) | keys))
+    scorer, run = Scorer.find(load_config(path)), Path(mkdtemp(dir=folder))
+    (run / "in").mkdir()
     for period, rows in periods:
-        rows.to_parquet(input := folder / "in" / f"{period}.parquet", index=False)
-        score_batch(scorer, Source.open(input), Location.of(output := folder / "out" / str(period)))
-        early, late = (monitored(config, output.parent, labels) for labels in ("", str(input.parent)))
+        rows.to_parquet(input := run / "in" / f"{period}.parquet", index=False)
+        score_batch(scorer, Source.open(input), Location.of(output := run / "out" / str(period)))
+        yield scorer, rows, output
+
+
+def replay(task: Task, folder: Path) -> pd.DataFrame:
+    """A line for each period. Its loss is counted apart from the monitor."""
+    lines = []
+    for scorer, rows, output in decided_periods(task, folder):
+        early, late = (
+            monitored(scorer.config, output.parent, labels) for labels in ("", str(output.parents[1] / "in"))
+        )
         topics = {finding.topic for batch in late.batches for finding in batch.breaches}
         savings = task.savings(rows, pd.read_parquet(output)["decision"])
         lines.append(
@@ -181,8 +195,40 @@ def seasons(scratch: Path) -> pd.DataFrame:
     return pd.DataFrame(lines.values(), pd.Index(lines, name="task"))
 
 
+def covers(task: Task, folder: Path, seed: int) -> Iterator[dict[str, float]]:
+    """For each period with hidden labels, whether the intervals hold the truth of the rows they speak for."""
+    action = task.spec["reveals"]
+    for scorer, rows, output in decided_periods(task, folder, reveals=action, explore="1%", seed=seed):
+        decided = pd.read_parquet(output)
+        seen, possible = (decided["decision"] == action).to_numpy(), (decided["propensity"] > 0).to_numpy()
+        rows[seen][["row_id", task.spec["label"]]].to_parquet(labels := folder / "labels.parquet")
+        if estimate := Watch(scorer.config, str(output), str(labels)).examine().estimate:
+            each = np.flatnonzero(possible)
+            truth = pd.DataFrame(task.costs(rows)[each, :, task.codes(rows)[each]], columns=task.actions)
+            cost = truth.to_numpy()[
+                np.arange(len(each)), task.actions.searchsorted(decided["decision"][each])
+            ].sum()
+            savings = 1 - cost / truth[estimate.constant_action].sum()
+            yield {
+                "cost covered": estimate.cost_interval[0] <= cost <= estimate.cost_interval[1],
+                "savings covered": estimate.savings_interval[0] <= savings <= estimate.savings_interval[1],
+                "rows with no chance": 1 - possible.mean(),
+            }
+
+
+def estimates(scratch: Path) -> pd.DataFrame:
+    lines = pd.DataFrame(
+        {"task": name, **line}
+        for name, task in tasks("seasons").items()
+        for seed in SEEDS
+        for line in covers(task, scratch / name, seed)
+    )
+    groups = pd.concat([lines, lines.assign(task="all")]).groupby("task", sort=False)
+    return pd.concat([groups.size().rename("batches"), groups.mean().map("{:.0%}".format)], axis=1)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (drawn, runs, seasons)}
+    parts = {part.__name__: part for part in (drawn, runs, seasons, estimates)}
     with workplace() as scratch:
         for name in sys.argv[1:] or parts:
             publish("monitoring.md", name, parts[name](scratch))

@@ -103,6 +103,14 @@ def test_hidden_rows_count_only_as_far_as_the_labels_have_come(lender):
     assert estimate.cost_interval[0] < half["paid"][half["propensity"] > 0].sum() < estimate.cost_interval[1]
 
 
+def test_a_model_without_probabilities_claims_nothing_on_hidden_rows(untrained):
+    keys = HIDDEN | {"strategy": "metacost"}
+    untrained.train(loans(4000, seed=0), **keys)
+    rows = decide(untrained, loans(3000), keys)
+    result = untrained.monitor(labels=rows[rows["seen"]][LABELS], **keys)
+    assert (result.estimate.no_chance, result.savings, result.breached) == ((~rows["seen"]).sum(), 0, False)
+
+
 def test_immature_rows_are_left_out_whether_labelled_or_not(lender):
     keys = EXPLORING | {"data": CONFIG["data"] | {"time": "day", "maturity": 1000}}
     rows = decide(lender, loans(3000).assign(day=np.arange(3000)), keys)

@@ -50,6 +50,15 @@ def test_the_money_is_of_all_batches_also_those_of_earlier_runs(watcher):
     assert watcher.monitor("out/2", frames[1]).money.rows == 500
 
 
+def test_each_batch_is_priced_by_the_constants_that_it_was_decided_under(watcher):
+    frames, costs = [week(1), week(2)], []
+    for frame, share in zip(frames, (0.75, 0.3), strict=True):
+        watcher.configure(constants={"loss_share": share})
+        paid = paid_by_hand(frame, decided := watcher.decide(frame, str(share)))["ours"]
+        costs.append(np.where(decided["decision"] == "approve", paid * share / 0.75, paid).sum())
+    assert watcher.monitor(labels=pd.concat(frames)).realised_cost == pytest.approx(sum(costs))
+
+
 def test_an_overwritten_or_copied_output_is_counted_once(watcher):
     watcher.decide(week(1))
     watcher.monitor(labels=week(1))

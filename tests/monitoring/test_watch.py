@@ -68,6 +68,13 @@ def test_corrected_labels_reopen_a_batch_that_had_them_all(watcher):
     assert not any(line.findings for line in watcher.ledger.lines)
 
 
+def test_labels_that_are_spoiled_later_are_not_taken_for_archived(watcher):
+    watcher.decide(frame := loans(200))
+    watcher.monitor(labels=frame)
+    result = watcher.monitor(labels=frame.assign(defaulted=frame["defaulted"].str.upper()))
+    assert (result.batches[0].labels.unknown, result.money) == (200, None)
+
+
 def test_a_moved_project_announces_nothing_again_and_still_finds_its_inputs(watcher, tmp_path_factory):
     labels = drifted()[["loan_id", "defaulted"]]
     watcher.decide(drifted())

@@ -11,7 +11,7 @@ from leastcost.costs.names import near_misses
 from leastcost.data.lookup import IdSlice, Lookup
 from leastcost.data.schema import kind_of
 from leastcost.data.source import Source, to_frame
-from leastcost.errors import DataError, listed
+from leastcost.errors import ConfigError, DataError, listed
 from leastcost.monitoring.batch import DecidedBatch, DecidedRows
 from leastcost.monitoring.labelled import Joined, Outcomes
 from leastcost.monitoring.labels import Labels
@@ -25,9 +25,12 @@ class Join:
         self, batch: DecidedBatch, labels: Labels, config: Config, maturity: Maturity | None, inputs: Inputs
     ):
         self._batch, self._labels, self._maturity, self._inputs = batch, labels, maturity, inputs
-        actions = batch.costs.actions
-        exploration = config.exploration(actions) if set(config.reveals or ()) <= set(actions) else None
-        self._reveals = exploration.reveals if exploration else range(len(actions))
+        self._warnings: list[str] = []
+        try:
+            exploration = config.exploration(batch.costs.actions)
+        except ConfigError as error:
+            exploration, self._warnings = None, [f"No label of this batch counts as hidden. {error}"]
+        self._reveals = exploration.reveals if exploration else range(len(batch.costs.actions))
         self._untimed = 0
         self._cost_warnings: list[str] = []
         self.outcomes = Outcomes()
@@ -148,7 +151,11 @@ class Join:
         return source, batch.job["id column"]
 
     def warnings(self) -> list[str]:
-        counts, classes, warnings = self.outcomes.counts, self._batch.costs.classes, list(self._cost_warnings)
+        counts, classes, warnings = (
+            self.outcomes.counts,
+            self._batch.costs.classes,
+            self._warnings + self._cost_warnings,
+        )
         if counts.get("unknown"):
             strangers = sorted(set(self._labels.names) - set(classes))
             warnings.append(

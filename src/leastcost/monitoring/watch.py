@@ -125,11 +125,8 @@ def _is_news(now: Outcomes, before: Outcomes | None) -> bool:
     """Where most of a batch's labels or costs are gone, they were archived and not corrected."""
     if before is None:
         return True
-    return (
-        now != before
-        and 2 * now.labels_found >= before.labels_found
-        and 2 * now.paid.rows >= before.paid.rows
-    )
+    unpriced = 2 * now.paid.rows < min(sum(now.classes), before.paid.rows)
+    return now != before and 2 * now.labels_found >= before.labels_found and not unpriced
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy.special import logit
 
@@ -18,7 +19,7 @@ from leastcost.report.words import percent
 from leastcost.training.evaluation.records import Outcome, Ranking, Sweep
 
 COLOURS = ("#1d6a72", "#c0662b", "#6f5aa5", "#7d8a2e", "#b04a6e")
-INK, MUTED, GUIDE, RULE = "#1e2a2e", "#5d6a6e", "#98a3a6", "#e9e7e1"
+INK, MUTED, GUIDE, RULE, PAPER = "#1e2a2e", "#5d6a6e", "#98a3a6", "#e9e7e1", "#fdfcf9"
 WIDE, NARROW, SQUARE = (700, 270), (350, 250), (340, 300)
 MOST_MARKS = 100
 
@@ -86,6 +87,8 @@ def draw_trend(saved: np.ndarray, breached: Sequence[bool], sizes: Sequence[tupl
 def trend_curves(saved: np.ndarray, breached: Sequence[bool], size: tuple[int, int]) -> Figure:
     """`saved` is running totals, [batch, realised or forecast]."""
     figure, axes = _plot(size, "Batch", "Saved so far")
+    # The artifact shows it too, on a background that may be dark.
+    figure.add_artist(Rectangle((0, 0), 1, 1, color=PAPER, zorder=-1))
     axes.axhline(0, color=GUIDE, linewidth=0.8)
     for totals, colour, style in reversed(list(zip(saved.T, (COLOURS[0], GUIDE), ("-", "--"), strict=False))):
         axes.plot([0, *totals], style, color=colour)

@@ -66,8 +66,8 @@ def is_estimated(result: MonitorResult) -> bool:
 
 
 def trend(ledger: Ledger, sizes: Sequence[tuple[int, int]]) -> list[str]:
-    """A picture of each size, or none until two batches have money."""
-    if sum(line.money is not None for line in ledger.lines) < 2:
+    """A picture of each size, or none until two batches have money and some was saved or lost."""
+    if sum(line.money is not None for line in ledger.lines) < 2 or not any(map(saved_by, ledger.lines)):
         return []
     last = max(number for number, line in enumerate(ledger.lines, 1) if line.money)
     lines = ledger.lines[:last]
