@@ -44,7 +44,7 @@ def faults(label: str, column: str) -> dict[str, Callable[[pd.DataFrame], pd.Dat
 def challenge(task: Task, folder: Path) -> Iterator[list[object]]:
     from leastcost.flows import train
 
-    config, period = write_config(task, folder, "boosting"), task.frame["period"]
+    config, period = write_config(task, folder), task.frame["period"]
     old, new, later = (task.frame[rows] for rows in (period < NEWEST, period == NEWEST, period == NEWEST + 1))
 
     def savings(version: str) -> float:

@@ -1,8 +1,9 @@
 """Scheduled retraining on eight real tasks, through `flows.train` and `load_model`, beside the peers.
 
-    uv run python benchmarks/seasons.py [--learner boosting|blend] [TASK ...]
+    uv run python benchmarks/seasons.py [--modes all hidden explore] [--tasks NAME ...]
 
-It resumes from benchmarks/results/seasons.csv, and rewrites the table in docs/retraining.md.
+It resumes from benchmarks/results/seasons.csv, and rewrites the tables in docs/retraining.md and
+docs/hidden-labels.md.
 """
 
 import argparse
@@ -16,90 +17,79 @@ from measuring import workplace
 from suite import DATA, Lines, Task, publish, tasks
 
 from leastcost import load_model
-from leastcost.config import load_config
-from leastcost.data.checks import run_checks
-from leastcost.data.history import History
-from leastcost.runs.inputs import load_training_data, plans_of
-from leastcost.scoring.decider import Decider
-from leastcost.training.selection import build, with_recency
-from leastcost.training.splits import split
 
-COLUMNS = ["learner", "task", "savings", "always_promoted", "never_retrained", "refused", "steps", "seconds"]
+COLUMNS = ["mode", "task", "savings", "always_promoted", "never_retrained", "refused", "steps", "seconds"]
 RESULTS = Lines("seasons", COLUMNS)
+MODES = ["all", "hidden", "explore"]
 
 
-def write_config(task: Task, folder: Path, learner: str) -> Path:
+def write_config(task: Task, folder: Path, mode: str = "all", **keys: object) -> Path:
     data = {"path": "rows.parquet", "label": task.spec["label"], "id": "row_id", "time": "date"}
-    config = {
-        "name": task.name,
-        "data": data | {"exclude": task.spec["exclude"]},
-        "costs": task.spec["costs"],
-    }
-    folder.mkdir(exist_ok=True)
-    (folder / "config.yaml").write_text(json.dumps(config | {"strategy": "plain", "learner": learner}))
+    config = {"name": task.name, "costs": task.spec["costs"], "strategy": "plain", "learner": "boosting"}
+    if mode != "all":
+        config["reveals"] = [task.spec["reveals"]]
+    if mode == "explore":
+        config["explore"], data["propensity"] = "1%", "propensity"
+    folder.mkdir(exist_ok=True, parents=True)
+    config["data"] = data | {"exclude": task.spec["exclude"]}
+    (folder / "config.yaml").write_text(json.dumps(config | keys))
     return folder / "config.yaml"
 
 
-def through_flow(config: Path) -> tuple[list[Decider], bool]:
-    """The champion, the newest version and the first, and whether the newest was refused."""
+def as_seen(task: Task, rows: pd.DataFrame, decided: pd.DataFrame) -> pd.DataFrame:
+    """The rows, without the labels that their decisions hid."""
+    label, seen = task.spec["label"], decided["decision"] == task.spec["reveals"]
+    return rows.assign(**{label: rows[label].where(seen)}, **decided.filter(["propensity"]))
+
+
+def replay(task: Task, folder: Path, mode: str) -> list[object]:
     from leastcost.flows import train
 
-    result = train(str(config))
-    return [load_model(config, version) for version in (None, result.version, "v1")], not result.promoted
-
-
-def without_gate(path: Path) -> Decider:
-    """The model that `train` would store, for one fit in place of three."""
-    source = History.open(config := load_config(path))
-    loaded = load_training_data(config, source, run_checks(source, config))
-    training = split(loaded.data, loaded.frame, config.holdout).training
-    model = build(loaded.data, with_recency(training, plans_of(config), config.recency)[0][0]).model
-    return Decider(model, "newest", model.costs, {}, None)
-
-
-def replay(task: Task, folder: Path, learner: str) -> list[object]:
-    config, frame, started = write_config(task, folder, learner), task.frame, time.perf_counter()
-    decided, rows, refused, models = [], [], 0, []
-    for period in np.unique(frame["period"])[1:]:
-        frame[frame["period"] < period].to_parquet(folder / "rows.parquet")
-        if learner == "blend":
-            models = [newest := without_gate(config), newest, *(models[2:] or [newest])]
-        else:
-            models, stays = through_flow(config)
-            refused += stays
-        rows.append(frame[frame["period"] == period])
-        decided.append([model.decide(task.inputs(rows[-1]))["decision"] for model in models])
-        print(task.name, period, refused, flush=True)
-    savings = [round(task.savings(pd.concat(rows), pd.concat(way)), 5) for way in zip(*decided, strict=True)]
-    return [learner, task.name, *savings, refused, len(rows), round(time.perf_counter() - started)]
+    config, started = write_config(task, folder, mode), time.perf_counter()
+    history, *periods = (rows for _, rows in task.frame.groupby("period"))
+    history, actions, refused = history.assign(propensity=1.0) if mode == "explore" else history, [], 0
+    for rows in periods:
+        history.to_parquet(folder / "rows.parquet")
+        result = train(str(config))
+        decided = [
+            load_model(config, name).decide(task.inputs(rows)) for name in (None, result.version, "v1")
+        ]
+        history = pd.concat([history, rows if mode == "all" else as_seen(task, rows, decided[0])])
+        actions.append([each["decision"] for each in decided])
+        refused += not result.promoted
+        print(mode, task.name, result.version, result.promoted, result.reason, flush=True)
+    savings = [
+        round(task.savings(pd.concat(periods), np.concatenate(way)), 5) for way in zip(*actions, strict=True)
+    ]
+    return [mode, task.name, *savings, refused, len(periods), round(time.perf_counter() - started)]
 
 
 def report() -> None:
     results, peers = RESULTS.read(), json.loads((DATA / "seasons" / "peers.json").read_text())
-    boosting, blend = (
-        results[results["learner"] == name].set_index("task") for name in ("boosting", "blend")
-    )
-    columns = {
-        "`boosting`": boosting["savings"],
-        "always promoted": boosting["always_promoted"],
-        "never retrained": boosting["never_retrained"],
-        "best peer": {name: max(modes["all"].values()) for name, modes in peers.items()},
-        "`blend`, always promoted": blend["savings"],
-    }
-    table = pd.DataFrame(columns).reindex(list(peers))
-    table.loc["mean"] = table.mean(skipna=False)
-    refusals = boosting["refused"].astype(str) + " of " + (boosting["steps"] - 1).astype(str)
-    table.insert(1, "refused", refusals)
-    publish("retraining.md", "seasons", table.rename_axis("task"), ".4f")
+    known, hidden, explored = (results[results["mode"] == mode].set_index("task") for mode in MODES)
+
+    def table(runs: pd.DataFrame, mode: str, columns: dict[str, object]) -> pd.DataFrame:
+        best = {name: max(modes[mode].values()) for name, modes in peers.items()}
+        found = pd.DataFrame({"leastcost": runs["savings"], "best peer": best} | columns).reindex(list(peers))
+        found.loc["mean"] = found.mean(skipna=False)
+        refused = runs["refused"].astype(str) + " of " + (runs["steps"] - 1).astype(str)
+        return found.assign(refused=refused).rename_axis("task")
+
+    others = {"always promoted": known["always_promoted"], "never retrained": known["never_retrained"]}
+    publish("retraining.md", "seasons", table(known, "all", others), ".4f")
+    random = {name: modes["hidden"]["retrained on all, 5% let through"] for name, modes in peers.items()}
+    others = {"`explore: 1%`": explored["savings"], "peer with 5% let through": random}
+    publish("hidden-labels.md", "seasons", table(hidden, "hidden", others), ".4f")
 
 
 if __name__ == "__main__":
     parser, seasons = argparse.ArgumentParser(description=__doc__), tasks("seasons")
-    parser.add_argument("--learner", default="boosting")
-    parser.add_argument("tasks", nargs="*", default=list(seasons))
+    parser.add_argument("--modes", nargs="*", default=MODES, choices=MODES)
+    parser.add_argument("--tasks", nargs="*", default=list(seasons))
     arguments = parser.parse_args()
     with workplace() as scratch:
-        for name in arguments.tasks:
-            if not RESULTS.has(arguments.learner, name):
-                RESULTS.add(replay(seasons[name], scratch / name, arguments.learner))
+        for mode in arguments.modes:
+            for name in arguments.tasks:
+                if not RESULTS.has(mode, name):
+                    RESULTS.add(replay(seasons[name], scratch / mode / name, mode))
     report()

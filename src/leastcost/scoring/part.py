@@ -50,7 +50,7 @@ class Part:
         return Receipt.model_validate_json(self._receipt.read_bytes())
 
     def decide(self) -> None:
-        """Writes each row's action of least risk. Under `capacity` or `explore`, `settle` has the last word."""
+        """Writes each row's action of least risk. Where rows depend on others, `settle` has the last word."""
         decider, receipts = self.scorer.decider, []
         sampler = np.random.default_rng(self.number)
 
