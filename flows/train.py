@@ -31,7 +31,7 @@ def train(
         challenger, selection = select(run, splits.training)
         blind = fit(splits.training, selection.plan.cost_blind())
         measured = evaluate(run, splits.holdout, challenger, blind)
-        promotion = challenge(run, splits.all, selection.plan, measured)
+        promotion = challenge(run, splits.population, selection.plan, measured)
 
         final = build(run, splits.all, selection.plan)
         evaluation = summarise(run, splits, selection, measured, promotion, final)

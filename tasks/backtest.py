@@ -10,7 +10,8 @@ from leastcost.runs.backtest import BacktestResult, BacktestRun
 from leastcost.runs.inputs import load_training_data, plans_of
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import say, step
-from leastcost.training.backtest import Backtest, Replay, Retrained
+from leastcost.training.backtest import Backtest, Retrained
+from leastcost.training.evaluation.replay import Replay
 
 
 @step("check history", retry=True)
@@ -34,7 +35,7 @@ def load_history(run: BacktestRun, checks: CheckReport) -> tuple[Backtest, list[
 
 def replay(run: BacktestRun, history: Backtest) -> Replay:
     periods = history.periods(run.steps, run.start)
-    return history.run(periods, partial(retrain, run, len(periods)))
+    return history.run(periods, partial(retrain, run, len(periods) * (2 if run.config.explore else 1)))
 
 
 @step("retrain ({number} of {steps})", retry=True)

@@ -27,21 +27,31 @@ def check_data(run: Run) -> CheckReport:
 @step("load rows", retry=True)
 def load_rows(run: Run, checks: CheckReport) -> tuple[Handle[Dataset], list[str]]:
     loaded = _load(run, checks)
-    return Handle(run.workspace, loaded.data, "all rows"), [*loaded.notes, *loaded.warnings]
+    return Handle(run.workspace, loaded.data.labelled, "all rows"), [*loaded.notes, *loaded.warnings]
 
 
 @step("load rows", retry=True)
 def load_and_split(run: Run, checks: CheckReport) -> Splits:
     loaded = _load(run, checks)
     sides = split(loaded.data, loaded.frame, run.config.holdout, run.config.seed)
-    parts = {"all rows": loaded.data, "training rows": sides.training, "the holdout": sides.holdout}
+    parts = {"all rows": loaded.data.labelled, "training rows": sides.training, "the holdout": sides.holdout}
     whole, first, second = (Handle(run.workspace, data, name) for name, data in parts.items())
+    population = Handle(run.workspace, loaded.data) if checks.skipped else whole
     return Splits(
-        whole, first, second, sides.description, checks, loaded.notes, loaded.warnings + sides.warnings
+        population,
+        whole,
+        first,
+        second,
+        sides.description,
+        checks,
+        loaded.notes,
+        loaded.warnings + sides.warnings,
     )
 
 
 def _load(run: Run, checks: CheckReport) -> TrainingData:
     loaded = load_training_data(run.config, run.source, checks)
-    say("Loaded %s rows with %d features.", f"{len(loaded.data):,}", len(loaded.data.features.columns))
+    say(
+        "Loaded %s rows with %d features.", f"{loaded.data.counts.sum():,}", len(loaded.data.features.columns)
+    )
     return loaded

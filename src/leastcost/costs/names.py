@@ -61,6 +61,12 @@ def encode_labels(y: Any, classes: Sequence[str]) -> np.ndarray:
     return np.array([positions[name] for name in names], dtype=np.intp)[codes]
 
 
+def class_positions(y: Any, classes: Sequence[str]) -> np.ndarray:
+    """As `encode_labels`, but with -1 for a null label or one of another class."""
+    (codes, names), positions = factorize(y), {name: position for position, name in enumerate(classes)}
+    return np.array([*(positions.get(name, -1) for name in names), -1], dtype=np.intp)[codes]
+
+
 def label_counts(y: Any) -> dict[str | None, int]:
     """Rows per class that occurs. Null labels are counted under None."""
     codes, names = factorize(y)

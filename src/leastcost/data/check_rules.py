@@ -41,6 +41,8 @@ class Measure:
 
 
 def null_labels(facts: Facts, config: Config) -> Measure:
+    if config.reveals:
+        return Measure({}, f"{facts.nulls:,} of {facts.rows:,} rows have no label, which `reveals` expects")
     return _skipped_rows(facts, facts.nulls, "no label", config.checks.null_labels)
 
 
@@ -66,6 +68,8 @@ def min_class_rows(facts: Facts, config: Config) -> Measure:
 def share_change(facts: Facts, config: Config) -> Measure:
     if facts.reference is None:
         return Measure({}, NO_REFERENCE)
+    if config.reveals:
+        return Measure({}, "under `reveals` the shares follow the decisions, so promotion tests them instead")
     limit, before = config.checks.share_change, facts.reference.counts
     total, old_total = sum(facts.counts.values()), sum(before.values())
     figures = {}

@@ -47,6 +47,7 @@ def _require_columns(source: Source, config: Config) -> None:
         "data.id": [data.id],
         "data.time": [data.time],
         "data.group": [data.group],
+        "data.propensity": [data.propensity],
         "costs": config.cost_table().columns,
         "weights.column": [config.weights.column] if isinstance(config.weights, WeightColumn) else [],
     }

@@ -28,6 +28,7 @@ class OutcomeJoin:
         assert config.data.id is not None
         self._rows, self._outcomes = rows, outcomes
         self._id, self._label = config.data.id, config.data.label
+        self._keeps_all = config.reveals is not None
         outcomes.require([self._id, self._label], "`data.outcomes` needs `data.id` and `data.label`")
         own = [self._label] if self._label in rows.schema.names else []
         self._schema = rows.select([self._id, *own], "`data.id` in the config")
@@ -37,7 +38,7 @@ class OutcomeJoin:
         self.labels = self._typed_classes()
 
     def apply(self, kept: list[KeptRows]) -> tuple[list[KeptRows], list[str]]:
-        """The rows that have a label, each with its outcome, and notes that count the others."""
+        """The rows with their outcomes, and notes. Only under `reveals` is a row with no label kept."""
         counts: Counter[str] = Counter()
         for ids in self._slices:
             lookup = self._lookup(ids)
@@ -47,9 +48,10 @@ class OutcomeJoin:
         if not (counts["matched"] or counts["conflicting"] or any(map(self._matches_any, self._slices))):
             raise self._no_match()
         own = f", and {counts['own']:,} rows keep their own label" if counts["own"] else ""
+        pending = "" if self._keeps_all else f"{counts['pending']:,} rows with no outcome yet and "
         note = (
-            f"`data.outcomes` labelled {counts['matched']:,} rows{own}. It left out {counts['pending']:,} "
-            f"rows with no outcome yet and {counts['conflicting']:,} whose outcomes disagree."
+            f"`data.outcomes` labelled {counts['matched']:,} rows{own}. "
+            f"It left out {pending}{counts['conflicting']:,} whose outcomes disagree."
         )
         return [each for each in kept if each.rows], [note]
 
@@ -67,7 +69,11 @@ class OutcomeJoin:
             values, outcomes = lookup.find(keys[ours])
             matched, unmatched = ~np.isnan(values[:, 0]), outcomes == 0
             own = unmatched & self._has_own_label(table)[ours]
-            codes[ours] = np.select([matched, own], [values[:, 0] + FIRST_OUTCOME, AS_STORED], LEFT_OUT)
+            codes[ours] = np.select(
+                [matched, unmatched if self._keeps_all else own],
+                [values[:, 0] + FIRST_OUTCOME, AS_STORED],
+                LEFT_OUT,
+            )
             joined.append(codes)
             kinds = {
                 "matched": matched,

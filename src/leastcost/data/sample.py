@@ -36,15 +36,24 @@ def load_rows(
     counts: Mapping[str, int],
     budget_bytes: int,
     seed: int,
+    unlabelled: int = 0,
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Rows of the classes in `counts`, and their places in the source. Its cut into files changes nothing."""
+    """Rows of the classes in `counts`, and their places in the source. Its cut into files changes nothing.
+
+    The other rows, of which there are `unlabelled`, get the room that is left, and at least a quarter of all.
+    """
     fitting = rows_that_fit(source, columns, budget_bytes, len(counts))
-    chances = dict(zip(counts, keep_chances(np.array(list(counts.values())), fitting), strict=True))
+    room = min(unlabelled, max(fitting - sum(counts.values()), fitting // 4))
+    chances = dict(zip(counts, keep_chances(np.array(list(counts.values())), fitting - room), strict=True))
+    other = room / max(unlabelled, 1)
     # One draw for every row, kept or not, so that a row's draw depends on its position alone.
     random, tables, positions, start = np.random.default_rng(seed), [], [], 0
     for batch in source.batches(columns):
         codes, names = factorize(batch[label])
-        keep = random.random(len(batch)) < np.array([*(chances.get(name, 0) for name in names), 0])[codes]
+        keep = (
+            random.random(len(batch))
+            < np.array([*(chances.get(name, other) for name in names), other])[codes]
+        )
         tables.append(batch if keep.all() else batch.filter(keep))
         positions.append(start + np.flatnonzero(keep))
         start += len(batch)

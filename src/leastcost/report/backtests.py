@@ -14,7 +14,7 @@ def describe(result: BacktestResult) -> str:
         _sentence(_headline(result)),
         text.table(*_totals_table(result)),
         text.table(*_steps_table(result), text_columns=2),
-        "\n".join([_gate(result), *_refusals(result)]),
+        "\n".join([*_remarks(result), *_refusals(result)]),
         text.warnings(result.warnings),
         f"Report: {result.report}",
     )
@@ -26,7 +26,7 @@ def markdown(result: BacktestResult) -> str:
         md.text(_sentence(_headline(result))),
         md.table(*_totals_table(result)),
         md.first_rows(*_steps_table(result)),
-        *map(md.text, [_gate(result), *_refusals(result)[: md.MOST_ROWS]]),
+        *map(md.text, [*_remarks(result), *_refusals(result)[: md.MOST_ROWS]]),
         *md.warnings(result.warnings),
         f"Report: {md.text(result.report)}",
     )
@@ -42,6 +42,7 @@ def page(result: BacktestResult, config: Config) -> str:
             config=config,
             headline=_headline(result),
             gate=_gate(result),
+            exploration=_exploration(result),
             totals=_totals(result),
             table=_steps_table(result),
             refusals=_refusals(result),
@@ -52,9 +53,21 @@ def page(result: BacktestResult, config: Config) -> str:
 
 
 def _headline(result: BacktestResult) -> list[words.Phrase]:
-    steps, rows = result.steps, words.count(sum(step.rows for step in result.steps), "row")
+    steps, rows = result.steps, words.spoken_for(sum(step.rows for step in result.steps), result.coverage)
     opening = f"On {rows} from {steps[0].start} to {steps[-1].end}, retraining "
     return [("plain", opening), *words.against(result.retraining, "never retraining"), ("plain", ".")]
+
+
+def _remarks(result: BacktestResult) -> list[str]:
+    return list(filter(None, [words.hidden_labels(result.coverage), _exploration(result), _gate(result)]))
+
+
+def _exploration(result: BacktestResult) -> str:
+    if (found := result.exploration) is None:
+        return ""
+    net = _sentence(words.against(found.gain, "one that never explores"))
+    spent = f"cost {words.money(found.spent)}" if found.spent >= 0 else f"gained {words.money(-found.spent)}"
+    return f"Exploring {words.count(found.rows, 'row')} {spent} on those rows. In all, the loop {net}."
 
 
 def _gate(result: BacktestResult) -> str:

@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from leastcost.training.evaluation.records import Candidate, Gain, Outcome, Promotion
+from leastcost.training.evaluation.records import Candidate, Coverage, Gain, Outcome, Promotion
 
 NO_FIGURE = "n/a"
 
@@ -53,13 +53,34 @@ def gain(saved: Gain | None) -> str:
 
 
 def headline(outcome: Outcome) -> str:
-    """The result in one sentence."""
-    return "".join(text for _, text in headline_phrases(outcome))
+    """The result in one sentence, and which rows it speaks for."""
+    return (
+        f"{''.join(text for _, text in headline_phrases(outcome))} {hidden_labels(outcome.coverage)}".strip()
+    )
+
+
+def spoken_for(rows: int, coverage: Coverage | None, noun: str = "row") -> str:
+    if coverage is None:
+        return count(rows, noun)
+    if coverage.labelled == coverage.rows - coverage.no_chance:
+        return f"the {count(coverage.labelled, noun)} whose labels were seen"
+    return f"{count(coverage.rows - coverage.no_chance, noun)}, by estimate"
+
+
+def hidden_labels(coverage: Coverage | None) -> str:
+    """Which rows the money speaks for."""
+    if coverage is None:
+        return ""
+    none = f"{coverage.no_chance:,} of {coverage.rows:,} rows had no chance of a label"
+    if coverage.labelled == coverage.rows - coverage.no_chance:
+        return f"{none}, so what is saved on them is unknown and not counted. `explore` would measure it."
+    estimate = f"The money is a doubly robust estimate from {count(coverage.labelled, 'label')}."
+    return f"{estimate} {none}{', and are not counted' if coverage.no_chance else ''}."
 
 
 def headline_phrases(outcome: Outcome) -> list[Phrase]:
     return [
-        ("plain", f"On {count(outcome.rows, 'held-out row')}, this model "),
+        ("plain", f"On {spoken_for(outcome.rows, outcome.coverage, 'held-out row')}, this model "),
         *against(outcome.over_constant, f'always choosing "{outcome.constant_action}"'),
         ("plain", " and "),
         *against(outcome.over_blind, "a cost-blind model"),

@@ -9,7 +9,8 @@ from leastcost.model import Model
 from leastcost.runs.run import Run, digest
 from leastcost.store import plain
 from leastcost.store.locks import lock
-from leastcost.training.backtest import Findings, Replay, Retrained
+from leastcost.training.backtest import Findings, Retrained
+from leastcost.training.evaluation.replay import Replay
 
 MOST_STEPS = 1000
 FINDINGS = "findings.json"

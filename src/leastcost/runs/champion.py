@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastcost.costs.names import factorize
+from leastcost.costs.names import class_positions
 from leastcost.data.identity import row_keys
 from leastcost.errors import LeastcostError
 from leastcost.runs.results import SEEN, evaluation_of
@@ -37,7 +37,10 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
         frame = run.frame(data, [column for column in run.source.schema.names if column in read])
         keyed, new = [id_column] if id_column else champion.model.features.columns, None
         if _knows_its_rows(current) and set(keyed) <= set(frame):
-            new = ~np.isin(row_keys(frame, id_column, keyed), np.load(io.BytesIO(current.read(SEEN))))
+            new = ~np.isin(
+                _marked(row_keys(frame, id_column, keyed), data.has_label),
+                np.load(io.BytesIO(current.read(SEEN))),
+            )
         champion.model.features.transform(frame.head(1000).reindex(columns=champion.model.features.columns))
     except LeastcostError as error:
         if isinstance(error.__cause__, OSError):
@@ -47,18 +50,21 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
     return replace(found, age=f"{found.age} It was trained on {current.manifest.created:%Y-%m-%d}.".strip())
 
 
-def seen_keys(run: Run, data: Dataset, labelled: int) -> tuple[np.ndarray, bool]:
+def seen_keys(run: Run, data: Dataset, rows: int) -> tuple[np.ndarray, bool]:
     """The keys of the rows that a version learned from or sampled from, and whether all of them fit."""
-    keys, fit = run.config.data, labelled * BYTES_PER_KEY <= max(run.config.memory, 10**8)
+    keys, fit = run.config.data, rows * BYTES_PER_KEY <= max(run.config.memory, 10**8)
     columns, found = [keys.id] if keys.id else list(data.features.columns), []
     for table in (
         run.source.batches([*columns, keys.label]) if fit else run.batches(data, [*columns, keys.label])
     ):
-        codes, names = factorize(table[keys.label])
-        found.append(
-            row_keys(table, keys.id, columns)[np.append(np.isin(names, data.table.classes), False)[codes]]
-        )
+        labelled = class_positions(table[keys.label], data.table.classes) >= 0
+        found.append(_marked(row_keys(table, keys.id, columns), labelled))
     return np.unique(np.concatenate(found)), fit
+
+
+def _marked(keys: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """An unlabelled row has another key, so that it is new again once its label comes."""
+    return np.where(labelled, keys, ~keys)
 
 
 def _champion(run: Run, version: Version, data: Dataset, refusals: int) -> Champion:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from leastcost.config import Config, WeightColumn
 from leastcost.costs.description import oddities
-from leastcost.costs.names import encode_labels
+from leastcost.costs.hidden import UNLABELLED
+from leastcost.costs.names import class_positions
 from leastcost.costs.table import CostTable
 from leastcost.data.check_report import CheckReport
 from leastcost.data.duplicates import copies, twins
@@ -18,6 +19,7 @@ from leastcost.data.schema import kind_of
 from leastcost.data.times import as_times, is_calendar
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.learners.weights import checked, given_by_class
+from leastcost.runs.propensities import find_propensities
 from leastcost.training.dataset import Dataset
 from leastcost.training.plan import Plan
 from leastcost.training.selection import candidates, with_strategy
@@ -27,7 +29,7 @@ from leastcost.training.strategies import strategy
 
 @dataclass(frozen=True)
 class TrainingData:
-    """The rows in memory, as they came and as learners take them, with features learned from all of them."""
+    """The rows in memory, as they came and as learners take them, with features learned from the labelled."""
 
     frame: pd.DataFrame
     data: Dataset
@@ -50,36 +52,26 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     counts, keys = checks.counts, config.data
     classes, totals = tuple(counts), np.array(list(counts.values()), dtype=np.float64)
     table = config.cost_table().resolve(classes, totals)
-    unread = set(config.data.exclude) - {*_roles(config), *table.columns}
+    unread = set(keys.exclude) - {*_roles(config), *table.columns}
     columns = [name for name in source.schema.names if name not in unread]
-    frame, positions = load_rows(source, columns, config.data.label, counts, config.memory, config.seed)
-    y = encode_labels(frame[config.data.label], classes)
-    prior_ratio, notes = _prior_ratio(config, classes, totals, np.bincount(y, minlength=len(classes)))
-    priced, warnings = _priced(config, table, frame)
-    if checks.skipped:
-        warnings.append(f"{checks.skipped:,} of {checks.rows:,} rows have no usable label, and are left out.")
     flat = [
         field.name for field in source.schema if field.name in columns and kind_of(field.type) != "nested"
     ]
-    # A sample holds both copies of a rare row but seldom of a common one, so dropping would move the priors.
-    copied = copies(frame, flat, bool(keys.id)) & (len(frame) == totals.sum())
-    if copied.any():
-        warnings.append(
-            f"{copied.sum():,} rows are copies of earlier ones, and are left out. Write each row once."
-        )
-    if not (kept := priced & ~copied).all():
-        frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
-    groups = group_codes(frame[keys.group]) if keys.group else None
-    if (
-        groups is None
-        and (groups := twins(frame, [c for c in flat if c not in (keys.id, keys.label)])) is not None
-    ):
-        warnings.append(
-            f"{len(groups) - len(np.unique(groups)):,} rows equal an earlier one, so each stays beside it in "
-            "every split. If they were written twice, remove them."
-        )
+    frame, positions = load_rows(
+        source, columns, keys.label, counts, config.memory, config.seed, checks.skipped
+    )
+    y = class_positions(frame[keys.label], classes)
+    unlabelled, *loaded = np.bincount(y - UNLABELLED, minlength=len(classes) + 1)
+    prior_ratio, notes = _prior_ratio(config, classes, totals, np.array(loaded))
 
-    column = _weight_column(config)
+    kept, warnings = _usable(config, table, frame, y != UNLABELLED, flat, sampled=sum(loaded) < totals.sum())
+    if not kept.all():
+        frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
+    labelled, column = y != UNLABELLED, _weight_column(config)
+    (groups, twinned), (propensity, unseen) = (
+        _groups(config, frame, flat),
+        find_propensities(config, frame, y),
+    )
     data = Dataset.of(
         frame,
         y,
@@ -88,22 +80,63 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         prior_ratio=prior_ratio,
         capacity=config.capacity or {},
         groups=groups,
-        weight_column=checked(frame[column], f"The column {column!r}") if column else None,
+        weight_column=checked(frame[column].where(labelled, 0), f"The column {column!r}") if column else None,
         positions=positions,
         time=as_times(frame[keys.time]) if keys.time else None,
         calendar=bool(keys.time) and is_calendar(frame[keys.time]),
+        propensity=propensity,
+        unlabelled_weight=np.full(len(y), checks.skipped / unlabelled) if unlabelled else None,
     )
-    warnings += [*leakage_warnings(data.features, data.X, y), *oddities(table, data.costs)]
+    if checks.skipped and not config.reveals:
+        warnings.append(f"{checks.skipped:,} of {checks.rows:,} rows have no usable label, and are left out.")
+    warnings += [*twinned, *unseen, *oddities(table, data.costs)]
+    warnings += leakage_warnings(data.features, data.labelled.X, y[labelled])
     warnings += [
         f"Column {name!r} is missing from {len(files):,} of the files, and is read as null there."
         for name, files in source.gaps(columns).items()
     ]
-    if config.data.id and (repeats := int(frame[config.data.id].duplicated().sum())):
+    if keys.id and (repeats := int(frame[keys.id].duplicated().sum())):
         warnings.append(
-            f"The id {config.data.id!r} repeats in {repeats:,} rows. Promotion and late labels need one id "
+            f"The id {keys.id!r} repeats in {repeats:,} rows. Promotion and late labels need one id "
             "for each row. If it names a customer or the like, make it `data.group`."
         )
     return TrainingData(frame, data, [*source.notes, *notes, *data.features.notes], warnings)
+
+
+def _usable(
+    config: Config,
+    table: CostTable,
+    frame: pd.DataFrame,
+    labelled: np.ndarray,
+    flat: list[str],
+    sampled: bool,
+) -> tuple[np.ndarray, list[str]]:
+    """The rows that have costs and are no copies. Training tolerates as many unpriced as scoring does."""
+    priced = np.broadcast_to(~np.isnan(table.array(frame, strict=False)).any(axis=(1, 2)), len(frame))
+    if 1 - priced[labelled].mean() > config.checks.undecided:
+        table.array(frame[labelled])
+    # A sample holds both copies of a rare row but seldom of a common one, so dropping would move the priors.
+    copied = copies(frame, flat, bool(config.data.id)) & (not sampled)
+    causes = {
+        "are left out, because a cost formula is null for them.": ~priced,
+        "are copies of earlier ones, and are left out. Write each row once.": copied,
+    }
+    timed = labelled | frame[config.data.time].notna().to_numpy() if config.data.time else True
+    return priced & ~copied & timed, [
+        f"{rows.sum():,} rows {cause}" for cause, rows in causes.items() if rows.any()
+    ]
+
+
+def _groups(config: Config, frame: pd.DataFrame, flat: list[str]) -> tuple[np.ndarray | None, list[str]]:
+    keys = config.data
+    if keys.group:
+        return group_codes(frame[keys.group]), []
+    if (groups := twins(frame, [name for name in flat if name not in (keys.id, keys.label)])) is None:
+        return None, []
+    return groups, [
+        f"{len(groups) - len(np.unique(groups)):,} rows equal an earlier one, so each stays beside it in "
+        "every split. If they were written twice, remove them."
+    ]
 
 
 def _weight_column(config: Config) -> str | None:
@@ -112,7 +145,11 @@ def _weight_column(config: Config) -> str | None:
 
 def _roles(config: Config) -> list[str]:
     data = config.data
-    return [name for name in (data.label, data.id, data.time, data.group, _weight_column(config)) if name]
+    return [
+        name
+        for name in (data.label, data.id, data.time, data.group, data.propensity, _weight_column(config))
+        if name
+    ]
 
 
 def _prior_ratio(
@@ -135,12 +172,3 @@ def _prior_ratio(
         real = priors / priors.sum() * totals.sum()
         notes.append("Probabilities and money are corrected to the class shares in `priors`.")
     return real / np.maximum(loaded, 1), notes
-
-
-def _priced(config: Config, table: CostTable, frame: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
-    """Which rows have all their costs. Training tolerates as many without as scoring does."""
-    known = np.broadcast_to(~np.isnan(table.array(frame, strict=False)).any(axis=(1, 2)), len(frame))
-    if 1 - known.mean() > config.checks.undecided:
-        table.array(frame)
-    left_out = f"{np.count_nonzero(~known):,} rows are left out, because a cost formula is null for them."
-    return known, [] if known.all() else [left_out]

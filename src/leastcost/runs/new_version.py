@@ -34,8 +34,9 @@ CONCEPT_CHANGE = 0.25
 
 @dataclass(frozen=True)
 class Splits:
-    """`description` says how the holdout was drawn."""
+    """`description` says how the holdout was drawn. `population` is `all` with the unlabelled rows."""
 
+    population: Handle[Dataset]
     all: Handle[Dataset]
     training: Handle[Dataset]
     holdout: Handle[Dataset]
@@ -92,10 +93,15 @@ def summarise(
     notes = ["The stored model was refitted on all rows, the holdout included.", *splits.notes]
     if data.capacity:
         notes.append("The holdout counts as one batch for `capacity`.")
+    if measured.outcome.coverage:
+        notes.append(
+            "The confusion matrix, the rankings and the strategies' costs speak for labelled rows only."
+        )
     doubts = [doubt(measured.outcome) if promotion.against is None else ""]
     if run.config.data.time and fit.out_of_fold is not None:
         refit = fit.out_of_fold[np.isin(np.asarray(data.positions), np.asarray(holdout.positions))]
-        doubts.append(_concept_change(holdout, measured.decisions.load().actions, refit, run.config.seed))
+        before = measured.decisions.load().actions[holdout.has_label]
+        doubts.append(_concept_change(holdout.labelled, before, refit, run.config.seed))
     return Evaluation(
         name=run.config.name,
         strategy=selection.plan.strategy,
@@ -151,7 +157,7 @@ def add_version(
         decisions.actions,
         holdout.costs,
     )
-    row_keys, seen_all = seen_keys(run, data, sum(checks.counts.values()))
+    row_keys, seen_all = seen_keys(run, splits.population.load(), checks.rows)
     np.save(seen := io.BytesIO(), row_keys)
     files: dict[str, Content] = {
         CHECKS: checks.model_dump_json(indent=2).encode(),

@@ -9,53 +9,23 @@ import numpy as np
 import pandas as pd
 
 from leastcost.config import Config
-from leastcost.costs.decisions import savings
+from leastcost.costs.exploration import Choices, Exploration
 from leastcost.data.features import Features
-from leastcost.data.times import describe_time, learnable, span
+from leastcost.data.identity import row_keys, uniform_draws
+from leastcost.data.times import learnable, span
 from leastcost.errors import DataError
 from leastcost.model import Model
 from leastcost.training.champion import Champion, compare_with_champion
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.diagnostics import importance
 from leastcost.training.evaluation.outcome import decisions_of, measure
-from leastcost.training.evaluation.records import Gain, Outcome, Promotion, Record
-from leastcost.training.evaluation.savings import baseline, decide, gain, realised_costs
+from leastcost.training.evaluation.records import Outcome, Promotion, Record
+from leastcost.training.evaluation.replay import Replay, Trace, summarise
+from leastcost.training.evaluation.savings import decide, explore
 from leastcost.training.plan import Plan
 from leastcost.training.promotion import judge
 from leastcost.training.selection import build, select, with_recency
-from leastcost.training.splits import blocks, split
-
-
-class Step(Record):
-    """A retraining on `trained_rows`, and then the `rows` from `start` to `end`, decided by `version`.
-
-    The costs are those of the loop, of the first version, of the newest, and of the baseline.
-    """
-
-    number: int
-    start: str
-    end: str
-    rows: int
-    trained_rows: int
-    promoted: bool
-    reason: str
-    version: str
-    cost: float
-    never_retrained_cost: float
-    always_promoted_cost: float
-    constant_cost: float
-
-
-class Replay(Record):
-    """Savings over all steps together. `retraining` and `gate` are the loop's gains on the other two."""
-
-    savings: float | None
-    never_retrained: float | None
-    always_promoted: float | None
-    retraining: Gain
-    gate: Gain
-    constant_action: str
-    steps: list[Step]
+from leastcost.training.splits import split
 
 
 class Findings(Record):
@@ -67,6 +37,8 @@ class Findings(Record):
 
 
 Retrained = tuple[Model, Findings]
+# It gets a retraining's number and its work, to run or to recall.
+Attempt = Callable[[int, Callable[[], Retrained]], Retrained]
 
 
 class Backtest:
@@ -100,11 +72,16 @@ class Backtest:
         past = time < time[period].min()
         return past & learnable(time, time[past].max(), self._span("maturity"), self._span("window"))
 
-    def retrain(self, known: np.ndarray, champion: Champion | None, seen: np.ndarray) -> Retrained:
-        """The steps of the train flow, on the `known` rows alone."""
+    def retrain(
+        self, data: Dataset, known: np.ndarray, champion: Champion | None, seen: np.ndarray
+    ) -> Retrained:
+        """The steps of the train flow, on the `known` rows alone. `data` has the labels that were seen."""
         config, frame = self.config, self.frame[known]
         roles = [name for name in frame if name not in self.data.features.columns]
-        data = self.data.take(known).encoded(Features.fit(frame, roles), frame)
+        data = data.take(known)
+        if np.count_nonzero(data.counts) < 2:
+            raise DataError(f"Its {data.counts.sum():,} labelled rows have fewer than two classes.")
+        data = data.encoded(Features.fit(frame[data.has_label], roles), frame)
         sides, auto = split(data, frame, config.holdout, config.seed), config.auto
         plans, _ = with_recency(sides.training, self.plans, config.recency)
         challenger, selection = select(
@@ -120,21 +97,31 @@ class Backtest:
         findings = Findings(
             outcome=outcome, importance=importance(sides.holdout, predictor, config.seed), promotion=promotion
         )
-        return build(data, selection.plan).model, findings
+        return build(data.labelled, selection.plan).model, findings
 
-    def run(
-        self, periods: list[np.ndarray], attempt: Callable[[int, Callable[[], Retrained]], Retrained]
-    ) -> Replay:
-        """`attempt` gets each step's number and its retraining, to run or to recall."""
-        champion, seen = None, np.zeros(len(self.data), bool)
-        models: list[Model] = []
-        verdicts, costs = [], np.zeros((3, len(self.data)))
+    def run(self, periods: list[np.ndarray], attempt: Attempt) -> Replay:
+        """Under `explore`, the history is replayed a second time without it."""
+        exploration, unexplored = self.config.exploration(self.data.table.actions), None
+        trace = self._loop(periods, attempt, exploration)
+        if exploration and exploration.share:
+            unexplored = self._loop(
+                periods,
+                lambda number, work: attempt(len(periods) + number, work),
+                replace(exploration, share=0),
+            )
+        return summarise(self.data, periods, trace, unexplored, self.config.seed)
+
+    def _loop(self, periods: list[np.ndarray], attempt: Attempt, exploration: Exploration | None) -> Trace:
+        rows, champion, models = len(self.data), None, list[Model]()
+        trace = Trace(np.zeros((4, rows), int), np.zeros((rows, len(self.data.classes))), [])
+        seen, hidden, chances = np.zeros(rows, bool), np.zeros(rows, bool), np.ones(rows)
         for number, period in enumerate(periods, 1):
-            known = self.known_before(period)
+            known, data = (
+                self.known_before(period),
+                self.data.hiding(hidden, chances) if exploration else self.data,
+            )
             try:
-                if np.count_nonzero(self.data.take(known).counts) < 2:
-                    raise DataError(f"Its {known.sum():,} rows have fewer than two classes.")
-                model, findings = attempt(number, partial(self.retrain, known, champion, seen))
+                model, findings = attempt(number, partial(self.retrain, data, known, champion, seen))
                 models, promotion = [*models[:1], model], findings.promotion
             except DataError as error:
                 if champion is None:
@@ -146,55 +133,37 @@ class Backtest:
                 champion, seen = Champion(f"v{number}", model, findings.outcome, findings.importance), known
             else:
                 champion = replace(champion, refusals=promotion.refusals)
-            costs[:, period] = [
-                self.costs_of(each, period) for each in (champion.model, models[0], models[-1])
+            trace.verdicts.append((data.has_label[known].sum(), promotion, champion.version))
+            p = self._probabilities(champion.model, period)
+            choices = self._decide(champion.model, p, period, exploration)
+            first, newest = (self._probabilities(each, period) for each in (models[0], models[-1]))
+            trace.actions[:, period] = [
+                choices.actions,
+                # The first version is never retrained, so it has no use for labels.
+                self._decide(models[0], first, period).actions,
+                self._decide(models[-1], newest, period, exploration).actions,
+                self._decide(champion.model, p, period).actions,
             ]
-            verdicts.append((known.sum(), promotion, champion.version))
-        return self._summary(periods, verdicts, costs)
+            if exploration:
+                hidden[period], chances[period] = (
+                    ~np.isin(choices.actions, exploration.reveals),
+                    choices.propensity,
+                )
+                trace.forecast[period] = data.take(period).with_forecast(p).forecast
+        return trace
 
-    def costs_of(self, model: Model, period: np.ndarray) -> np.ndarray:
-        """What each row costs when the model decides the period as one batch."""
-        rows, frame = self.data.take(period), self.frame[period]
-        actions = (
-            decide(rows, model.probabilities(frame))
-            if model.has_probabilities
-            else model.answer(frame, rows.costs)
-        )
-        return realised_costs(rows, actions)
+    def _probabilities(self, model: Model, period: np.ndarray) -> np.ndarray | None:
+        return model.probabilities(self.frame[period]) if model.has_probabilities else None
 
-    def _summary(self, periods: list[np.ndarray], verdicts: list, costs: np.ndarray) -> Replay:
-        judged, time = np.any(periods, axis=0), np.asarray(self.data.time)
-        rows, constant = self.data.take(judged), np.zeros(len(time))
-        action, constant[judged] = baseline(rows)
-        steps = [
-            Step(
-                number=number,
-                start=describe_time(time[period].min(), self.data.calendar),
-                end=describe_time(time[period].max(), self.data.calendar),
-                rows=period.sum(),
-                trained_rows=trained_rows,
-                promoted=promotion.promoted,
-                reason=promotion.reason,
-                version=version,
-                cost=costs[0, period].sum(),
-                never_retrained_cost=costs[1, period].sum(),
-                always_promoted_cost=costs[2, period].sum(),
-                constant_cost=constant[period].sum(),
-            )
-            for number, (period, (trained_rows, promotion, version)) in enumerate(
-                zip(periods, verdicts, strict=True), 1
-            )
-        ]
-        loop, never, always = costs[:, judged]
-        return Replay(
-            savings=savings(loop.sum(), constant.sum()),
-            never_retrained=savings(never.sum(), constant.sum()),
-            always_promoted=savings(always.sum(), constant.sum()),
-            retraining=gain(loop, never, blocks(rows), self.config.seed),
-            gate=gain(loop, always, blocks(rows), self.config.seed),
-            constant_action=action,
-            steps=steps,
-        )
+    def _decide(
+        self, model: Model, p: np.ndarray | None, period: np.ndarray, exploration: Exploration | None = None
+    ) -> Choices:
+        """The period as one batch."""
+        rows, frame, config = self.data.take(period), self.frame[period], self.config
+        if p is not None and exploration and exploration.share:
+            return explore(rows, p, exploration, uniform_draws(row_keys(frame, config.data.id), config.seed))
+        actions = model.answer(frame, rows.costs) if p is None else decide(rows, p)
+        return Choices(actions, np.zeros(len(rows), bool), np.ones(len(rows)), np.zeros(len(rows)))
 
     def _span(self, key: str) -> float | None:
         duration = getattr(self.config.data, key)

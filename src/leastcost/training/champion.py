@@ -13,7 +13,7 @@ from leastcost.training.anomalies import column_anomaly, flipped_labels, label_a
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import decisions_of, is_guessing
 from leastcost.training.evaluation.records import Outcome
-from leastcost.training.evaluation.savings import decide, gain, realised_costs
+from leastcost.training.evaluation.savings import decide, money_saved
 from leastcost.training.plan import Plan
 from leastcost.training.promotion import Comparison
 from leastcost.training.selection import build
@@ -41,7 +41,9 @@ class Champion:
 
     @property
     def key_columns(self) -> list[str]:
-        least = MATTERS * max(self.outcome.over_constant.money, 0)
+        # Where labels were hidden, its savings are known for only some rows.
+        saved = max(self.importance.values()) if self.outcome.coverage else self.outcome.over_constant.money
+        least = MATTERS * max(saved, 0)
         return [name for name, lost in self.importance.items() if lost > least]
 
 
@@ -63,26 +65,20 @@ def compare_with_champion(
         return replace(found, unusable=f"it needs {listed(missing)}, which the data no longer has.")
     if new is None:
         return found
-    found = _with_anomalies(
-        replace(found, new_share=np.average(new, weights=data.sample_weight)),
-        champion,
-        data,
-        frame,
-        new,
-        plan,
-    )
-    test = new.copy()
-    test[new] = holdout_mask(data.take(new), 0.5, plan.seed) if new.any() else []
-    if found.conflict or (found.anomaly and not found.is_lasting) or test.all():
+    found = replace(found, new_share=np.average(new, weights=data.sample_weight * data.has_label))
+    found, test = _with_anomalies(found, champion, data, frame, new, plan), new.copy()
+    test[new] = holdout_mask(data.take(new), 0.5, plan.seed) if found.new_share else False
+    if found.conflict or (found.anomaly and not found.is_lasting) or test[data.has_label].all():
         return found
     theirs = _actions(champion.model, data.take(test), frame[test])
     rows = data.take(test).take(theirs >= 0)
-    if len(rows) < FEWEST_ROWS or len(rows) - rows.counts.max() < FEWEST_RARE_ROWS:
-        return replace(found, unseen_rows=len(rows))
-    ours = decisions_of(build(data.take(~test), plan).model.predictor, rows)
-    costs = realised_costs(rows, ours.actions), realised_costs(rows, theirs[theirs >= 0])
-    saved = gain(*costs, blocks(rows), plan.seed)
-    return replace(found, unseen_rows=len(rows), gain=saved, guessing=is_guessing(rows, ours))
+    found = replace(found, unseen_rows=int(rows.counts.sum()))
+    if found.unseen_rows < FEWEST_ROWS or found.unseen_rows - rows.counts.max() < FEWEST_RARE_ROWS:
+        return found
+    ours = decisions_of(build(data.take(~test).labelled, plan).model.predictor, rows)
+    rows = rows.with_forecast(ours.probabilities)
+    saved = money_saved(rows, ours.actions, theirs[theirs >= 0], blocks(rows), plan.seed)
+    return replace(found, gain=saved, guessing=is_guessing(rows, ours))
 
 
 def _with_anomalies(
@@ -91,7 +87,9 @@ def _with_anomalies(
     model, classes, name = champion.model, data.table.classes, champion.version
     if not model.has_probabilities and np.count_nonzero(data.take(~new).counts) > 1:
         # A quick model of the rows that the champion saw gives the forecast in its place.
-        model = build(data.take(~new), Plan(learner="boosting", seed=plan.seed, n_jobs=plan.n_jobs)).model
+        model = build(
+            data.take(~new).labelled, Plan(learner="boosting", seed=plan.seed, n_jobs=plan.n_jobs)
+        ).model
     if not model.has_probabilities:
         return found
 
@@ -102,20 +100,18 @@ def _with_anomalies(
         known = ~np.isnan(p).any(axis=1)
         return p[known], data.y[rows][known]
 
-    old, fresh = (_sample(data, side, plan.seed) for side in (~new, new))
-    before, (p, y) = forecast(old), forecast(fresh)
+    before, (p, y) = (forecast(_sample(data, side & data.has_label, plan.seed)) for side in (~new, new))
     if len(before[1]) >= FEWEST_ROWS and (flipped := flipped_labels(*before)):
         return replace(found, conflict=f"In the rows that {name} was trained on, {flipped}")
-    if not len(y):
-        return found
     where = f"In the {new.sum():,} rows that are new since {name}"
-    if flipped := flipped_labels(p, y):
+    if len(y) and (flipped := flipped_labels(p, y)):
         return replace(found, conflict=f"{where}, {flipped}")
     features, anomaly = champion.model.features, ""
+    old, fresh = (_sample(data, side, plan.seed) for side in (~new, new))
     if min(len(old), len(fresh)) >= FEWEST_ROWS:
         earlier, later = (features.transform(frame.iloc[rows]) for rows in (old, fresh))
         anomaly = column_anomaly(features, earlier, later, champion.key_columns)
-    anomaly = anomaly or label_anomaly(p, y, classes)
+    anomaly = anomaly or (label_anomaly(p, y, classes) if len(y) else "")
     return replace(found, anomaly=anomaly and f"{where}, {anomaly}")
 
 

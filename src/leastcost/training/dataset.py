@@ -1,4 +1,4 @@
-"""Labelled rows in the form that learners take."""
+"""Rows in the form that learners take."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,10 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from leastcost.costs.hidden import UNLABELLED, propensities
 from leastcost.costs.table import CostTable
 from leastcost.data.features import Features
 
-PER_ROW = ("X", "y", "groups", "weight_column", "positions", "time")
+PER_ROW = (
+    "X",
+    "y",
+    "groups",
+    "weight_column",
+    "positions",
+    "time",
+    "propensity",
+    "forecast",
+    "unlabelled_weight",
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +30,9 @@ class Dataset:
 
     `prior_ratio` says how many real rows each row of a class stands for. Under a `capacity`, the rows
     are one batch. `positions` says where each row is in the input. `time` is in days if `calendar`.
+
+    A row may be UNLABELLED, and then stands for its `unlabelled_weight`. Learners get only `labelled`. Where
+    decisions hid labels, each row has a `propensity`, and money is estimated with the help of a `forecast`.
     """
 
     features: Features
@@ -33,12 +47,16 @@ class Dataset:
     positions: np.ndarray | None = None
     time: np.ndarray | None = None
     calendar: bool = False
+    propensity: np.ndarray | None = None
+    forecast: np.ndarray | None = None
+    unlabelled_weight: np.ndarray | None = None
 
     @classmethod
     def of(
         cls, frame: pd.DataFrame, y: np.ndarray, table: CostTable, exclude: Iterable[str] = (), **more: Any
     ) -> Self:
-        features, more = Features.fit(frame, exclude), {"prior_ratio": np.ones(len(table.classes)), **more}
+        features = Features.fit(frame[y != UNLABELLED] if UNLABELLED in y else frame, exclude)
+        more = {"prior_ratio": np.ones(len(table.classes)), **more}
         return cls(features, table, features.transform(frame), y, table.array(frame), **more)
 
     def __len__(self) -> int:
@@ -50,12 +68,23 @@ class Dataset:
 
     @property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.y, minlength=len(self.classes))
+        return np.bincount(self.y[self.has_label], minlength=len(self.classes))
+
+    @property
+    def has_label(self) -> np.ndarray:
+        return self.y != UNLABELLED
+
+    @property
+    def labelled(self) -> Self:
+        """The rows with a label, each speaking for itself."""
+        plain = replace(self, propensity=None, forecast=None, unlabelled_weight=None)
+        return plain if self.has_label.all() else plain.take(self.has_label)
 
     @property
     def sample_weight(self) -> np.ndarray:
         """How many real rows each row stands for."""
-        return self.prior_ratio[self.y]
+        others = 1 if self.unlabelled_weight is None else self.unlabelled_weight
+        return np.where(self.has_label, self.prior_ratio[self.y], others)
 
     @property
     def resampled(self) -> bool:
@@ -72,6 +101,25 @@ class Dataset:
     def take(self, chosen: np.ndarray) -> Self:
         taken = {name: values[chosen] for name in PER_ROW if (values := getattr(self, name)) is not None}
         return replace(self, costs=self.costs if len(self.costs) == 1 else self.costs[chosen], **taken)
+
+    def hiding(self, hidden: np.ndarray, chances: np.ndarray) -> Self:
+        """As if the `hidden` labels had not been seen, where each row had that chance of it."""
+        y, before = np.where(hidden, UNLABELLED, self.y), 1 if self.propensity is None else self.propensity
+        return replace(
+            self, y=y, propensity=propensities(y, before * chances), unlabelled_weight=self.sample_weight
+        )
+
+    def with_forecast(self, probabilities: np.ndarray | None) -> Self:
+        """The probabilities come from a model that has not seen these labels. Without any, the priors do."""
+        if self.propensity is None:
+            return self
+        priors = (self.counts + 0.5) * self.prior_ratio
+        return replace(
+            self,
+            forecast=np.tile(priors / priors.sum(), (len(self), 1))
+            if probabilities is None
+            else probabilities,
+        )
 
     def encoded(self, features: Features, frame: pd.DataFrame) -> Self:
         return replace(self, features=features, X=features.transform(frame))

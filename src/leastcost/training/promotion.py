@@ -60,7 +60,8 @@ def doubt(outcome: Outcome) -> str:
     """Why a model may not be worth using, or nothing."""
     if outcome.guessing:
         return "It tells the classes apart no better than chance. Look at the labels."
-    if outcome.over_constant.low <= 0:
+    # Among the rows that were let through, letting all through is nearly unbeatable.
+    if outcome.over_constant.low <= 0 and not outcome.coverage:
         return (
             f"It does not beat always choosing {outcome.constant_action!r} beyond noise: it "
             f"{_worded(outcome.over_constant)}. Look at the labels and the costs."
@@ -91,6 +92,8 @@ def _verdict(policy: str, outcome: Outcome, champion: Comparison) -> tuple[bool,
         return False, f"{few}, so no gain is shown."
     if (own := champion.own) is None:
         return True, f"{few}, and that version's own savings were measured under other costs."
+    if own.coverage or outcome.coverage:
+        return True, f"{few}, and with labels hidden the two versions' own savings speak for different rows."
     by_share = outcome.savings is not None and own.savings is not None
     ours, theirs = (outcome.constant_cost, own.constant_cost) if by_share else (outcome.rows, own.rows)
     shown = "{:.1%}" if by_share else "{:,.4g} a row"

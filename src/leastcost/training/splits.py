@@ -23,7 +23,10 @@ BLOCKS = 16
 
 @dataclass(frozen=True)
 class Split:
-    """Both sides are under features that were learned from the training rows alone."""
+    """Both sides are under features that were learned from the training rows alone.
+
+    Those all have labels. The holdout has its share of the labelled rows, and unlabelled ones too.
+    """
 
     training: Dataset
     holdout: Dataset
@@ -47,20 +50,21 @@ def split(data: Dataset, frame: pd.DataFrame, share: float, seed: int = 0) -> Sp
     held = holdout_mask(data, share, seed)
     how = "drawn at random from each class" if data.time is None else "the newest"
     how += "" if data.groups is None else ", in whole groups"
-    if not held.any() or len(np.unique(data.y[~held])) < 2:
+    learned = ~held & data.has_label
+    if not (held & data.has_label).any() or len(np.unique(data.y[learned])) < 2:
         raise DataError(
             f"Holding out {share:.0%} of {len(data):,} rows ({how}) leaves nothing to measure on, or only "
             "one class to learn from. Add rows, or change `holdout`, `data.time` or `data.group`."
         )
-    found = np.average(held, weights=data.sample_weight)
+    found = np.average(held, weights=_label_weights(data))
     far = (
         f"The holdout has {found:.0%} of the rows, where `holdout` asks for {share:.0%}, since rows of one "
         "time or group stay together. Give `data.time` or `data.group` a finer column."
     )
-    features = Features.fit(frame.loc[~held, list(data.features.columns)])
-    training, holdout = (data.take(side).encoded(features, frame[side]) for side in (~held, held))
+    features = Features.fit(frame.loc[learned, list(data.features.columns)])
+    training, holdout = (data.take(side).encoded(features, frame[side]) for side in (learned, held))
     description = f"{held.sum():,} of {len(data):,} rows, {how}"
-    return Split(training, holdout, description, [far] if _is_far(found, share) else [])
+    return Split(training.labelled, holdout, description, [far] if _is_far(found, share) else [])
 
 
 def holdout_mask(data: Dataset, share: float, seed: int) -> np.ndarray:
@@ -68,15 +72,15 @@ def holdout_mask(data: Dataset, share: float, seed: int) -> np.ndarray:
         turn = make_folds(data.y, data.groups, n_folds=len(data), seed=seed)
         return np.floor((turn + 1) * share) > np.floor(turn * share)
     if data.groups is None:
-        return newest(data.time, share, data.sample_weight)
+        return newest(data.time, share, _label_weights(data))
     # A group counts by its latest row, so no training row is newer than the cut.
     latest = rankdata(_latest(data), "dense")
-    held = newest(latest, share, data.sample_weight)
-    if not _is_far(np.average(held, weights=data.sample_weight), share):
+    held = newest(latest, share, _label_weights(data))
+    if not _is_far(np.average(held, weights=_label_weights(data)), share):
         return held
     # Most groups end at the same time, so chance chooses among them.
     lots = np.random.default_rng(seed).random(data.groups.max() + 1)
-    return newest(latest + lots[data.groups], share, data.sample_weight)
+    return newest(latest + lots[data.groups], share, _label_weights(data))
 
 
 def forward_folds(data: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -105,7 +109,11 @@ def _latest(data: Dataset) -> np.ndarray:
 def newest(time: np.ndarray, share: float, weights: np.ndarray | None = None) -> np.ndarray:
     """A mask of about that share of the rows. Rows of one time stay together."""
     cut = np.quantile(time, 1 - share, method="inverted_cdf", weights=weights)
-    return time > cut if cut < time.max() else time >= cut
+    return time > cut if cut < (time if weights is None else time[weights > 0]).max() else time >= cut
+
+
+def _label_weights(data: Dataset) -> np.ndarray:
+    return data.sample_weight * data.has_label
 
 
 def _is_far(found: float, share: float) -> bool:

@@ -23,7 +23,7 @@ def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[l
     costs = data.mean_costs
     fitting = cheapest_for(data.classes, costs[None])
     by_stake = np.lexsort((data.counts, -from_costs(costs[None])[0]))
-    present = [code for code in by_stake if 0 < data.counts[code] < len(data)]
+    present = [code for code in by_stake if 0 < data.counts[code] < data.counts.sum()]
     if not present:
         return [], None
     scores = predictor.scores(data.X) if decisions.probabilities is None else decisions.probabilities
@@ -34,7 +34,11 @@ def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[l
     flagged = {code: decisions.actions == fitting[code] for code in present[:MOST_RANKED]}
     if len(present) == 2:
         flagged = {focus: decisions.actions != fitting[other]}
-    rankings = [_ranking(data, code, scores[:, column[code]], flagged[code], predictor) for code in flagged]
+    known, labelled = data.has_label, data.labelled
+    rankings = [
+        _ranking(labelled, code, scores[known, column[code]], flagged[code][known], predictor)
+        for code in flagged
+    ]
 
     def cost(shift: float) -> float:
         prior_ratio = np.where(np.arange(scores.shape[1]) == column[focus], np.exp(-shift), 1)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from leastcost.costs.decisions import risks
+from leastcost.costs.hidden import UNLABELLED
 from leastcost.learners.predictor import Predictor
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.curves import curves
@@ -18,10 +19,11 @@ FACTORS = (0.7, 1.3)
 
 
 def diagnose(data: Dataset, predictor: Predictor, decisions: Decisions, seed: int) -> Diagnostics:
-    cells, shape = (decisions.actions, data.y), (len(data.table.actions), len(data.classes))
+    data, taken = data.with_forecast(decisions.probabilities), decisions.actions[data.has_label]
+    cells, shape = (taken, data.y[data.has_label]), (len(data.table.actions), len(data.classes))
     counts, money = np.zeros(shape, dtype=int), np.zeros(shape)
     np.add.at(counts, cells, 1)
-    np.add.at(money, cells, realised_costs(data, decisions.actions))
+    np.add.at(money, cells, realised_costs(data.labelled, taken))
     rankings, sweep = curves(data, predictor, decisions)
     return Diagnostics(
         confusion_rows=counts.tolist(),
@@ -40,8 +42,10 @@ def importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, floa
     """
     rng, sources = np.random.default_rng(seed), np.array(data.features.sources)
     each = max(20, MOST_SHUFFLED_ROWS // len(data.features.columns) // len(data.classes))
-    members = (rng.permutation(np.flatnonzero(data.y == code))[:each] for code in data.classes)
+    members = (rng.permutation(np.flatnonzero(data.y == code))[:each] for code in (*data.classes, UNLABELLED))
     some = data.take(np.concatenate(list(members)))
+    unlabelled = data.sample_weight[~data.has_label].sum() / max(np.sum(~some.has_label), 1)
+    some = replace(some, forecast=None, unlabelled_weight=np.full(len(some), unlabelled))
     some = replace(some, prior_ratio=data.prior_ratio * data.counts / np.maximum(some.counts, 1))
     donors = data.X[rng.choice(len(data), len(some), p=data.sample_weight / data.sample_weight.sum())]
     has_probabilities = predictor.gives == "probabilities"

@@ -8,11 +8,19 @@ from scipy.stats.contingency import chi2_contingency, crosstab
 from leastcost.costs.decisions import cheapest_for, savings
 from leastcost.learners.predictor import Predictor
 from leastcost.training.dataset import Dataset
-from leastcost.training.evaluation.records import Outcome
-from leastcost.training.evaluation.savings import baseline, decide, gain, realised_costs, within_capacity
-from leastcost.training.evaluation.skill import skill
+from leastcost.training.evaluation.records import Coverage, Outcome
+from leastcost.training.evaluation.savings import (
+    baseline,
+    decide,
+    money_saved,
+    realised_costs,
+    within_capacity,
+)
+from leastcost.training.evaluation.skill import expected_auc, skill
 
 CHANCE = 0.01
+# Calibration flattens the probabilities of a model of noise, so they promise less than this.
+LEAST_AUC = 0.6
 
 
 @dataclass(frozen=True)
@@ -30,27 +38,45 @@ def decisions_of(predictor: Predictor, data: Dataset) -> Decisions:
 
 def measure(data: Dataset, decisions: Decisions, blind: Predictor | None, seed: int) -> Outcome:
     """With no `blind` model, the baseline stands in for it."""
-    (action, constant), ours = baseline(data), realised_costs(data, decisions.actions)
-    theirs = constant if blind is None else realised_costs(data, _blind_actions(blind, data))
+    data = data.with_forecast(decisions.probabilities)
+    action, constant = baseline(data)
+    code, hidden = data.table.actions.index(action), coverage(data)
+    theirs = code if blind is None else _blind_actions(blind, data)
+    cost, blind_cost = (realised_costs(data, actions).sum() for actions in (decisions.actions, theirs))
     return Outcome(
-        rows=len(data),
-        cost=ours.sum(),
+        rows=hidden.rows - hidden.no_chance if hidden else data.has_label.sum(),
+        cost=cost,
         constant_action=action,
         constant_cost=constant.sum(),
-        blind_cost=theirs.sum(),
-        savings=savings(ours.sum(), constant.sum()),
-        blind_savings=savings(theirs.sum(), constant.sum()),
-        over_constant=gain(ours, constant, data.groups, seed),
-        over_blind=gain(ours, theirs, data.groups, seed),
+        blind_cost=blind_cost,
+        savings=savings(cost, constant.sum()),
+        blind_savings=savings(blind_cost, constant.sum()),
+        over_constant=money_saved(data, decisions.actions, code, data.groups, seed),
+        over_blind=money_saved(data, decisions.actions, theirs, data.groups, seed),
         guessing=is_guessing(data, decisions),
+        coverage=hidden,
     )
 
 
+def coverage(data: Dataset) -> Coverage | None:
+    if data.propensity is None or data.has_label.all():
+        return None
+    return Coverage(rows=len(data), labelled=data.has_label.sum(), no_chance=np.sum(data.propensity == 0))
+
+
 def is_guessing(data: Dataset, decisions: Decisions) -> bool:
-    """Money is no test of that: reading each row's costs beats the baseline, and real skill may not."""
-    if decisions.probabilities is not None:
-        return not skill(decisions.probabilities, data.y).is_shown
-    table = crosstab(decisions.actions, data.y).count
+    """Money is no test of that: reading each row's costs beats the baseline, and real skill may not.
+
+    Rows that an earlier model let through are alike, so there a model may instead tell the others apart.
+    """
+    p, known = decisions.probabilities, data.has_label
+    if p is not None:
+        return not (
+            skill(p[known], data.y[known]).is_shown or (coverage(data) and expected_auc(p) > LEAST_AUC)
+        )
+    if coverage(data) and len(np.unique(decisions.actions)) > 1:
+        return False
+    table = crosstab(decisions.actions[known], data.y[known]).count
     return bool(chi2_contingency(table, lambda_="log-likelihood").pvalue > CHANCE)
 
 

@@ -85,6 +85,17 @@ class Diagnostics(Record):
     wrong_costs: list[WrongCost]
 
 
+class Coverage(Record):
+    """Where decisions hid labels: all `rows`, the `labelled` ones, and those with `no_chance` of one.
+
+    The money is that of the rows with a chance, and is an estimate unless all of them are labelled.
+    """
+
+    rows: int
+    labelled: int
+    no_chance: int
+
+
 class Outcome(Record):
     """The result on the holdout. `savings` is None where the constant action costs nothing or gains.
 
@@ -101,6 +112,7 @@ class Outcome(Record):
     over_constant: Gain
     over_blind: Gain
     guessing: bool = False
+    coverage: Coverage | None = None
 
 
 class Promotion(Record):

@@ -6,6 +6,8 @@ import numpy as np
 
 from leastcost.costs.capacity import assign
 from leastcost.costs.decisions import best_constant, least, realised, risks
+from leastcost.costs.exploration import Choices, Chunk, Exploration, plan_batch
+from leastcost.costs.hidden import doubly_robust, expected_variance
 from leastcost.costs.limits import slots
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.records import Gain
@@ -24,7 +26,7 @@ def within_capacity(data: Dataset, risk: np.ndarray) -> np.ndarray:
         return least(risk)
     real = round(data.sample_weight.sum())
     limits = slots(data.capacity, data.table.actions, real)
-    if np.allclose(data.prior_ratio, 1):
+    if np.allclose(data.sample_weight, 1):
         return assign(risk, limits)[0]
     # A row that stands for many takes many slots. A stand-in for the real batch prices each slot.
     size = min(real, MOST_STAND_INS)
@@ -35,8 +37,41 @@ def within_capacity(data: Dataset, risk: np.ndarray) -> np.ndarray:
     return least(risk + [prices.get(action, 0) * (1 + 1e-9) for action in range(risk.shape[1])])
 
 
+def explore(data: Dataset, probabilities: np.ndarray, exploration: Exploration, draws: np.ndarray) -> Choices:
+    """As `decide`, with exploration. A sample gets its share of the slots."""
+    real, risk = round(data.sample_weight.sum()), risks(probabilities, data.costs)
+    limits = slots(data.capacity, data.table.actions, real)
+    limits = {action: most * len(data) // real for action, most in limits.items()}
+    chunk = Chunk(risk, exploration.offers(risk, data.costs, limits), draws)
+    return plan_batch([chunk], limits, exploration).decide(chunk)
+
+
 def realised_costs(data: Dataset, actions: Any) -> np.ndarray:
-    return realised(actions, data.y, data.costs) * data.sample_weight
+    """Where labels were hidden, each row's doubly robust estimate. A row that cannot be judged costs 0."""
+    if data.propensity is None or data.forecast is None:
+        return realised(actions, data.y, data.costs) * data.sample_weight * data.has_label
+    return (_by_class(data, actions) * doubly_robust(data.y, data.forecast, data.propensity)).sum(axis=1)
+
+
+def money_saved(data: Dataset, ours: Any, theirs: Any, groups: np.ndarray | None, seed: int) -> Gain:
+    """By taking our actions in place of theirs."""
+    found = gain(realised_costs(data, ours), realised_costs(data, theirs), groups, seed)
+    if data.propensity is None or data.forecast is None:
+        return found
+    variance = expected_variance(
+        _by_class(data, theirs) - _by_class(data, ours), data.forecast, data.propensity
+    )
+    margin = 1.96 * np.sqrt(variance[data.propensity < 1].sum())
+    # What the bootstrap saw of the unlikely rows is counted again, which errs toward a wider interval.
+    low, high = (np.hypot(end - found.money, margin) for end in (found.low, found.high))
+    return Gain(money=found.money, low=found.money - low, high=found.money + high)
+
+
+def _by_class(data: Dataset, actions: Any) -> np.ndarray:
+    """[row, class]: what the actions would cost."""
+    return (
+        data.costs[0 if len(data.costs) == 1 else np.arange(len(data)), actions] * data.sample_weight[:, None]
+    )
 
 
 def baseline(data: Dataset) -> tuple[str, np.ndarray]:

@@ -34,3 +34,10 @@ def skill(p: np.ndarray, y: np.ndarray) -> Skill:
     variance = (ranks**2 @ priors - (ranks @ priors) ** 2).sum()
     found, expected = ranks[np.arange(rows), y].sum(), (ranks * p).sum()
     return Skill(0.5 + found / pairs, 0.5 + expected / pairs, np.sqrt(variance) / pairs)
+
+
+def expected_auc(p: np.ndarray) -> float:
+    """The AUC that the probabilities promise, which takes no labels."""
+    rows, priors = len(p), p.mean(axis=0)
+    ranks = (rankdata(p, axis=0) - (rows + 1) / 2) / rows
+    return 0.5 + float((ranks * p).sum() / max(rows * priors @ (1 - priors), 1e-12))

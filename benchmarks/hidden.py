@@ -1,0 +1,102 @@
+"""Hidden labels: how often the estimate's interval covers the truth, and what exploring wins from a lock-in.
+
+    uv run python benchmarks/hidden.py [coverage] [lock-in]
+
+It rewrites the tables in docs/hidden-labels.md. The lock-in resumes from benchmarks/results/lock_in.csv.
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+from measuring import workplace
+from scipy.special import expit
+from seasons import COLUMNS, MODES, replay
+from suite import Lines, Task, publish, tasks
+
+from leastcost import Costs
+from leastcost.costs.exploration import Exploration
+from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.outcome import decisions_of, measure
+from leastcost.training.evaluation.savings import explore, realised_costs
+from leastcost.training.plan import Plan
+from leastcost.training.selection import build
+
+DRAWS, LOCK_INS = 50, 3
+
+
+def cover(task: Task) -> dict[str, object]:
+    """A model of period 0 decides and explores. One that also saw periods 1 and 2 is measured on 3 and 4."""
+    frame, period = (
+        task.frame[task.frame["period"] < 5],
+        task.frame["period"][task.frame["period"] < 5].to_numpy(),
+    )
+    table = Costs(task.spec["costs"]).resolve(task.classes.tolist(), np.bincount(task.codes(frame)))
+    data = Dataset.of(
+        frame, task.codes(frame), table, [task.spec["label"], "row_id", "date", *task.spec["exclude"]]
+    )
+    rows, revealing = data.take(period > 2), table.actions.index(task.spec["reveals"])
+    first, later = (
+        decisions_of(build(data.take(period < end), Plan(learner="boosting")).model.predictor, rows)
+        for end in (1, 3)
+    )
+    trials = []
+    for seed in range(DRAWS):
+        draws = np.random.default_rng(seed).random(len(rows))
+        choices = explore(rows, first.probabilities, Exploration((revealing,), 0.01), draws)
+        outcome = measure(rows.hiding(choices.actions != revealing, choices.propensity), later, None, seed)
+        constant, found = (
+            realised_costs(rows, table.actions.index(outcome.constant_action)).sum(),
+            outcome.over_constant,
+        )
+        truth = constant - realised_costs(rows, later.actions).sum()
+        trials.append(
+            {
+                "covered": found.low <= truth <= found.high,
+                "true savings": truth / constant,
+                "estimate": found.money / constant,
+                "interval's width": (found.high - found.low) / constant,
+                "rows with no chance": outcome.coverage.no_chance / len(rows),
+            }
+        )
+    return {"task": task.name, **pd.DataFrame(trials).mean()}
+
+
+def locking(seed: int) -> Task:
+    """A quarter of the loans are from a region that is bad in the history, and as good as any afterwards."""
+    random, period = np.random.default_rng(seed), np.repeat(np.arange(11), [8000] + [4000] * 10)
+    frame = pd.DataFrame(random.normal(size=(len(period), 4)), columns=["debt", "income", "age", "noise"])
+    frame["region"] = random.choice(["north", "east", "south", "west"], len(frame))
+    log_odds = -3 + frame["debt"] - 0.5 * frame["income"] + 3.5 * (frame["region"] == "east") * (period == 0)
+    frame["defaulted"] = np.where(random.random(len(frame)) < expit(log_odds), "yes", "no")
+    costs = {"approve": {"no": 0, "yes": 5}, "decline": {"no": 1, "yes": 0}}
+    task = Task(
+        f"seed_{seed}",
+        "",
+        {"label": "defaulted", "costs": costs, "reveals": "approve", "exclude": ["period"]},
+    )
+    vars(task)["frame"] = frame.assign(period=period, row_id=frame.index, date=frame.index)
+    return task
+
+
+def lock_in() -> None:
+    results = Lines("lock_in", COLUMNS)
+    with workplace() as scratch:
+        for task in map(locking, range(LOCK_INS)):
+            for mode in (mode for mode in MODES if not results.has(mode, task.name)):
+                results.add(replay(task, scratch / mode / task.name, mode))
+    table = results.read().pivot(index="task", columns="mode", values="savings")[MODES]
+    table.loc["mean"] = table.mean()
+    won = (table["explore"] - table["hidden"]) / (table["all"] - table["hidden"])
+    table = table.set_axis(["all labels", "hidden", "`explore: 1%`"], axis=1)
+    publish("hidden-labels.md", "lock-in", table.assign(**{"won back": won.map("{:.0%}".format)}))
+
+
+if __name__ == "__main__":
+    parts = sys.argv[1:] or ["coverage", "lock-in"]
+    if "coverage" in parts:
+        covered = pd.DataFrame(map(cover, tasks("seasons").values())).set_index("task")
+        covered.loc["mean"] = covered.mean()
+        publish("hidden-labels.md", "coverage", covered)
+    if "lock-in" in parts:
+        lock_in()

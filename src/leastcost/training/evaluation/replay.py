@@ -1,0 +1,129 @@
+"""What a replayed loop saved, step by step and in all."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastcost.costs.decisions import savings
+from leastcost.data.times import describe_time
+from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.outcome import coverage
+from leastcost.training.evaluation.records import Coverage, Gain, Promotion, Record
+from leastcost.training.evaluation.savings import baseline, money_saved, realised_costs
+from leastcost.training.splits import blocks
+
+
+class Step(Record):
+    """A retraining on `trained_rows`, and then the `rows` from `start` to `end`, decided by `version`.
+
+    The costs are those of the loop, of the first version, of the newest, and of the baseline.
+    """
+
+    number: int
+    start: str
+    end: str
+    rows: int
+    trained_rows: int
+    promoted: bool
+    reason: str
+    version: str
+    cost: float
+    never_retrained_cost: float
+    always_promoted_cost: float
+    constant_cost: float
+
+
+class Explored(Record):
+    """Exploring the `rows` cost `spent`. Net of that, the loop has a `gain` on one that never explores."""
+
+    rows: int
+    spent: float
+    gain: Gain
+    savings_without: float | None
+
+
+class Replay(Record):
+    """Savings over all steps together. `retraining` and `gate` are the loop's gains on the other two.
+
+    `coverage` is set where the history itself lacks labels that decisions hid.
+    """
+
+    savings: float | None
+    never_retrained: float | None
+    always_promoted: float | None
+    retraining: Gain
+    gate: Gain
+    constant_action: str
+    steps: list[Step]
+    exploration: Explored | None = None
+    coverage: Coverage | None = None
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One pass over the history. A verdict is a step's labelled rows, its promotion, and the champion.
+
+    `actions` has four rows: the loop's, the first version's, the newest's, and the loop's before exploring.
+    """
+
+    actions: np.ndarray
+    forecast: np.ndarray
+    verdicts: list[tuple[int, Promotion, str]]
+
+
+def summarise(
+    data: Dataset, periods: list[np.ndarray], trace: Trace, unexplored: Trace | None, seed: int
+) -> Replay:
+    judged = np.any(periods, axis=0)
+    rows, (loop, never, always, cheapest) = (
+        replace(data, forecast=trace.forecast).take(judged),
+        trace.actions[:, judged],
+    )
+    action, constant = baseline(rows)
+    costs, time = (
+        np.array([*(realised_costs(rows, way) for way in (loop, never, always)), constant]),
+        np.asarray(rows.time),
+    )
+
+    def step(number: int, period: np.ndarray) -> Step:
+        (trained_rows, promotion, version), totals = trace.verdicts[number - 1], costs[:, period].sum(axis=1)
+        # The time of day is noise in a step of weeks.
+        ends = np.quantile(time[period], [0, 1])
+        ends = np.floor(ends) if data.calendar and np.ptp(ends) > 2 else ends
+        return Step(
+            number=number,
+            start=describe_time(ends[0], data.calendar),
+            end=describe_time(ends[1], data.calendar),
+            rows=period.sum(),
+            trained_rows=trained_rows,
+            promoted=promotion.promoted,
+            reason=promotion.reason,
+            version=version,
+            cost=totals[0],
+            never_retrained_cost=totals[1],
+            always_promoted_cost=totals[2],
+            constant_cost=totals[3],
+        )
+
+    def saved(actions: np.ndarray) -> float | None:
+        return savings(realised_costs(rows, actions).sum(), constant.sum())
+
+    explored = None
+    if unexplored:
+        explored = Explored(
+            rows=np.sum(loop != cheapest),
+            spent=costs[0].sum() - realised_costs(rows, cheapest).sum(),
+            gain=money_saved(rows, loop, unexplored.actions[0, judged], blocks(rows), seed),
+            savings_without=saved(unexplored.actions[0, judged]),
+        )
+    return Replay(
+        savings=saved(loop),
+        never_retrained=saved(never),
+        always_promoted=saved(always),
+        retraining=money_saved(rows, loop, never, blocks(rows), seed),
+        gate=money_saved(rows, loop, always, blocks(rows), seed),
+        constant_action=action,
+        steps=[step(number, period[judged]) for number, period in enumerate(periods, 1)],
+        exploration=explored,
+        coverage=coverage(rows),
+    )
