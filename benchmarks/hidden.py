@@ -22,7 +22,8 @@ from leastcost.training.evaluation.savings import explore, realised_costs
 from leastcost.training.plan import Plan
 from leastcost.training.selection import build
 
-DRAWS, LOCK_INS = 50, 3
+# The first two seeds of the lock-in served to choose the weight of explored rows.
+DRAWS, LOCK_INS = 50, range(2, 5)
 
 
 def cover(task: Task) -> dict[str, object]:
@@ -63,13 +64,14 @@ def cover(task: Task) -> dict[str, object]:
 
 
 def locking(seed: int) -> Task:
-    """A quarter of the loans are from a region that is bad in the history, and as good as any afterwards."""
-    random, period = np.random.default_rng(seed), np.repeat(np.arange(11), [8000] + [4000] * 10)
-    frame = pd.DataFrame(random.normal(size=(len(period), 4)), columns=["debt", "income", "age", "noise"])
-    frame["region"] = random.choice(["north", "east", "south", "west"], len(frame))
-    log_odds = -3 + frame["debt"] - 0.5 * frame["income"] + 3.5 * (frame["region"] == "east") * (period == 0)
-    frame["defaulted"] = np.where(random.random(len(frame)) < expit(log_odds), "yes", "no")
-    costs = {"approve": {"no": 0, "yes": 5}, "decline": {"no": 1, "yes": 0}}
+    """A third of the loans are from a region where 90% default in the history, and 3% afterwards."""
+    random, period = np.random.default_rng(seed), np.repeat(np.arange(11), [4000] + [3000] * 10)
+    frame = pd.DataFrame(random.normal(size=(len(period), 3)), columns=["debt", "income", "noise"])
+    frame["region"] = random.choice(["north", "east", "south"], len(frame))
+    usual = expit(-1.5 + 1.5 * frame["debt"] - 0.7 * frame["income"])
+    chance = np.where(frame["region"] == "east", np.where(period == 0, 0.9, 0.03), usual)
+    frame["defaulted"] = np.where(random.random(len(frame)) < chance, "yes", "no")
+    costs = {"approve": {"no": 0, "yes": 3}, "decline": {"no": 1, "yes": 0}}
     task = Task(
         f"seed_{seed}",
         "",
@@ -82,7 +84,7 @@ def locking(seed: int) -> Task:
 def lock_in() -> None:
     results = Lines("lock_in", COLUMNS)
     with workplace() as scratch:
-        for task in map(locking, range(LOCK_INS)):
+        for task in map(locking, LOCK_INS):
             for mode in (mode for mode in MODES if not results.has(mode, task.name)):
                 results.add(replay(task, scratch / mode / task.name, mode))
     table = results.read().pivot(index="task", columns="mode", values="savings")[MODES]

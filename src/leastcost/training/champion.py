@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from leastcost.costs.decisions import shift_priors
+from leastcost.costs.decisions import risks, shift_priors
 from leastcost.data.times import describe_time
 from leastcost.errors import listed
 from leastcost.model import Model
@@ -78,7 +78,15 @@ def compare_with_champion(
     ours = decisions_of(build(data.take(~test).labelled, plan).model.predictor, rows)
     rows = rows.with_forecast(ours.probabilities)
     saved = money_saved(rows, ours.actions, theirs[theirs >= 0], blocks(rows), plan.seed)
-    return replace(found, gain=saved, guessing=is_guessing(rows, ours))
+    unmeasured = _unmeasured(rows, ours.actions, theirs[theirs >= 0])
+    return replace(found, gain=saved, unmeasured=unmeasured, guessing=is_guessing(rows, ours))
+
+
+def _unmeasured(data: Dataset, ours: np.ndarray, theirs: np.ndarray) -> float:
+    if data.forecast is None:
+        return 0.0
+    risk, each = risks(data.forecast, data.costs), np.arange(len(data))
+    return float((risk[each, theirs] - risk[each, ours]) @ (data.sample_weight * (data.propensity == 0)))
 
 
 def _with_anomalies(

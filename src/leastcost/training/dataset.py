@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from leastcost.costs.exploration import LEAST_CHANCE
 from leastcost.costs.hidden import UNLABELLED, propensities
 from leastcost.costs.table import CostTable
 from leastcost.data.features import Features
@@ -21,6 +22,7 @@ PER_ROW = (
     "propensity",
     "forecast",
     "unlabelled_weight",
+    "explored_weight",
 )
 
 
@@ -33,6 +35,7 @@ class Dataset:
 
     A row may be UNLABELLED, and then stands for its `unlabelled_weight`. Learners get only `labelled`. Where
     decisions hid labels, each row has a `propensity`, and money is estimated with the help of a `forecast`.
+    The labelled rows alone are then `selected`: no fair sample.
     """
 
     features: Features
@@ -50,6 +53,8 @@ class Dataset:
     propensity: np.ndarray | None = None
     forecast: np.ndarray | None = None
     unlabelled_weight: np.ndarray | None = None
+    explored_weight: np.ndarray | None = None
+    selected: bool = False
 
     @classmethod
     def of(
@@ -76,9 +81,17 @@ class Dataset:
 
     @property
     def labelled(self) -> Self:
-        """The rows with a label, each speaking for itself."""
+        """The rows with a label, each speaking for itself.
+
+        In a fit, an explored row weighs 1 / sqrt(propensity). Unweighted, a few such rows take long to
+        overturn an old belief, and at the full inverse their luck moves the model.
+        """
         plain = replace(self, propensity=None, forecast=None, unlabelled_weight=None)
-        return plain if self.has_label.all() else plain.take(self.has_label)
+        if self.propensity is not None and (self.propensity[self.has_label] < 1).any():
+            plain = replace(plain, explored_weight=np.maximum(self.propensity, LEAST_CHANCE) ** -0.5)
+        if self.has_label.all():
+            return plain
+        return replace(plain.take(self.has_label), selected=self.propensity is not None)
 
     @property
     def sample_weight(self) -> np.ndarray:

@@ -118,7 +118,7 @@ def _fit_once(
 ) -> Predictor:
     if weights is None and labels is None and data.resampled and not plan.has_probabilities:
         weights = data.sample_weight / data.sample_weight.mean()
-    weights = _times(weights, plan.recency.weights(data.time))
+    weights = _times(weights, _relevance(data, plan))
     learner, view, X = learner_for(data, plan, weights)
     classifier, route = fit_classifier(
         learner, X, data.y if labels is None else labels, weights, plan.seed, data.groups
@@ -131,7 +131,7 @@ def _fit_once(
 def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Predictor, np.ndarray]:
     """The predictor, and the rows' out-of-fold probabilities at the priors of training."""
     weights, by_class = prepared.weights, prepared.by_class
-    folds, recent = make_folds(data.y, data.groups, seed=plan.seed), plan.recency.weights(data.time)
+    folds, recent = make_folds(data.y, data.groups, seed=plan.seed), _relevance(data, plan)
     if plan.select:
         # Columns that were chosen on all rows would know the labels of every fold.
         def scores(train: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -150,6 +150,11 @@ def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Pred
     by_row = by_class is not None and len(by_class) > 1
     corrections = None if by_row else by_class, by_row, data.prior_ratio if data.resampled else None
     return Predictor(view, classifier, "probabilities", len(data.classes), route, calibrator, *corrections), p
+
+
+def _relevance(data: Dataset, plan: Plan) -> np.ndarray | None:
+    """How much each row tells of tomorrow's rows. Unlike a strategy's weights, this is never undone."""
+    return _times(plan.recency.weights(data.time), data.explored_weight)
 
 
 def _times(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:

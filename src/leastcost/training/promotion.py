@@ -16,6 +16,7 @@ class Comparison:
     A `conflict` always needs a person, and an `anomaly` in the new rows does until it has lasted. Both are
     sentences, as is why the champion is `unusable`. `guessing` is the challenger's on the unseen rows.
     `own` is the champion's outcome on its own holdout, if that was under today's costs.
+    `unmeasured` is what the challenger expects to gain on rows that had no chance of a label.
     """
 
     version: str
@@ -27,6 +28,7 @@ class Comparison:
     new_share: float = 0.0
     unseen_rows: int = 0
     gain: Gain | None = None
+    unmeasured: float = 0.0
     guessing: bool = False
     own: Outcome | None = None
 
@@ -85,6 +87,10 @@ def _verdict(policy: str, outcome: Outcome, champion: Comparison) -> tuple[bool,
         reason = (
             f"On {champion.unseen_rows:,} rows that neither saw, it {_worded(saved)} against {name}: {shown}."
         )
+        # The labels that the champion revealed cannot show where the challenger is rightly bolder.
+        if shown == "a loss" and saved.high + champion.unmeasured >= 0:
+            shown = "made up for"
+            reason += f" It expects to save {champion.unmeasured:,.2f} on the rows with no chance of a label."
         lasted = f" {champion.anomaly}, but that change has lasted." if champion.anomaly else ""
         return (shown == "a gain" if policy == "better" else shown != "a loss"), reason + lasted
     few = f"Too few rows are new to {name} for a comparison ({champion.unseen_rows:,})"
