@@ -59,3 +59,11 @@ def test_a_stored_model_without_probabilities_cannot_explore(lender):
     lender.configure(**KEYS)
     with pytest.raises(ConfigError, match="cannot honour `explore`"):
         load_model(lender.path)
+
+
+def test_an_empty_batch_and_a_null_id_explore_nothing(lender):
+    lender.configure(**KEYS | {"reveals": ["approve", "review"], "capacity": {"review": 10}})
+    assert lender.score(str(lender.write("none.parquet", ROWS[:0]))).explored.rows == 0
+    assert list(lender.read())[-2:] == ["explored", "propensity"]
+    decided = load_model(lender.path).decide(ROWS.assign(loan_id=None))
+    assert decided["propensity"].equals((decided["decision"] != "decline") * 1.0)

@@ -68,6 +68,15 @@ def test_a_refused_step_keeps_the_champion_and_shows_what_the_gate_saved(replay)
     assert found.steps[1].cost == found.steps[1].never_retrained_cost < found.steps[1].always_promoted_cost
 
 
+def test_exploration_frees_a_model_that_has_locked_itself_in(replay):
+    rows = dated(16_000)
+    east = rows["region"] == "east"
+    rows.loc[east, "defaulted"] = np.where(rows["day"][east] < 2000, "yes", "no")
+    costs = {"approve": {"no": 0, "yes": 2}, "decline": {"no": 1, "yes": 0}}
+    found = replay(rows, 7, 1 / 8, costs=costs, learner="boosting", reveals=["approve"], explore="2%")
+    assert found.exploration.gain.low > 0 and found.savings > found.exploration.savings_without + 0.2
+
+
 @pytest.mark.parametrize(
     ("frame", "remedy"),
     [

@@ -106,4 +106,9 @@ def test_a_run_of_refusals_is_counted_with_the_age_of_the_champions_data(champio
 def test_a_loss_beyond_noise_is_refused(champion):
     lost = Comparison("v1", unseen_rows=500, gain=Gain(money=-9, low=-15, high=-1))
     assert not judge("not_worse", champion.outcome, lost).promoted
+    bolder = replace(lost, unmeasured=2.0)
+    assert [judge(policy, champion.outcome, bolder).promoted for policy in ("not_worse", "better")] == [
+        True,
+        False,
+    ]
     assert judge("not_worse", champion.outcome, replace(lost, gain=Gain(money=-9, low=-20, high=1))).promoted

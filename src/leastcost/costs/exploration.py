@@ -45,7 +45,7 @@ class Exploration:
 
 
 class Chunk(NamedTuple):
-    """Rows of a batch. To explore, they need their `offers` and a uniform draw each."""
+    """Rows of a batch. To explore, they need their `offers` and a uniform draw each, or 1 for never."""
 
     risks: np.ndarray
     offers: np.ndarray
@@ -76,7 +76,7 @@ class Policy:
             chance = np.minimum(
                 np.array(self.levels or [0.0] * chunk.risks.shape[1])[chunk.offers] / regret, 1
             )
-        chance = np.where(chance >= LEAST_CHANCE, chance, 0)
+        chance = np.where((chance >= LEAST_CHANCE) & (chunk.draws < 1), chance, 0)
         explored = chunk.draws < chance
         propensity = np.where(actions < 0, np.nan, np.where(np.isin(actions, self.reveals), 1, chance))
         return Choices(
@@ -102,6 +102,8 @@ def plan_batch(chunks: Iterable[Chunk], slots: Mapping[int, int], exploration: E
         return policy
     policy = replace(policy, reveals=exploration.reveals)
     regrets, taken, budget = _survey(chunks, policy, slots, exploration.share)
+    if not regrets:
+        return policy
     level = _level(sum(regrets, Counter()), budget)
     levels = [level] * len(regrets)
     reserved = {
