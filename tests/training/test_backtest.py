@@ -13,11 +13,11 @@ ROWS = dated(3000)
 
 @pytest.fixture
 def replay(tmp_path):
-    def replay(frame=ROWS, steps=3, start=0.4, data=None, **keys):
+    def replay(frame=ROWS, steps=3, start=0.4, data=None, recency="none", **keys):
         lender = Lender(tmp_path)
         lender.write("training.parquet", frame)
         config = lender.configure(
-            data=CONFIG["data"] | {"time": "day"} | (data or {}), recency="none", **keys
+            data=CONFIG["data"] | {"time": "day"} | (data or {}), recency=recency, **keys
         )
         source = History.open(config, whole=True)
         loaded = load_training_data(config, source, run_checks(source, config))
@@ -73,7 +73,7 @@ def test_exploration_frees_a_model_that_has_locked_itself_in(replay):
     east = rows["region"] == "east"
     rows.loc[east, "defaulted"] = np.where(rows["day"][east] < 2000, "yes", "no")
     costs = {"approve": {"no": 0, "yes": 2}, "decline": {"no": 1, "yes": 0}}
-    found = replay(rows, 7, 1 / 8, costs=costs, learner="boosting", reveals=["approve"], explore="2%")
+    found = replay(rows, 5, 1 / 8, recency="auto", costs=costs, learner="boosting", reveals=["approve"], explore="2%")
     assert found.exploration.gain.low > 0 and found.savings > found.exploration.savings_without + 0.2
 
 
