@@ -15,7 +15,7 @@ from leastcost.scoring.places import places
 from leastcost.scoring.scorer import Scorer
 from leastcost.scoring.summary import BatchSummary, ScoreResult
 from leastcost.tasks import score as tasks
-from leastcost.tasks.runtime import spread
+from leastcost.tasks.runtime import entered, retried, spread
 
 Input = Annotated[
     str, Field(description="Parquet file, folder, glob or S3 URI. Empty: what is new under score.input.")
@@ -36,23 +36,27 @@ def score(
     """Decide each row at the lowest expected cost, under the config's costs as they are now."""
     settings = load_config(config, overrides(constants=constants))
     source, target = places(settings, input, output)
+    if not input:
+        return _score_arrivals(retried(lambda: Scorer.find(settings, version)), source, target, overwrite)
     scorer = tasks.find_model(settings, version)
-    if input:
-        return tasks.summarise(scorer, target, [_score_batch(scorer, source, target, overwrite)])
-    return _score_arrivals(scorer, source, target, overwrite)
+    return tasks.summarise(scorer, target, [_score_batch(scorer, source, target, overwrite)])
 
 
 def _score_batch(scorer: Scorer, input: Location | Arrival, to: Location, overwrite: bool) -> BatchSummary:
     source, arrived = tasks.check_schema(scorer, input)
-    with Batch.open(scorer, source, to, overwrite) as batch:
-        parts = [(part, f"{part.number + 1} of {len(batch.parts)}") for part in batch.undecided_parts()]
+    with entered(lambda: Batch.open(scorer, source, to, overwrite)) as batch:
+        parts = [
+            (part, f"{part.number + 1} of {len(batch.parts)}") for part in retried(batch.undecided_parts)
+        ]
         spread(scorer.config, tasks.decide_part, parts)
         return tasks.commit_output(batch, arrived)
 
 
 def _score_arrivals(scorer: Scorer, input: Location, output: Location, overwrite: bool) -> ScoreResult:
-    with watching(scorer, input, output):
+    with entered(lambda: watching(scorer, input, output)):
         arrivals = tasks.find_arrivals(input, output, overwrite)
+        if not (arrivals.pending or arrivals.faults):
+            return tasks.result_of(scorer, output, [], arrivals.decided)
         groups = arrivals.small_groups
         calls = [(scorer, group, f"{number} of {len(groups)}") for number, group in enumerate(groups, 1)]
         outcomes = [

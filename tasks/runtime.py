@@ -1,7 +1,9 @@
 """How tasks run: without Prefect's cache, with retries for faults that can pass, here or on Dask."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import copy_context
 from typing import Any, ParamSpec, TypeVar
 
@@ -11,7 +13,7 @@ from prefect.cache_policies import NO_CACHE
 from threadpoolctl import threadpool_limits
 
 from leastcost.config import Config
-from leastcost.errors import ConfigError, StoreError
+from leastcost.errors import ConfigError, StoreError, can_pass
 
 RETRY_DELAYS = [1.0, 4.0]
 # Each holds a batch of rows in memory.
@@ -33,8 +35,32 @@ def step(name: str, retry: bool = False) -> Callable[[Callable[P, R]], Task[P, R
         persist_result=False,
         retries=len(RETRY_DELAYS) if retry else 0,
         retry_delay_seconds=RETRY_DELAYS,
-        retry_condition_fn=_can_pass,
+        retry_condition_fn=lambda task, run, state: can_pass(state.result(raise_on_failure=False)),
     )
+
+
+def retried(attempt: Callable[[], R], faults: Callable[[R], Iterable[object]] = lambda _: ()) -> R:
+    """A step's retries, for work that is no task or that returns its `faults` among its results."""
+    for delay in RETRY_DELAYS:
+        try:
+            result = attempt()
+            passing = next(filter(can_pass, faults(result)), None)
+        except (StoreError, OSError) as error:
+            if not can_pass(error):
+                raise
+            passing = error
+        if passing is None:
+            return result
+        warn(f"{passing} Trying again in {delay:g} s.")
+        time.sleep(delay)
+    return attempt()
+
+
+@contextmanager
+def entered(context: Callable[[], AbstractContextManager[R]]) -> Iterator[R]:
+    """Retries the opening of a context, and not its body."""
+    with ExitStack() as stack:
+        yield retried(lambda: stack.enter_context(context()))
 
 
 def say(message: str, *values: object) -> None:
@@ -83,9 +109,3 @@ def _dask_runner(address: str | None, workers: int | None) -> Any:
     threads = str(max(1, cpu_count() // (workers or 1)))
     local = {"host": "127.0.0.1", "dashboard_address": None, "env": {"OMP_NUM_THREADS": threads}}
     return DaskTaskRunner(cluster_kwargs={"n_workers": workers, "threads_per_worker": 1, **local})
-
-
-def _can_pass(task: Any, task_run: Any, state: Any) -> bool:
-    """A file system or a network can recover. A refused config or a damaged file cannot."""
-    error = state.result(raise_on_failure=False)
-    return isinstance(error.__cause__ if isinstance(error, StoreError) else error, OSError)

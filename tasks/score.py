@@ -5,7 +5,7 @@ from prefect import get_run_logger
 from leastcost.config import Config
 from leastcost.data.location import Location
 from leastcost.data.source import Source
-from leastcost.errors import LeastcostError
+from leastcost.errors import LeastcostError, can_pass
 from leastcost.report import scores
 from leastcost.report.words import count
 from leastcost.scoring.arrivals import Arrival, Arrivals
@@ -14,7 +14,7 @@ from leastcost.scoring.part import Part
 from leastcost.scoring.scorer import Scorer
 from leastcost.scoring.summary import BatchSummary, ScoreResult
 from leastcost.tasks.artifacts import publish
-from leastcost.tasks.runtime import say, step, warn
+from leastcost.tasks.runtime import retried, say, step, warn
 
 
 @step("find model", retry=True)
@@ -24,12 +24,13 @@ def find_model(config: Config, version: str) -> Scorer:
     return scorer
 
 
-@step("find arrivals", retry=True)
 def find_arrivals(input: Location, output: Location, overwrite: bool) -> Arrivals:
-    arrivals = Arrivals.find(input, output, overwrite)
-    say("Found %s under %s.", count(len(arrivals.pending), "new batch", "new batches"), input)
-    for late in (arrival for arrival in arrivals.pending if arrival.late):
-        warn(f"{late.input} gained {count(len(late.files), 'file')} since it was decided: a new batch.")
+    """Not a task, since most scheduled runs find nothing, and Prefect would keep each task run."""
+    arrivals = retried(lambda: Arrivals.find(input, output, overwrite), lambda found: found.faults)
+    if arrivals.pending:
+        say("Found %s under %s.", count(len(arrivals.pending), "new batch", "new batches"), input)
+    for warning in arrivals.warnings:
+        warn(warning)
     return arrivals
 
 
@@ -51,9 +52,17 @@ def decide_part(part: Part, position: str) -> None:
 def decide_small_batches(
     scorer: Scorer, arrivals: list[Arrival], position: str
 ) -> list[BatchSummary | LeastcostError]:
-    outcomes = [arrival.score(scorer) for arrival in arrivals]
+    outcomes: dict[Arrival, BatchSummary | LeastcostError] = {}
+
+    def attempt() -> list[BatchSummary | LeastcostError]:
+        for arrival in arrivals:
+            if arrival not in outcomes or can_pass(outcomes[arrival]):
+                outcomes[arrival] = arrival.score(scorer)
+        return list(outcomes.values())
+
+    finished = retried(attempt, lambda results: results)
     say("Finished group %s: %s.", position, count(len(arrivals), "batch", "batches"))
-    return outcomes
+    return finished
 
 
 @step("commit output", retry=True)
@@ -69,11 +78,15 @@ def summarise(
 ) -> ScoreResult:
     batches = [outcome for outcome in outcomes if isinstance(outcome, BatchSummary)]
     faults = [str(outcome) for outcome in outcomes if isinstance(outcome, LeastcostError)]
-    result = ScoreResult.of(scorer.config.name, scorer.version.name, str(output), batches, decided_before)
-    result = result.model_copy(update={"warnings": scorer.warnings})
+    result = result_of(scorer, output, batches, decided_before)
     for warning in result.warnings:
         get_run_logger().warning("%s", warning)
-    # A schedule that finds nothing would bury the last summary that said something.
-    if outcomes:
-        publish(result.name, "decisions", scores.markdown(result, faults))
+    publish(result.name, "decisions", scores.markdown(result, faults))
     return result
+
+
+def result_of(
+    scorer: Scorer, output: Location, batches: list[BatchSummary], decided_before: int
+) -> ScoreResult:
+    result = ScoreResult.of(scorer.config.name, scorer.version.name, str(output), batches, decided_before)
+    return result.model_copy(update={"warnings": scorer.warnings})

@@ -30,6 +30,11 @@ class LeastcostWarning(UserWarning):
     """Something that deserves a look but does not stop the work."""
 
 
+def can_pass(fault: object) -> bool:
+    """A file system or a network can recover. A refused config or a damaged file cannot."""
+    return isinstance(fault.__cause__ if isinstance(fault, StoreError) else fault, OSError)
+
+
 def listed(names: Iterable[object], most: int = 8) -> str:
     """Quoted names for a message, cut short when there are many."""
     quoted = [repr(str(name)[:80]) for name in names]

@@ -4,19 +4,19 @@ A file directly under the input is a batch. So are the files of one folder below
 A batch's output is the folder that has its first file's path: in/day=1/a.parquet gives out/day=1/a.parquet/.
 """
 
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import PurePosixPath
 
-import pyarrow as pa
-from pyarrow.fs import FileInfo
-
-from leastcost.data.files import Partition, list_files
 from leastcost.data.location import Location
-from leastcost.data.parquet import DataFile
-from leastcost.data.source import Source, unify
+from leastcost.data.source import Source
 from leastcost.errors import DataError, LeastcostError, StoreError
-from leastcost.scoring.batch import ArrivedFile, BatchRecord, score_batch
+from leastcost.scoring.batch import ArrivedFile, score_batch
+from leastcost.scoring.inbox import Inbox, InputFile, describe, open_files
+from leastcost.scoring.ledger import Ledger, recorded_name
 from leastcost.scoring.places import check_apart, protected
 from leastcost.scoring.scorer import Scorer
 from leastcost.scoring.summary import BatchSummary
@@ -27,24 +27,24 @@ GROUP_BYTES = 16 << 20
 GROUP_BATCHES = 200
 MOST_FAULTS = 10
 
-Listed = tuple[Location, Partition]
-
 
 @dataclass(frozen=True)
 class Arrival:
-    """A batch that is yet to be decided. `late` files came after their partition was decided."""
+    """A batch that is yet to be decided. `names` are what its record will call the files."""
 
     input: Location
     output: Location
-    files: tuple[Listed, ...]
+    files: tuple[InputFile, ...]
     size: int
-    late: bool = False
+    names: tuple[str, ...] = ()
     overwrite: bool = False
 
     def open(self) -> tuple[Source, dict[str, ArrivedFile]]:
         """The rows, and what a later run will know these files by."""
-        source = _open(self.input, self.files)
-        return source, {file.location.name: _describe(source, file) for file in source.files}
+        source = open_files(self.input, self.files)
+        return source, {
+            name: describe(source, file) for name, file in zip(self.names, source.files, strict=True)
+        }
 
     def score(self, scorer: Scorer) -> BatchSummary | LeastcostError:
         """A fault is returned, so that it does not stop the other batches."""
@@ -62,23 +62,19 @@ class Arrivals:
     pending: list[Arrival] = field(default_factory=list)
     faults: list[LeastcostError] = field(default_factory=list)
     decided: int = 0
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def find(cls, input: Location, output: Location, overwrite: bool = False) -> "Arrivals":
-        root = input
-        while not root.is_folder() and root != root.parent:
-            root = root.parent
-        folders: dict[str, dict[str, tuple[FileInfo, Partition]]] = {}
-        for info, partition in _list(input):
-            folder, _, name = info.path.removeprefix(root.path).strip("/").rpartition("/")
-            folders.setdefault(folder, {})[name] = info, partition
-        found = cls()
-        for folder, files in folders.items():
-            if folder:
-                found._add(root / folder, output / folder, files, (output / folder).children(), overwrite)
-            else:
-                for name, file in files.items():
-                    found._add(root / name, output, {name: file}, [output / name], overwrite)
+        """Also brings the ledger up to date, so call it while `watching`."""
+        inbox = Inbox.open(input)
+        ledger = Ledger.read(output, inbox.files)
+        before, ledger.entries = ledger.entries, inbox.recognise(ledger.entries)
+        found = cls(faults=list(inbox.unreadable.values()))
+        found._add_decided(inbox, ledger, overwrite)
+        found._add_new(inbox, ledger, overwrite)
+        if found.pending or ledger.entries != before:
+            ledger.save()
         return found
 
     @property
@@ -98,44 +94,62 @@ class Arrivals:
             room -= arrival.size
         return groups
 
-    def _add(
-        self,
-        input: Location,
-        output: Location,
-        files: dict[str, tuple[FileInfo, Partition]],
-        earlier_outputs: list[Location],
-        overwrite: bool,
-    ) -> None:
-        def arrival(names: list[str], to: Location, late: bool = False, overwrite: bool = False) -> Arrival:
-            chosen = tuple((input.at(files[name][0].path), files[name][1]) for name in names)
-            return Arrival(input, to, chosen, sum(files[name][0].size for name in names), late, overwrite)
-
-        new, late = dict.fromkeys(files), False
-        for earlier in earlier_outputs:
-            try:
-                record = None if earlier.name.startswith(".") else BatchRecord.read(earlier)
-                known = record.arrived if record else {}
-                present = [name for name in known if name in files]
-                changed = [name for name in present if _has_changed(input, *files[name], known[name])]
-            except LeastcostError as error:
-                # Without that record, there is no telling which of these files were decided.
-                self.faults.append(error)
-                return
-            late = late or bool(known)
-            new = {name: None for name in new if name not in known}
-            if not changed:
-                self.decided += len(present)
+    def _add_decided(self, inbox: Inbox, ledger: Ledger, overwrite: bool) -> None:
+        batches: dict[str, list[str]] = {}
+        for path in inbox.files:
+            if slot := inbox.decided.get(path) or inbox.changed.get(path):
+                batches.setdefault(slot[0], []).append(path)
+        for output, fault in ledger.damaged.items():
+            if batches.pop(output, None) or any(_batch_of(path) == _batch_of(output) for path in inbox.files):
+                self.faults.append(fault)
+        for output, paths in batches.items():
+            changed = next((inbox.files[path].location for path in paths if path in inbox.changed), None)
+            if changed is None:
+                self.decided += len(paths)
             elif overwrite:
-                self.pending.append(arrival(present, earlier, overwrite=True))
+                if len(paths) < len(ledger.entries[output].files):
+                    self.warnings.append(
+                        f"{ledger.folder / output} is decided again without files that have left the input. "
+                        f"Its earlier decisions are kept in {ledger.set_aside(output)}."
+                    )
+                ledger.expect_change(output)
+                self._add(inbox, paths, ledger, output, overwrite)
             else:
                 self.faults.append(
                     DataError(
-                        f"{input.at(files[changed[0]][0].path)} changed after it was decided in {earlier}. "
+                        f"{changed} changed after it was decided in {ledger.folder / output}. "
                         "Give new rows a new file name, or run with --overwrite to decide that batch again."
                     )
                 )
-        if new:
-            self.pending.append(arrival(list(new), output / next(iter(new)), late))
+
+    def _add_new(self, inbox: Inbox, ledger: Ledger, overwrite: bool) -> None:
+        # Without its record, there is no telling which files an output decided.
+        unknown = {_batch_of(output) for output in ledger.damaged}
+        batches: dict[str, list[str]] = {}
+        for path in inbox.unclaimed:
+            if _batch_of(path) not in unknown:
+                batches.setdefault(_batch_of(path), []).append(path)
+        outputs = {*ledger.entries, *ledger.damaged}
+        folders = {str(folder) for output in outputs for folder in PurePosixPath(output).parents}
+        for batch, paths in batches.items():
+            if batch in folders:
+                self.warnings.append(f"{inbox.root / batch} gained files since it was decided: a new batch.")
+            self.warnings += [
+                f"{inbox.files[path].location} is a copy of a file that is decided in "
+                f"{ledger.folder / inbox.copies[path][0]}. Both are in the input, so both are decided."
+                for path in paths
+                if path in inbox.copies
+            ][:1]
+            output = _free_place(paths[0], outputs, folders)
+            outputs.add(output)
+            self._add(inbox, paths, ledger, output, overwrite)
+
+    def _add(self, inbox: Inbox, paths: list[str], ledger: Ledger, output: str, overwrite: bool) -> None:
+        files = tuple(inbox.files[path] for path in paths)
+        shared = posixpath.commonpath([_batch_of(path) for path in paths])
+        input, size = inbox.root / shared if shared else inbox.root, sum(file.size for file in files)
+        names = tuple(recorded_name(path, output) for path in paths)
+        self.pending.append(Arrival(input, ledger.folder / output, files, size, names, overwrite))
 
 
 @contextmanager
@@ -157,37 +171,19 @@ def raise_faults(outcomes: list[BatchSummary | LeastcostError]) -> None:
     raise kind("\n".join([opening, *lines, *rest]))
 
 
-def _list(input: Location) -> list[tuple[FileInfo, Partition]]:
-    try:
-        return list_files(input)
-    except DataError as error:
-        # That nothing has arrived yet is no fault. That the folder is not there may be a slip in the config.
-        if "holds no data files" in str(error):
-            return []
-        raise
+def _batch_of(path: str) -> str:
+    """The partition that a file is in, or else the file."""
+    return posixpath.dirname(path) or path
 
 
-def _open(input: Location, listed: tuple[Listed, ...]) -> Source:
-    schemas: dict[bytes, pa.Schema] = {}
-    files = tuple(DataFile.open(file, file.info(), partition, schemas) for file, partition in listed)
-    return Source(input, files, *unify(files))
-
-
-def _describe(source: Source, file: DataFile) -> ArrivedFile:
-    fingerprint = replace(source, files=(replace(file, partition=()),)).fingerprint()
-    return ArrivedFile(size=file.size, mtime=file.mtime // _tick(file.location), fingerprint=fingerprint)
-
-
-def _has_changed(input: Location, info: FileInfo, partition: Partition, known: ArrivedFile) -> bool:
-    """A file is read only if its time alone has moved, as when it is copied in again."""
-    if info.size != known.size:
-        return True
-    if (info.mtime_ns or 0) // _tick(input) == known.mtime:
-        return False
-    source = _open(input, ((input.at(info.path), partition),))
-    return _describe(source, source.files[0]).fingerprint != known.fingerprint
-
-
-def _tick(location: Location) -> int:
-    """The nanoseconds in the finest step of a file's time."""
-    return 1 if location.is_local else 10**9
+def _free_place(path: str, outputs: set[str], folders: set[str]) -> str:
+    """`path`, with ~2, ~3 and so on where it would be on, inside or around another output."""
+    place, names = PurePosixPath(), path.split("/")
+    for depth, name in enumerate(names, 1):
+        options = (place / (f"{name}~{number}" if number > 1 else name) for number in count(1))
+        place = next(
+            option
+            for option in options
+            if str(option) not in outputs and (depth < len(names) or str(option) not in folders)
+        )
+    return str(place)

@@ -15,7 +15,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,7 @@ class Output:
             raise ConfigError(f"The output {location} is a file, and outputs are folders. Choose another.")
         output = cls(location.resolved(), json.loads(json.dumps(job)), overwrite)
         work = output._work
-        with lock(work.parent / f"{work.name}-lock", f"another run on {location}"):
+        with _locked(output.location):
             if finished := output._inspect():
                 work.delete()
                 yield replace(output, finished=finished)
@@ -113,9 +113,7 @@ class Output:
 
     @property
     def _work(self) -> Location:
-        # On S3 it is inside, since a run may be allowed to write under this one prefix only.
-        location = self.location
-        return location.parent / f".{location.name}{WORK}" if location.is_local else location / WORK
+        return _work_of(self.location)
 
     @property
     def _draft(self) -> Location:
@@ -175,6 +173,24 @@ def read_output(location: Location) -> OutputRecord | None:
     return record
 
 
+def copy_output(location: Location, to: Location) -> None:
+    """On one file system."""
+    to.make_folder()
+    with reaching(to, "write"):
+        for name in sorted(_sizes(location), key=SUCCESS.__eq__):
+            location.fs.copy_file((location / name).path, (to / name).path)
+
+
+def discard_interrupted(location: Location) -> None:
+    """Removes the parts that a killed commit left on S3. Its draft stays, for the same job to resume."""
+    if location.is_local or not _work_of(location).exists():
+        return
+    with _locked(location):
+        if not (location / SUCCESS).exists():
+            for name in [*_read_record(location).files, RECORD]:
+                (location / name).delete()
+
+
 def write_parquet(file: Location, schema: pa.Schema, tables: Iterable[pa.Table], **options: Any) -> None:
     """Afterwards the file is whole or absent. `options` go to pyarrow's ParquetWriter."""
     # A writer that is interrupted still closes its file as a valid one, so it gets another name at first.
@@ -196,6 +212,16 @@ def write_parquet(file: Location, schema: pa.Schema, tables: Iterable[pa.Table],
         with suppress(StoreError):
             unfinished.delete()
         raise
+
+
+def _work_of(location: Location) -> Location:
+    # On S3 it is inside, since a run may be allowed to write under this one prefix only.
+    return location.parent / f".{location.name}{WORK}" if location.is_local else location / WORK
+
+
+def _locked(location: Location) -> AbstractContextManager[None]:
+    work = _work_of(location)
+    return lock(work.parent / f"{work.name}-lock", f"another run on {location}")
 
 
 def _sizes(folder: Location) -> dict[str, int]:

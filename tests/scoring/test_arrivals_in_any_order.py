@@ -1,0 +1,170 @@
+"""Whatever happens to the input, and wherever runs are killed, each input row ends with one decision."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from hypothesis import HealthCheck, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from lender import loans
+
+from leastcost.data import location
+from leastcost.data.location import Location
+from leastcost.scoring import ledger, output
+from leastcost.scoring.arrivals import Arrivals
+
+NAMES = st.sampled_from(["a", "b", "day=1/a", "day=1/b", "day=1/c", "day=2/a"])
+WHICH = st.integers(0, 5)
+WRITERS = {location.__file__: ("write_bytes", "delete"), output.__file__: None, ledger.__file__: ("save",)}
+
+
+class Killed(BaseException):
+    pass
+
+
+class Inbox(RuleBasedStateMachine):
+    """`rows` has the ids in each file. A file is `settled` while it is as a finished run last saw it."""
+
+    def __init__(self, scorer, parent):
+        super().__init__()
+        self.scorer, self.folder = scorer, Path(tempfile.mkdtemp(dir=parent))
+        self.rows, self.settled, self.grown, self.bin = {}, set(), set(), []
+        self.ids, self.clock = count(0, 100), count(1)
+        self.decided_once, self.overwritten = set(), False
+
+    def path(self, name):
+        (self.folder / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        return self.folder / "in" / name
+
+    def pick(self, which, among):
+        return sorted(among)[which % len(among)] if among else None
+
+    def put(self, name, ids):
+        loans(len(ids), first_id=ids[0]).to_parquet(self.path(name))
+        os.utime(self.path(name), (next(self.clock),) * 2)
+        self.forget(name)
+        self.rows[name] = ids
+
+    def forget(self, name):
+        self.settled.discard(name)
+        self.grown.discard(name)
+        return self.rows.pop(name, None)
+
+    def decisions(self):
+        parts = (part for part in (self.folder / "out").rglob("part-*.parquet") if "/." not in str(part))
+        return Counter(id for part in parts for id in pq.ParquetFile(part).read()["loan_id"].to_pylist())
+
+    def score(self, overwrite):
+        found = Arrivals.find(Location.of(self.folder / "in"), Location.of(self.folder / "out"), overwrite)
+        self.overwritten |= overwrite
+        for arrival in found.pending:
+            outcome = arrival.score(self.scorer)
+            assert not isinstance(outcome, Exception), outcome
+        return found
+
+    @initialize(names=st.sets(NAMES, min_size=3))
+    def start(self, names):
+        for name in sorted(names):
+            self.write(name)
+        self.run(overwrite=False)
+
+    @rule(name=NAMES)
+    def write(self, name):
+        """A new file, or other rows under an old name."""
+        first = next(self.ids)
+        self.put(name, range(first, first + 2))
+
+    @rule(which=WHICH)
+    def append(self, which):
+        """A file that is both renamed and changed between two runs would be a new one."""
+        if name := self.pick(which, self.settled):
+            self.put(name, range(self.rows[name].start, self.rows[name].stop + 1))
+            self.grown.add(name)
+
+    @rule(which=WHICH, new=NAMES)
+    def rename(self, which, new):
+        if old := self.pick(which, self.rows.keys() - self.grown - {new}):
+            self.path(old).replace(self.path(new))
+            self.forget(new)
+            self.rows[new] = self.forget(old)
+
+    @rule(which=WHICH)
+    def touch(self, which):
+        if name := self.pick(which, self.rows):
+            os.utime(self.path(name), (next(self.clock),) * 2)
+
+    @rule(which=WHICH)
+    def delete(self, which):
+        if name := self.pick(which, self.rows):
+            self.path(name).unlink()
+            self.bin += [] if name in self.grown else [self.rows[name]]
+            self.forget(name)
+
+    @rule(name=NAMES)
+    def restore(self, name):
+        if self.bin:
+            self.put(name, self.bin.pop())
+
+    @rule(overwrite=st.booleans())
+    def run(self, overwrite):
+        faults, decisions = self.score(overwrite).faults, self.decisions()
+        assert all("changed after" in str(fault) and not overwrite for fault in faults)
+        waiting = {name for name, ids in self.rows.items() if any(decisions[id] != 1 for id in ids)}
+        assert faults or not waiting
+        self.settled, self.grown = self.rows.keys() - waiting, self.grown & waiting
+
+    @rule(overwrite=st.booleans(), moment=st.integers(1, 300))
+    def run_and_die(self, overwrite, moment):
+        """The output is put back as it was at that moment, since a killed run cleans nothing up."""
+        out, snapshot, lines = self.folder / "out", self.folder / "snapshot", count(1)
+
+        def line(frame, event, argument):
+            if next(lines) == moment:
+                shutil.copytree(out, snapshot)
+                raise Killed
+            return line
+
+        def call(frame, event, argument):
+            names = WRITERS.get(frame.f_code.co_filename, ())
+            return line if names is None or frame.f_code.co_name in names else None
+
+        tracer = sys.gettrace()
+        sys.settrace(call)
+        try:
+            self.score(overwrite)
+        except Killed:
+            shutil.rmtree(out)
+            snapshot.rename(out)
+        finally:
+            sys.settrace(tracer)
+
+    @invariant()
+    def no_row_has_two_decisions_and_only_overwrite_takes_one_away(self):
+        decisions = self.decisions()
+        assert set(decisions.values()) <= {1}
+        assert self.overwritten or self.decided_once <= decisions.keys()
+        self.decided_once, self.overwritten = set(decisions), False
+
+    def teardown(self):
+        if self.rows:
+            self.run(overwrite=True)
+            assert not self.score(overwrite=False).pending
+
+
+def test_each_input_row_has_exactly_one_decision(lender):
+    scorer = lender.scorer()
+    machine = seed(11)(lambda: Inbox(scorer, lender.folder))
+    quick = settings(
+        max_examples=25,
+        stateful_step_count=25,
+        deadline=None,
+        database=None,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    run_state_machine_as_test(machine, settings=quick)
