@@ -44,3 +44,5 @@ monitor:
   schedule: {cron: "0 7 * * *", timezone: Europe/London}
   # labels: data/outcomes   # loan_id and defaulted, as they become known
   retrain: true             # a breach starts a retraining
+
+# notify: slack-webhook/risk  # a Prefect block, told of breaches, refused promotions and failed runs

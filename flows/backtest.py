@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from prefect import flow
 from pydantic import BeforeValidator, Field
 
 from leastcost.config import load_config
 from leastcost.config.fields import number
 from leastcost.flows import parameters as form
+from leastcost.flows.definition import leastcost_flow
 from leastcost.runs.backtest import BacktestResult, backtesting
 from leastcost.tasks.backtest import check_history, load_history, replay, report
 
@@ -17,7 +17,7 @@ Start = Annotated[
 ]
 
 
-@flow(name="leastcost-backtest", persist_result=False)
+@leastcost_flow("leastcost-backtest")
 def backtest(
     config: form.ConfigPath,
     steps: Steps = 10,

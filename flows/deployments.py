@@ -16,6 +16,7 @@ from leastcost.flows.monitor import monitor
 from leastcost.flows.relabel import relabel
 from leastcost.flows.score import score
 from leastcost.flows.train import train
+from leastcost.tasks.alerts import TAG
 from leastcost.tasks.artifacts import slug
 from leastcost.tasks.events import BREACH_EVENT, resource_id
 
@@ -31,7 +32,7 @@ def deployments(config: str | Path, work_pool: str | None = None) -> list[Runner
             schedules=[Cron(schedule.cron, timezone=schedule.timezone)] if schedule else [],
             parameters={"config": str(Path(config).absolute())},
             concurrency_limit=1,
-            tags=["leastcost"],
+            tags=["leastcost", *([f"{TAG}{settings.notify}"] if settings.notify else [])],
             work_pool_name=work_pool,
             entrypoint_type=EntrypointType.MODULE_PATH,
             **options,

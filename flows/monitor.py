@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from prefect import flow
 from pydantic import Field
 
 from leastcost.config import load_config
+from leastcost.flows.definition import leastcost_flow
 from leastcost.flows.parameters import ConfigPath
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.watch import watching
@@ -19,13 +19,13 @@ Labels = Annotated[
 ]
 
 
-@flow(name="leastcost-monitor", persist_result=False)
+@leastcost_flow("leastcost-monitor")
 def monitor(config: ConfigPath, decisions: Decisions = "", labels: Labels = "") -> MonitorResult:
     """Look for drift and, where labels have come in, for costs above what the model expected."""
     with watching(load_config(config), decisions, labels) as watch:
         result = examine(watch)
         report(result)
         if result.alarms:
-            announce(result)
+            announce(result, watch.config.notify)
         remember(watch)
     return result

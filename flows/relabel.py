@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from prefect import flow
 from pydantic import Field
 
 from leastcost.config import load_config
+from leastcost.flows.definition import leastcost_flow
 from leastcost.flows.parameters import ConfigPath, Constants, DataPath, LearnerChoice, Overwrite, overrides
 from leastcost.runs.inputs import plans_of
 from leastcost.runs.results import RelabelResult
@@ -14,7 +14,7 @@ from leastcost.tasks.data import check_data, load_rows
 from leastcost.tasks.metacost import open_output, run_metacost, write_relabelled
 
 
-@flow(name="leastcost-relabel", persist_result=False)
+@leastcost_flow("leastcost-relabel")
 def relabel(
     config: ConfigPath,
     output: Annotated[str, Field(description="Folder or S3 URI for the relabelled data.", min_length=1)],

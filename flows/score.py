@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from prefect import flow
 from pydantic import Field
 
 from leastcost.config import load_config
 from leastcost.data.location import Location
 from leastcost.errors import LeastcostError
+from leastcost.flows.definition import leastcost_flow
 from leastcost.flows.parameters import ConfigPath, Constants, Overwrite, overrides
 from leastcost.scoring.arrivals import Arrival, raise_faults, watching
 from leastcost.scoring.batch import Batch
@@ -24,7 +24,7 @@ Output = Annotated[str, Field(description="Folder or S3 URI for the decisions. E
 VersionName = Annotated[str, Field(description="A stored version, such as v3. Empty: the current one.")]
 
 
-@flow(name="leastcost-score", persist_result=False)
+@leastcost_flow("leastcost-score")
 def score(
     config: ConfigPath,
     input: Input = "",

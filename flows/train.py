@@ -1,9 +1,8 @@
 """Labelled Parquet in, a stored and perhaps promoted version out."""
 
-from prefect import flow
-
 from leastcost.config import load_config
 from leastcost.flows import parameters as form
+from leastcost.flows.definition import leastcost_flow
 from leastcost.runs.results import TrainResult
 from leastcost.runs.run import running
 from leastcost.tasks.data import check_data, load_and_split
@@ -11,7 +10,7 @@ from leastcost.tasks.fit import build, fit, select
 from leastcost.tasks.versions import challenge, conclude, evaluate, find_unchanged, store_version, summarise
 
 
-@flow(name="leastcost-train", persist_result=False)
+@leastcost_flow("leastcost-train")
 def train(
     config: form.ConfigPath,
     data: form.DataPath = "",

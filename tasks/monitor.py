@@ -3,6 +3,7 @@
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.watch import Watch
 from leastcost.report import monitoring
+from leastcost.tasks.alerts import alert
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.events import BREACH_EVENT, emit
 from leastcost.tasks.runtime import say, step, warn
@@ -24,7 +25,7 @@ def report(result: MonitorResult) -> None:
 
 
 @step("announce breach")
-def announce(result: MonitorResult) -> None:
+def announce(result: MonitorResult, notify: str | None) -> None:
     """One event for the whole run, so that it starts one retraining."""
     breaches = [
         {"decisions": batch.decisions, "version": batch.version, "breach": monitoring.describe(finding)}
@@ -33,6 +34,8 @@ def announce(result: MonitorResult) -> None:
     ]
     warn(monitoring.headline(result))
     emit(BREACH_EVENT, result.name, {"breaches": breaches[:MOST_IN_EVENT]})
+    lines = [f"{each['decisions']}: {each['breach']}" for each in breaches]
+    alert(notify, f"{result.name}: monitoring found a breach", [monitoring.headline(result), *lines])
 
 
 @step("mark batches as monitored", retry=True)

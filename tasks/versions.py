@@ -9,6 +9,7 @@ from leastcost.runs.champion import compare_with_current
 from leastcost.runs.new_version import Measured, Splits
 from leastcost.runs.results import REPORT, TrainResult, evaluation_of
 from leastcost.runs.run import Run
+from leastcost.tasks.alerts import alert
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.events import REFUSAL_EVENT, emit
 from leastcost.tasks.runtime import say, step
@@ -70,6 +71,7 @@ def conclude(run: Run, name: str, unchanged: bool = False) -> TrainResult:
     if evaluation.promotion.refusals and not unchanged:
         payload = result.model_dump(include={"version", "current", "reason"})
         emit(REFUSAL_EVENT, result.name, {**payload, "refusals": evaluation.promotion.refusals})
+        alert(run.config.notify, f"{result.name}: {name} is not promoted", [result.reason])
     verdict = "is current" if result.promoted else "is not promoted"
     get_run_logger().info("%s %s %s. %s", result.name, name, verdict, result.reason)
     for warning in result.warnings:

@@ -33,6 +33,7 @@ from leastcost.config.fields import (
     by_class,
 )
 from leastcost.config.monitor import MonitorConfig
+from leastcost.config.notify import BlockName
 from leastcost.config.schedule import Schedule
 from leastcost.config.training import (
     AutoConfig,
@@ -176,6 +177,7 @@ class Schema(Section):
     schedule: Schedule | None = None
     score: ScoreConfig | None = None
     monitor: MonitorConfig = MonitorConfig()
+    notify: BlockName = None
     store: Place = Field(default="store", validate_default=True, repr=False)
     seed: Count = Field(default=0, lt=2**32)
 
