@@ -73,7 +73,9 @@ def test_exploration_frees_a_model_that_has_locked_itself_in(replay):
     east = rows["region"] == "east"
     rows.loc[east, "defaulted"] = np.where(rows["day"][east] < 2000, "yes", "no")
     costs = {"approve": {"no": 0, "yes": 2}, "decline": {"no": 1, "yes": 0}}
-    found = replay(rows, 5, 1 / 8, recency="auto", costs=costs, learner="boosting", reveals=["approve"], explore="2%")
+    found = replay(
+        rows, 5, 1 / 8, recency="auto", costs=costs, learner="boosting", reveals=["approve"], explore="2%"
+    )
     assert found.exploration.gain.low > 0 and found.savings > found.exploration.savings_without + 0.2
 
 

@@ -135,7 +135,9 @@ class Output:
         interrupted = not self.location.is_local and SUCCESS not in found
         if record is None or interrupted or self.overwrite:
             return None
-        changed = " and ".join(key for key in self.job if record.job.get(key) != self.job[key])
+        changed = " and ".join(
+            key for key in self.job | record.job if record.job.get(key) != self.job.get(key)
+        )
         cause = f"is from a run that differs in its {changed}" if changed else "has lost some of its files"
         raise ConfigError(f"The output {self.location} {cause}. Choose another folder, or pass --overwrite.")
 
