@@ -1,9 +1,8 @@
 """Labelled Parquet in, a stored and perhaps promoted version out."""
 
-from prefect import flow
-
 from leastcost.config import load_config
 from leastcost.flows import parameters as form
+from leastcost.flows.definition import leastcost_flow
 from leastcost.runs.results import TrainResult
 from leastcost.runs.run import running
 from leastcost.tasks.data import check_data, load_and_split
@@ -11,7 +10,7 @@ from leastcost.tasks.fit import build, fit, select
 from leastcost.tasks.versions import challenge, conclude, evaluate, find_unchanged, store_version, summarise
 
 
-@flow(name="leastcost-train", persist_result=False)
+@leastcost_flow("leastcost-train")
 def train(
     config: form.ConfigPath,
     data: form.DataPath = "",
@@ -31,7 +30,7 @@ def train(
         challenger, selection = select(run, splits.training)
         blind = fit(splits.training, selection.plan.cost_blind())
         measured = evaluate(run, splits.holdout, challenger, blind)
-        promotion = challenge(run, splits.all, selection.plan, measured)
+        promotion = challenge(run, splits.population, selection.plan, measured)
 
         final = build(run, splits.all, selection.plan)
         evaluation = summarise(run, splits, selection, measured, promotion, final)
