@@ -145,7 +145,7 @@ def monitored(config: Config, output: Path, labels: str = "") -> MonitorResult:
 
 
 def decided_periods(task: Task, folder: Path, **keys: object) -> Iterator[tuple[Scorer, pd.DataFrame, Path]]:
-    """The model of period 0 decides each later period, under these further keys. Gives its rows and output."""
+    """The model of period 0 decides each later period, under these further keys."""
     from leastcost.flows import train
 
     path = write_config(task, folder, "boosting")
