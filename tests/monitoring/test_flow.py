@@ -27,6 +27,7 @@ def test_the_prefect_ui_shows_the_money_the_trend_and_where_the_page_is(watcher,
         ]
         page = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
         page.goto(f"{prefect_ui}/v2/artifacts/artifact/{artifact.id}")
-        expect(page.get_by_text("On 1,500 labelled rows, the model saves")).to_be_visible(timeout=60_000)
-        expect(page.get_by_text(result.report)).to_be_visible()
-        expect(page.get_by_alt_text("Money saved so far")).not_to_have_js_property("naturalWidth", 0)
+        shown = page.get_by_test_id("markdown-display")
+        expect(shown).to_contain_text("On 1,500 labelled rows, the model saves", timeout=60_000)
+        expect(shown).to_contain_text(result.report)
+        expect(shown.get_by_alt_text("Money saved so far")).not_to_have_js_property("naturalWidth", 0)

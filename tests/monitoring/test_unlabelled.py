@@ -40,7 +40,7 @@ def test_a_doubled_class_is_estimated_without_labels(untrained, strategy):
 
 
 def test_class_shares_are_not_judged_where_a_feature_has_moved_further_than_they_could_move_it(watcher):
-    batch = watcher.examine(loans(6000).assign(debt=lambda frame: 3 * frame["debt"]))
+    batch = watcher.examine(loans(6000).assign(debt=lambda frame: frame["debt"] / 5))
     assert ("drift", "debt") in breaches(batch)
     assert {finding.chance for finding in batch.findings if finding.topic == "estimated_share"} == {None}
 
