@@ -73,7 +73,8 @@ def report() -> None:
     ways = pd.concat([results, totals]).groupby(["new rows", "fault"], sort=False)
     table = ways[["champion", "always promoted", "with the gate"]].mean()
     table.insert(0, "refused", ways["refused"].sum().astype(str) + " of " + ways.size().astype(str))
-    lost = table["champion"] - table["always promoted"]
+    clean = table.xs("no fault", level="fault")["always promoted"].reindex(table.index, level="new rows")
+    lost = clean - table["always promoted"]
     prevented = (table["with the gate"] - table["always promoted"]) / lost
     table["loss prevented"] = prevented.map("{:.0%}".format).where(lost > 0.005)
     publish("retraining.md", "gate", table.sort_index(level=0, ascending=False, sort_remaining=False))

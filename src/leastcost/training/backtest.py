@@ -161,7 +161,9 @@ class Backtest:
         """The period as one batch."""
         rows, frame, config = self.data.take(period), self.frame[period], self.config
         if p is not None and exploration and exploration.share:
-            return explore(rows, p, exploration, uniform_draws(row_keys(frame, config.data.id), config.seed))
+            # With the live loop's own draws, it would explore just the rows whose labels stand for many.
+            seed = config.seed + (not self.data.has_label.all())
+            return explore(rows, p, exploration, uniform_draws(row_keys(frame, config.data.id), seed))
         actions = model.answer(frame, rows.costs) if p is None else decide(rows, p)
         return Choices(actions, np.zeros(len(rows), bool), np.ones(len(rows)), np.zeros(len(rows)))
 
