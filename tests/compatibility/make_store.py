@@ -63,6 +63,11 @@ if __name__ == "__main__":
         config.write_text(json.dumps(CONFIG | keys))
         version = train(str(config)).version
         score(str(config), batch, str(folder / "decisions" / version), version)
+    exploring = {"reveals": ["approve"], "explore": "5%", "score": {"input": "arrivals", "output": "arrived"}}
+    config.write_text(json.dumps(CONFIG | exploring))
+    (folder / "arrivals").mkdir()
+    shutil.copy(batch, folder / "arrivals")
+    score(str(config), version=version)
     config.write_text(json.dumps(CONFIG))
     monitored = monitor(str(config), str(folder / "decisions"), batch)
     (folder / "monitored.json").write_text(monitored.model_dump_json())

@@ -10,9 +10,11 @@ import pytest
 
 from leastcost import load_model
 from leastcost.config import load_config
+from leastcost.data.location import Location
 from leastcost.flows import relabel
 from leastcost.monitoring.watch import Watch
 from leastcost.runs.results import evaluation_of, reference_checks
+from leastcost.scoring.arrivals import Arrivals
 from leastcost.store import plain
 from leastcost.store.manifest import FORMAT
 from leastcost.store.versions import Store
@@ -74,7 +76,7 @@ def test_stored_decisions_can_still_be_monitored(folder):
 
 @pytest.mark.parametrize("archive", COMPLETE)
 def test_monitoring_records_still_say_what_was_announced(folder):
-    """A record is named for its output's path, so each is renamed for the place where it now lies."""
+    """A record of format 1 is named for its output's path, so each is renamed for the place where it now lies."""
     records = folder / "store/loans/monitored"
     for batch in json.loads((folder / "monitored.json").read_text())["batches"]:
         output = folder / "decisions" / batch["version"]
@@ -82,7 +84,8 @@ def test_monitoring_records_still_say_what_was_announced(folder):
             hashlib.sha256(str(path).encode() + (output / "_leastcost.json").read_bytes()).hexdigest()[:32]
             for path in (batch["decisions"], output)
         )
-        (records / f"{then}.json").rename(records / f"{now}.json")
+        if (records / f"{then}.json").exists():
+            (records / f"{then}.json").rename(records / f"{now}.json")
     config = load_config(folder / "loans.yaml")
     assert Watch(config, str(folder / "decisions")).examine().skipped == len(list(records.iterdir()))
     again = Watch(config, str(folder / "decisions/v1")).examine()
@@ -94,3 +97,13 @@ def test_relabelled_data_is_still_known_as_finished(folder, prefect_ui):
     before = pd.read_parquet(folder / "relabelled")
     assert relabel(str(folder / "loans.yaml"), str(folder / "relabelled")).rows == len(before)
     pd.testing.assert_frame_equal(pd.read_parquet(folder / "relabelled"), before)
+
+
+@pytest.mark.parametrize("archive", [name for name in ARCHIVES if not name.startswith("format-1")])
+def test_arrivals_stay_decided_and_their_draws_stay_the_same(folder):
+    found = Arrivals.find(Location.of(folder / "arrivals"), Location.of(folder / "arrived"))
+    assert (found.decided, found.pending, found.faults) == (1, [], [])
+    config, before = folder / "loans.yaml", pd.read_parquet(folder / "arrived")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"reveals": ["approve"], "explore": "5%"}))
+    decided = load_model(config, before["model_version"][0]).decide(pd.read_parquet(folder / "batch.parquet"))
+    assert before["explored"].any() and decided["explored"].equals(before["explored"])

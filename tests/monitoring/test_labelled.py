@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 from lender import loans
 
+from leastcost.data.location import Location
 from leastcost.errors import DataError
+from leastcost.scoring.arrivals import Arrivals
 
 LABELS = ["loan_id", "defaulted"]
 
@@ -91,6 +93,17 @@ def test_without_the_input_costs_come_from_the_labels_or_are_said_to_be_unknown(
     (batch,) = watcher.monitor("out/day", frame[LABELS]).batches
     assert batch.labels.money is None and batch.labels.bands
     assert "Add 'amount' to the labels" in batch.warnings[0]
+
+
+def test_costs_are_found_in_an_arrival_that_was_renamed(watcher):
+    rows, places = loans(500), {"score": {"input": "in", "output": "out"}}
+    file = watcher.write("in/monday.parquet", rows)
+    watcher.configure(**places)
+    Arrivals.find(Location.of(watcher / "in"), Location.of(watcher / "out")).pending[0].score(
+        watcher.scorer()
+    )
+    file.rename(file.with_name("done.parquet"))
+    assert watcher.monitor(labels=rows[["loan_id", "defaulted"]], **places).money.rows == 500
 
 
 def test_constant_costs_need_no_input(untrained):

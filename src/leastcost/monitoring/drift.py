@@ -8,7 +8,7 @@ from leastcost.config.monitor import MonitorConfig
 from leastcost.data.location import Location
 from leastcost.errors import nearest
 from leastcost.monitoring.batch import DecidedBatch
-from leastcost.monitoring.effects import Effect, Target, Trial
+from leastcost.monitoring.effects import Counterfactual, Effect, Target
 from leastcost.monitoring.result import Finding
 from leastcost.monitoring.shifts import Shift
 from leastcost.reference.additive import Additive
@@ -47,7 +47,7 @@ def feature_drift(
     if (sample := reference.sample) is None:
         return _without_sample(batch, observed, limits)
     watched = {at: each for at, each in enumerate(reference.features) if each.column not in limits.ignore}
-    trial = cache(lambda: Trial(batch, sample))
+    trial = cache(lambda: Counterfactual(batch, sample))
 
     def tried(finding: Finding, targets: dict[int, Target]) -> Finding:
         key = ",".join(map(str, targets))

@@ -14,7 +14,7 @@ from leastcost.data.encoders import Category, Number
 from leastcost.monitoring.batch import DecidedBatch
 from leastcost.monitoring.shifts import Shift
 from leastcost.reference.bins import encode, outputs_of
-from leastcost.reference.sample import Sample
+from leastcost.reference.sample import HoldoutSample
 
 # Changed decisions are set against at most this share of all.
 MOST_EXCEPTIONS = 1 / 3
@@ -41,10 +41,10 @@ class Target(NamedTuple):
     means: np.ndarray
 
 
-class Trial:
+class Counterfactual:
     """Only the rows that a change moves are decided again."""
 
-    def __init__(self, batch: DecidedBatch, sample: Sample):
+    def __init__(self, batch: DecidedBatch, sample: HoldoutSample):
         self._batch, self._sample = batch, sample.rows()
         self._model = batch.trained.model
         known = self._can_price(batch.costs)

@@ -31,6 +31,8 @@ class Join:
         except ConfigError as error:
             exploration, self._warnings = None, [f"No label of this batch counts as hidden. {error}"]
         self._reveals = exploration.reveals if exploration else range(len(batch.costs.actions))
+        # An arrival that was renamed is still somewhere under the input of scheduled scoring.
+        self._inbox = config.score.input if config.score and batch.record.arrived else None
         self._untimed = 0
         self._cost_warnings: list[str] = []
         self.outcomes = Outcomes()
@@ -132,6 +134,8 @@ class Join:
         if theirs and len(self._reveals) == len(batch.costs.actions):
             return theirs
         source, remedy = self._inputs.open(batch.input), f"Add {listed(columns)} to the labels."
+        if source is None and self._inbox:
+            source = self._inputs.open(self._inbox)
         try:
             if source is None:
                 raise DataError(batch.input)

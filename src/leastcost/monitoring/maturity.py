@@ -98,7 +98,7 @@ class Inputs:
     """The batches' inputs. Arrivals all name one folder, which is opened once and not for each."""
 
     def __init__(self) -> None:
-        self.open = lru_cache(maxsize=1)(_open)
+        self.open = lru_cache(maxsize=2)(_open)
         self.timed = lru_cache(maxsize=1)(self._timed)
 
     def newest(self, output: Location, time: str) -> Newest | None:

@@ -30,7 +30,7 @@ class Amount(Additive, frozen=True):
         return max(self.squares - self.total**2 / rows, self.variance)
 
 
-class Constant(Additive, frozen=True):
+class ConstantAction(Additive, frozen=True):
     """One action for all of `rows`. `unseen_gain` is the most that it could lose on the rows left out."""
 
     rows: float = 0.0
@@ -46,7 +46,7 @@ class Account(Additive, frozen=True):
     forecast_rows: float = 0.0
     no_chance: float = 0.0
     cost: Amount = Amount()
-    constants: dict[str, Constant] = {}
+    constants: dict[str, ConstantAction] = {}
 
     @classmethod
     def of(
@@ -84,7 +84,7 @@ class Account(Additive, frozen=True):
             most, least = saved.max(axis=1).clip(0), saved.min(axis=1).clip(None, 0)
             # The variance of a row that saves nothing on average is at most this (Bhatia and Davis).
             even = -most * least / np.where(seen, propensity, 1)
-            constants[name] = Constant(
+            constants[name] = ConstantAction(
                 rows=counted,
                 cost=amount(costs[:, code]),
                 saved=amount(saved, -1, even),
@@ -101,7 +101,7 @@ class Account(Additive, frozen=True):
     def times(self, share: float) -> "Account":
         """As if only that share of the rows were there."""
         constants = {
-            name: Constant(
+            name: ConstantAction(
                 rows=share * each.rows,
                 cost=each.cost.times(share),
                 saved=each.saved.times(share),
@@ -113,7 +113,7 @@ class Account(Additive, frozen=True):
         return Account(**counts, cost=self.cost.times(share), constants=constants)
 
     @property
-    def rivals(self) -> dict[str, Constant]:
+    def rivals(self) -> dict[str, ConstantAction]:
         """The actions that were free of any limit for all the rows."""
         return {name: each for name, each in self.constants.items() if math.isclose(each.rows, self.rows)}
 

@@ -12,7 +12,7 @@ from leastcost.costs.hidden import UNLABELLED
 from leastcost.reference.additive import Additive
 from leastcost.reference.bins import Feature, describe, values_of
 from leastcost.reference.means import Mean, effective_rows
-from leastcost.reference.sample import Sample
+from leastcost.reference.sample import HoldoutSample
 
 if TYPE_CHECKING:
     from leastcost.model import Model
@@ -59,7 +59,7 @@ class Reference(BaseModel, frozen=True):
     expected_cost: Mean | None
     realised_cost: Mean
     labelled: float = 1.0
-    sample: Sample | None = None
+    sample: HoldoutSample | None = None
 
     @classmethod
     def build(
@@ -83,7 +83,7 @@ class Reference(BaseModel, frozen=True):
         if risks is not None:
             # Free of any capacity, which may be another by the time a batch is scored.
             actions = decisions.least(risks)
-        sample, kept = Sample.draw(matrix, bins, costs, weights, actions), actions >= 0
+        sample, kept = HoldoutSample.draw(matrix, bins, costs, weights, actions), actions >= 0
         y, weights, actions = y[kept], weights[kept], actions[kept]
         costs = costs if len(costs) == 1 else costs[kept]
         taken = np.eye(len(model.costs.actions))[actions]

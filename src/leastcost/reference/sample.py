@@ -20,7 +20,7 @@ class SampledRows(NamedTuple):
     weights: np.ndarray
 
 
-class Sample(BaseModel, frozen=True):
+class HoldoutSample(BaseModel, frozen=True):
     """A NumPy archive in base64, which scoring has no need to unpack."""
 
     archive: str

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastcost.data.location import Location
 from leastcost.learners.base import probabilities, votes
-from leastcost.learners.metacost.ensemble import Estimate, VoteTotals
+from leastcost.learners.metacost.ensemble import BaggedProbabilities, VoteTotals
 from leastcost.runs.run import Run, code_key, digest
 from leastcost.store.plain import read_arrays
 from leastcost.training.dataset import Dataset
@@ -44,7 +44,7 @@ def tally(run: Run, data: Dataset, plan: Plan, whole_input: bool, block: range) 
     return whole
 
 
-def write(file: Location, estimate: Estimate) -> None:
+def write(file: Location, estimate: BaggedProbabilities) -> None:
     """Stores the estimate whole or not at all, and drops those of earlier data."""
     np.savez(buffer := io.BytesIO(), p=estimate.probabilities, never_left_out=estimate.never_left_out)
     for folder in file.parent.parent.children():
@@ -53,6 +53,6 @@ def write(file: Location, estimate: Estimate) -> None:
     file.write_bytes(buffer.getvalue())
 
 
-def read(file: Location) -> Estimate:
+def read(file: Location) -> BaggedProbabilities:
     arrays = read_arrays(file)
-    return Estimate(arrays["p"], int(arrays["never_left_out"]), "cache")
+    return BaggedProbabilities(arrays["p"], int(arrays["never_left_out"]), "cache")

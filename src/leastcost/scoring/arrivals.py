@@ -16,7 +16,7 @@ from leastcost.data.source import Source
 from leastcost.errors import DataError, LeastcostError, StoreError
 from leastcost.scoring.batch import ArrivedFile, score_batch
 from leastcost.scoring.inbox import Inbox, InputFile, describe, open_files
-from leastcost.scoring.ledger import Ledger, recorded_name
+from leastcost.scoring.ledger import ArrivalLedger, recorded_name
 from leastcost.scoring.places import check_apart, protected
 from leastcost.scoring.scorer import Scorer
 from leastcost.scoring.summary import BatchSummary
@@ -68,7 +68,7 @@ class Arrivals:
     def find(cls, input: Location, output: Location, overwrite: bool = False) -> "Arrivals":
         """Also brings the ledger up to date, so call it while `watching`."""
         inbox = Inbox.open(input)
-        ledger = Ledger.read(output, inbox.files)
+        ledger = ArrivalLedger.read(output, inbox.files)
         before, ledger.entries = ledger.entries, inbox.recognise(ledger.entries)
         found = cls(faults=list(inbox.unreadable.values()))
         found._add_decided(inbox, ledger, overwrite)
@@ -94,7 +94,7 @@ class Arrivals:
             room -= arrival.size
         return groups
 
-    def _add_decided(self, inbox: Inbox, ledger: Ledger, overwrite: bool) -> None:
+    def _add_decided(self, inbox: Inbox, ledger: ArrivalLedger, overwrite: bool) -> None:
         batches: dict[str, list[str]] = {}
         for path in inbox.files:
             if slot := inbox.decided.get(path) or inbox.changed.get(path):
@@ -122,7 +122,7 @@ class Arrivals:
                     )
                 )
 
-    def _add_new(self, inbox: Inbox, ledger: Ledger, overwrite: bool) -> None:
+    def _add_new(self, inbox: Inbox, ledger: ArrivalLedger, overwrite: bool) -> None:
         # Without its record, there is no telling which files an output decided.
         unknown = {_batch_of(output) for output in ledger.damaged}
         batches: dict[str, list[str]] = {}
@@ -144,7 +144,9 @@ class Arrivals:
             outputs.add(output)
             self._add(inbox, paths, ledger, output, overwrite)
 
-    def _add(self, inbox: Inbox, paths: list[str], ledger: Ledger, output: str, overwrite: bool) -> None:
+    def _add(
+        self, inbox: Inbox, paths: list[str], ledger: ArrivalLedger, output: str, overwrite: bool
+    ) -> None:
         files = tuple(inbox.files[path] for path in paths)
         shared = posixpath.commonpath([_batch_of(path) for path in paths])
         input, size = inbox.root / shared if shared else inbox.root, sum(file.size for file in files)

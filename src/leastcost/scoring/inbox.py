@@ -11,7 +11,7 @@ from leastcost.data.parquet import DataFile
 from leastcost.data.source import Source, unify
 from leastcost.errors import DataError, LeastcostError
 from leastcost.scoring.batch import ArrivedFile
-from leastcost.scoring.ledger import DecidedFile, Entry
+from leastcost.scoring.ledger import DecidedFile, DecidedOutput
 
 Slot = tuple[str, int]
 """An output, and a place among its files."""
@@ -65,7 +65,7 @@ class Inbox:
         claims = (self.decided, self.changed, self.unreadable)
         return [path for path in self.files if not any(path in claimed for claimed in claims)]
 
-    def recognise(self, entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    def recognise(self, entries: Mapping[str, DecidedOutput]) -> dict[str, DecidedOutput]:
         """Gives each slot to one file at most, and returns the entries with their files as they are now.
 
         The surest evidence goes first, so a new file may take the name of one that was renamed.

@@ -30,7 +30,7 @@ class DecidedFile(ArrivedFile, frozen=True):
     path: str | None
 
 
-class Entry(BaseModel, frozen=True):
+class DecidedOutput(BaseModel, frozen=True):
     """One output. `stamp` is a hash of its listing, and `batch` one of the files that its record names."""
 
     stamp: str
@@ -40,19 +40,19 @@ class Entry(BaseModel, frozen=True):
 
 class LedgerRecord(BaseModel, frozen=True):
     format: int = FORMAT
-    entries: dict[str, Entry] = {}
+    entries: dict[str, DecidedOutput] = {}
 
 
 @dataclass
-class Ledger:
+class ArrivalLedger:
     """`entries` and `damaged` are by an output's path under `folder`."""
 
     folder: Location
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, DecidedOutput] = field(default_factory=dict)
     damaged: dict[str, StoreError] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: Location, paths: Collection[str]) -> "Ledger":
+    def read(cls, folder: Location, paths: Collection[str]) -> "ArrivalLedger":
         """`paths` are those of the input's files."""
         ledger, listing = cls(folder), _list(folder)
         saved = LedgerRecord()
@@ -82,7 +82,7 @@ class Ledger:
         copy_output(self.folder / output, copy)
         return copy
 
-    def _add(self, output: str, stamp: str, earlier: Entry | None) -> None:
+    def _add(self, output: str, stamp: str, earlier: DecidedOutput | None) -> None:
         if earlier and earlier.stamp == stamp:
             self.entries[output] = earlier
             return
@@ -102,7 +102,7 @@ class Ledger:
                 for name, file in record.arrived.items()
             )
             files = earlier.files if earlier and earlier.batch == batch else recorded
-            self.entries[output] = Entry(stamp=stamp, batch=batch, files=files)
+            self.entries[output] = DecidedOutput(stamp=stamp, batch=batch, files=files)
 
 
 def recorded_name(path: str, output: str) -> str:

@@ -22,7 +22,7 @@ MANY_ROWS = 10_000
 
 
 @dataclass(frozen=True)
-class Estimate:
+class BaggedProbabilities:
     """`probabilities` is [row, class], with the classes in sorted order.
 
     `never_left_out` counts the rows that, without `q`, had to be estimated by all models.
@@ -33,7 +33,7 @@ class Estimate:
     path: str
 
 
-def estimate(estimator: Any, X: Any, y: Any, resampling: Resampling, **options: Any) -> Estimate:
+def estimate(estimator: Any, X: Any, y: Any, resampling: Resampling, **options: Any) -> BaggedProbabilities:
     """Each row's class probabilities, from all resamples. The `options` are those of `tally`."""
     return combine([tally(estimator, X, y, resampling, range(resampling.n_estimators), **options)])
 
@@ -81,8 +81,8 @@ def tally(
     return part
 
 
-def combine(tallies: Iterable[VoteTotals]) -> Estimate:
+def combine(tallies: Iterable[VoteTotals]) -> BaggedProbabilities:
     """The estimate from the tallies of all blocks, in any order."""
     whole = merged(tallies)
     p = whole.totals / whole.totals.sum(axis=1, keepdims=True)
-    return Estimate(p, whole.never_left_out, whole.path)
+    return BaggedProbabilities(p, whole.never_left_out, whole.path)

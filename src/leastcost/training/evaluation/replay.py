@@ -33,7 +33,7 @@ class Step(Record):
     constant_cost: float
 
 
-class Explored(Record):
+class ExplorationResult(Record):
     """Exploring the `rows` cost `spent`. Net of that, the loop has a `gain` on one that never explores."""
 
     rows: int
@@ -55,7 +55,7 @@ class Replay(Record):
     gate: Gain
     constant_action: str
     steps: list[Step]
-    exploration: Explored | None = None
+    exploration: ExplorationResult | None = None
     coverage: Coverage | None = None
 
 
@@ -110,7 +110,7 @@ def summarise(
 
     explored = None
     if unexplored:
-        explored = Explored(
+        explored = ExplorationResult(
             rows=np.sum(loop != cheapest),
             spent=costs[0].sum() - realised_costs(rows, cheapest).sum(),
             gain=money_saved(rows, loop, unexplored.actions[0, judged], blocks(rows), seed),

@@ -4,7 +4,7 @@ import numpy as np
 
 from leastcost.costs.decisions import cheapest_for, least, risks, shift_priors
 from leastcost.learners.feature_selection import View
-from leastcost.learners.metacost.ensemble import Estimate, VoteTotals, combine, tally
+from leastcost.learners.metacost.ensemble import BaggedProbabilities, VoteTotals, combine, tally
 from leastcost.training.dataset import Dataset
 from leastcost.training.fit import Prepared, explain_fit_errors, learner_for
 from leastcost.training.plan import Plan
@@ -30,7 +30,7 @@ def tally_block(
         return tally(learner, X, data.y, plan.resampling, block, n_jobs, keep_models, data.groups), view
 
 
-def relabel(data: Dataset, plan: Plan, estimate: Estimate) -> Prepared:
+def relabel(data: Dataset, plan: Plan, estimate: BaggedProbabilities) -> Prepared:
     """The estimate is of these rows, or of all the input that they were sampled from."""
     p = np.zeros((len(estimate.probabilities), len(data.classes)))
     p[:, data.counts > 0] = estimate.probabilities
