@@ -57,7 +57,8 @@ def cover(task: Task) -> dict[str, object]:
                 "true savings": truth / constant,
                 "estimate": found.money / constant,
                 "interval's width": (found.high - found.low) / constant,
-                "rows with no chance": outcome.coverage.no_chance / len(rows),
+                "labels hidden": np.mean(choices.actions != revealing),
+                "rows with no chance": np.mean(choices.propensity == 0),
             }
         )
     return {"task": task.name, **pd.DataFrame(trials).mean()}

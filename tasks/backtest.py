@@ -35,15 +35,18 @@ def load_history(run: BacktestRun, checks: CheckReport) -> tuple[Backtest, list[
 
 def replay(run: BacktestRun, history: Backtest) -> Replay:
     periods = history.periods(run.steps, run.start)
-    return history.run(periods, partial(retrain, run, len(periods) * (2 if run.config.explore else 1)))
+    return history.run(periods, partial(retrain, run, len(periods)))
 
 
-@step("retrain ({number} of {steps})", retry=True)
+@step("retrain ({number})", retry=True)
 def retrain(run: BacktestRun, steps: int, number: int, work: Callable[[], Retrained]) -> Retrained:
     earlier = run.recall(number)
     model, findings = earlier or run.keep(number, work)
     verdict = "promoted" if findings.promotion.promoted else "not promoted"
-    say("Step %d of %d: %s%s.", number, steps, verdict, ", as an earlier run found" if earlier else "")
+    position = (
+        f"{number} of {steps}" if number <= steps else f"{number - steps} of {steps}, without exploring"
+    )
+    say("Step %s: %s%s.", position, verdict, ", as an earlier run found" if earlier else "")
     return model, findings
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from leastcost.costs.decisions import least, risks
 from leastcost.costs.exploration import Chunk, Exploration, plan_batch
-from leastcost.costs.hidden import doubly_robust, propensities
+from leastcost.costs.hidden import doubly_robust, is_contradicted, propensities
 
 APPROVE, DECLINE, REVIEW = range(3)
 COSTS = np.array([[[0, 10], [2, 0], [1.5, 1.5]]], float)
@@ -68,3 +68,8 @@ def test_the_doubly_robust_label_averages_to_the_truth_under_a_wrong_forecast():
     assert doubly_robust(y, wrong, np.full(4, 0.25)).mean(axis=0) == pytest.approx([0, 1])
     chances = propensities(np.array([1, 1, -1, -1, -1]), np.array([0, np.nan, np.nan, 1, 0.5]))
     assert chances.tolist() == [1, 1, 0, 0, 0.5]
+
+
+def test_chances_that_the_labels_contradict_are_noticed():
+    y = np.repeat([0, -1], [100, 900])
+    assert is_contradicted(y, np.full(1000, 0.01)) and not is_contradicted(y, np.full(1000, 0.1))

@@ -5,7 +5,7 @@ import pytest
 from lender import CONFIG, dated, risks_by_hand
 
 from leastcost import DataError, load_model
-from leastcost.flows import backtest, score, train
+from leastcost.flows import backtest, monitor, score, train
 
 TIMED = CONFIG["data"] | {"time": "day"}
 COSTS = {action: CONFIG["costs"][action] for action in ("approve", "decline")}
@@ -55,6 +55,7 @@ def test_propensities_from_a_column_or_the_decisions_give_the_whole_populations_
     project.configure(**KEYS | keys | {"data": TIMED | {"outcomes": "outcomes.parquet"}})
     outcome = train(str(project.path)).outcome
 
+    assert outcome.constant_action == "decline"
     newest = NEW.tail(outcome.coverage.rows)
     paid = risks_by_hand(newest, newest["defaulted"] == "yes")
     cheapest = first.decide(newest)[["cost_approve", "cost_decline"]].to_numpy().argmin(axis=1)
@@ -66,6 +67,19 @@ def test_propensities_from_a_column_or_the_decisions_give_the_whole_populations_
     project.write("training.parquet", pd.concat([OLD, seen.assign(chance=decided["propensity"])]))
     project.configure(**KEYS | {"data": TIMED | {"propensity": "chance"}})
     assert train(str(project.path)).outcome == outcome
+
+
+def test_labels_that_did_not_come_by_exploring_stand_for_no_other_rows(project):
+    keys = {"explore": "1%", "score": {"input": "training.parquet", "output": "out"}}
+    project.configure(**KEYS | keys)
+    project.write("training.parquet", OLD)
+    first = train(str(project.path))
+    score(str(project.path))
+    assert first.warnings == [] and train(str(project.path), force=True).savings == pytest.approx(
+        first.savings
+    )
+    watched = monitor(str(project.path), labels=project / "training.parquet")
+    assert watched.estimate is None and watched.savings > 0.2 and not watched.breached
 
 
 def test_a_propensity_that_is_no_chance_is_refused(project):

@@ -95,14 +95,16 @@ def test_without_the_input_costs_come_from_the_labels_or_are_said_to_be_unknown(
     assert "Add 'amount' to the labels" in batch.warnings[0]
 
 
-def test_costs_are_found_in_an_arrival_that_was_renamed(watcher):
+@pytest.mark.parametrize("name", ["monday.parquet", "day=1/a.parquet"])
+def test_costs_are_found_in_an_arrival_that_was_renamed(watcher, name):
     rows, places = loans(500), {"score": {"input": "in", "output": "out"}}
-    file = watcher.write("in/monday.parquet", rows)
+    file = watcher.write(f"in/{name}", rows)
     watcher.configure(**places)
     Arrivals.find(Location.of(watcher / "in"), Location.of(watcher / "out")).pending[0].score(
         watcher.scorer()
     )
-    file.rename(file.with_name("done.parquet"))
+    file.rename(watcher / "in/done.parquet")
+    watcher.write(f"in/{name}", loans(20, first_id=0))
     assert watcher.monitor(labels=rows[["loan_id", "defaulted"]], **places).money.rows == 500
 
 

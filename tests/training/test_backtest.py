@@ -68,6 +68,13 @@ def test_a_refused_step_keeps_the_champion_and_shows_what_the_gate_saved(replay)
     assert found.steps[1].cost == found.steps[1].never_retrained_cost < found.steps[1].always_promoted_cost
 
 
+def test_what_exploring_costs_is_not_put_down_to_retraining(replay):
+    found = replay(steps=1, reveals=["approve"], explore="5%")
+    assert found.retraining.money == 0 and found.exploration.gain.money == pytest.approx(
+        -found.exploration.spent
+    )
+
+
 def test_exploration_frees_a_model_that_has_locked_itself_in(replay):
     rows = dated(16_000)
     east = rows["region"] == "east"

@@ -26,6 +26,13 @@ def test_the_estimate_is_unbiased_and_its_interval_covers_the_truth():
     )
 
 
+def test_a_noisy_estimate_does_not_become_the_baseline():
+    chances = np.where(DECISIONS.actions == 0, 1, 0.002)
+    hidden = np.random.default_rng(0).random((20, len(DATA))) > chances
+    found = {measure(DATA.hiding(each, chances), DECISIONS, None, 0).constant_action for each in hidden}
+    assert found == {measure(DATA, DECISIONS, None, 0).constant_action}
+
+
 def test_rows_with_no_chance_of_a_label_add_nothing():
     declined = DECISIONS.actions == 1
     found = measure(DATA.hiding(declined, 1.0 - declined), DECISIONS, None, 0)

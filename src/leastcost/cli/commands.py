@@ -64,6 +64,7 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
     from leastcost.costs.description import describe
     from leastcost.data.checks import run_checks
     from leastcost.data.history import History
+    from leastcost.data.times import span
     from leastcost.report import terminal
     from leastcost.runs.inputs import load_training_data
     from leastcost.runs.results import reference_checks
@@ -75,6 +76,8 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
     checks.raise_if_failed()
     loaded = load_training_data(settings, source, checks)
     sides = split(loaded.data, loaded.frame, settings.holdout, settings.seed)
+    if not isinstance(settings.recency, str):
+        span(settings.recency.half_life, loaded.data.calendar, "recency.half_life")
     notes, warnings = [f"Holdout: {sides.description}.", *loaded.notes], loaded.warnings + sides.warnings
     costs = describe(loaded.data.table, loaded.data.costs)
     data = {**checks.model_dump(mode="json"), "costs": costs, "notes": notes, "warnings": warnings}

@@ -53,6 +53,7 @@ from leastcost.costs.table import Costs
 Promote = Literal["not_worse", "better", "never"]
 
 MAX_NAME_BYTES = 200
+MOST_EXPLORED = 0.5
 NEEDS_TIME = "This is measured on the time column. Set `data.time`."
 
 
@@ -165,7 +166,7 @@ class Schema(Section):
     auto: AutoConfig = AutoConfig()
     select: Selector | None = None
     recency: RecencyChoice = "auto"
-    reveals: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    reveals: tuple[Text, ...] | None = None
     explore: Share = 0.0
     checks: ChecksConfig = ChecksConfig()
     capacity: Capacity | None = None
@@ -218,7 +219,25 @@ class Schema(Section):
     @field_validator("reveals", mode="before")
     @classmethod
     def _one_action_is_a_list(cls, value: Any) -> Any:
+        if value == []:
+            raise ValueError("Name the actions after which a label is seen, or remove this key.")
         return [value] if isinstance(value, str) else value
+
+    @field_validator("explore")
+    @classmethod
+    def _small_budget(cls, share: float) -> float:
+        if share > MOST_EXPLORED:
+            raise ValueError(
+                f"That is {share:.0%} of the baseline's cost. Write a share up to 50%, such as 1%."
+            )
+        return share
+
+    @model_validator(mode="before")
+    @classmethod
+    def _data_keys_are_under_data(cls, given: Any) -> Any:
+        for key in (key for key in DataConfig.model_fields if isinstance(given, Mapping) and key in given):
+            raise BadKey("Unknown key here. Move it under `data`.", key)
+        return given
 
     @field_validator("select", "capacity", "priors", "dask", "schedule", "score", mode="before")
     @classmethod

@@ -106,6 +106,12 @@ def _check_nested(value: JsonValue) -> None:
             _check_nested(item)
 
 
+def _recency_name(name: str) -> str:
+    if name not in ("auto", "none"):
+        raise ValueError("Expected `auto`, `none` or a half-life, written as {half_life: 180d}.")
+    return name
+
+
 def _learner_form(learner: Any) -> str:
     return "<name>" if isinstance(learner, str) else "<class>"
 
@@ -130,6 +136,7 @@ Weights = Annotated[
     Discriminator(_weights_form),
 ]
 RecencyChoice = Annotated[
-    Annotated[Literal["auto", "none"], Tag("<name>")] | Annotated[HalfLife, Tag("<table>")],
+    Annotated[Literal["auto", "none"], BeforeValidator(_recency_name), Tag("<name>")]
+    | Annotated[HalfLife, Tag("<table>")],
     Discriminator(lambda recency: "<name>" if isinstance(recency, str) else "<table>"),
 ]

@@ -11,6 +11,14 @@ def propensities(y: np.ndarray, recorded: np.ndarray | None = None) -> np.ndarra
     return labelled if recorded is None else np.where((recorded > 0) & (recorded < 1), recorded, labelled)
 
 
+def is_contradicted(y: np.ndarray, recorded: np.ndarray) -> bool:
+    """Whether the rows with an uncertain label have far more labels than their chances add up to."""
+    unsure = (recorded > 0) & (recorded < 1)
+    expected, labelled = recorded[unsure].sum(), np.sum(y[unsure] != UNLABELLED)
+    # Data that lists only its labelled rows is in order: each of them stands for others.
+    return bool(1.25 * expected + 5 * np.sqrt(expected) + 5 < labelled and (y == UNLABELLED).any())
+
+
 def doubly_robust(y: np.ndarray, forecast: np.ndarray, propensity: np.ndarray) -> np.ndarray:
     """[row, class], whose expectation is each row's true class as a one-hot row, whatever the `forecast`.
 

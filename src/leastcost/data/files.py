@@ -21,6 +21,10 @@ _WILDCARD = re.compile(r"[*?\[]")
 _KEY_VALUE = re.compile(r"([^=]+)=(.*)", re.DOTALL)
 
 
+class NoFilesError(DataError):
+    """The folder is there, but nothing has arrived in it."""
+
+
 def list_files(location: Location) -> list[tuple[FileInfo, Partition]]:
     """The data files of a file, folder or glob, in natural order, each with its Hive values."""
     info = location.info()
@@ -36,7 +40,7 @@ def list_files(location: Location) -> list[tuple[FileInfo, Partition]]:
     else:
         raise DataError(f"{location} does not exist. Give a Parquet file, a folder of them or a glob.")
     if not found:
-        raise DataError(
+        raise NoFilesError(
             f"{location} holds no data files. Check the path; names that start with '_' or '.' are skipped."
         )
     found.sort(key=lambda info: [natural(name) for name in info.path.split("/")])

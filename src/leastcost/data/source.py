@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -14,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow.fs import FileInfo
 
-from leastcost.data.files import Partition, list_files
+from leastcost.data.files import NoFilesError, Partition, list_files
 from leastcost.data.location import Location
 from leastcost.data.parquet import BATCH_BYTES, BATCH_ROWS, DataFile, runs, spread
 from leastcost.data.schema import common_type, convert, kind_of
@@ -138,13 +139,15 @@ def locations(path: Paths) -> list[Location]:
 
 def _listed(places: Sequence[Location]) -> list[tuple[Location, FileInfo, Partition]]:
     """A file that several of the places reach, also through a link, counts where it is first met."""
-    found = [(place.at(info.path), info, values) for place in places for info, values in list_files(place)]
-    if len(places) == 1:
-        return found
     first: dict[Location, tuple[Location, FileInfo, Partition]] = {}
-    for each in found:
-        first.setdefault(each[0].resolved(), each)
-    return list(first.values())
+    for place in places if len(places) > 1 else ():
+        # Beside others, a folder may still be waiting for its first file.
+        with suppress(NoFilesError):
+            for info, values in list_files(place):
+                first.setdefault(place.at(info.path).resolved(), (place.at(info.path), info, values))
+    return list(first.values()) or [
+        (places[0].at(info.path), info, values) for info, values in list_files(places[0])
+    ]
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:

@@ -25,14 +25,14 @@ class Join:
         self, batch: DecidedBatch, labels: Labels, config: Config, maturity: Maturity | None, inputs: Inputs
     ):
         self._batch, self._labels, self._maturity, self._inputs = batch, labels, maturity, inputs
+        self._input = config.score.input if config.score and batch.has_lost_files else batch.input
         self._warnings: list[str] = []
         try:
             exploration = config.exploration(batch.costs.actions)
         except ConfigError as error:
             exploration, self._warnings = None, [f"No label of this batch counts as hidden. {error}"]
         self._reveals = exploration.reveals if exploration else range(len(batch.costs.actions))
-        # An arrival that was renamed is still somewhere under the input of scheduled scoring.
-        self._inbox = config.score.input if config.score and batch.record.arrived else None
+        self._hides = exploration is not None
         self._untimed = 0
         self._cost_warnings: list[str] = []
         self.outcomes = Outcomes()
@@ -62,6 +62,9 @@ class Join:
         for decided in self._batch.decided(with_ids=True):
             decided = decided.take(ids.holds(decided.keys))
             keys, recorded = decided.keys, decided.propensity
+            # A label after a hiding action came another way, such as an override, and stands for no others.
+            overridden = (classes.find(keys)[1] > 0) & ~np.isin(decided.actions, self._reveals)
+            recorded = np.where(overridden | (not self._hides), np.nan, recorded)
             if chances:
                 given = chances.find(keys)[0][:, 0]
                 recorded = np.where(np.isnan(given), recorded, given)
@@ -122,7 +125,11 @@ class Join:
         return self._batch.costs.evaluate(to_frame(table))
 
     def _time_source(self) -> tuple[Source, str] | None:
-        return self._maturity.times_of(self._batch, self._labels.id, self._inputs) if self._maturity else None
+        return (
+            self._maturity.times_of(self._input, self._batch.job["id column"], self._labels.id, self._inputs)
+            if self._maturity
+            else None
+        )
 
     def _cost_source(self) -> tuple[Source, str] | None:
         """A table that has what the cost formulas read, and the name of its id."""
@@ -133,12 +140,10 @@ class Join:
         # The labels need not list the rows that are hidden.
         if theirs and len(self._reveals) == len(batch.costs.actions):
             return theirs
-        source, remedy = self._inputs.open(batch.input), f"Add {listed(columns)} to the labels."
-        if source is None and self._inbox:
-            source = self._inputs.open(self._inbox)
+        source, remedy = self._inputs.open(self._input), f"Add {listed(columns)} to the labels."
         try:
             if source is None:
-                raise DataError(batch.input)
+                raise DataError(self._input)
             source.require([batch.job["id column"], *columns], "read by the costs")
         except DataError:
             if not theirs:
@@ -147,7 +152,7 @@ class Join:
                 ]
             return theirs
         # A partition's stamp changes whenever a late file arrives, and scoring itself guards those files.
-        in_place = batch.input == batch.record.summary.input
+        in_place = self._input == batch.record.summary.input
         if in_place and not batch.record.arrived and source.stamp() not in batch.job["input"]:
             if theirs:
                 return theirs

@@ -41,7 +41,7 @@ class Ledger:
         paid = sum((each.paid for each in counted.values()), Account())
         population = sum((each.population for each in counted.values()), Account())
         estimated = any(each.weighted != each.paid or each.hidden.rows for each in counted.values())
-        baseline = (population if estimated else paid).baseline
+        baseline = population.expected_baseline if estimated else paid.baseline
         lines = [
             _line(each, counted.get(each.file.name, Outcomes()), estimated, baseline) for each in entries
         ]
@@ -50,7 +50,7 @@ class Ledger:
         return cls(
             lines,
             paid.money(),
-            population.estimate() if estimated or population.no_chance else None,
+            population.estimate(baseline) if estimated or population.no_chance else None,
             estimated,
             [finding.model_copy(update={"batches": len(fair)}) for finding in loss],
             _warnings(entries, counted),

@@ -14,7 +14,7 @@ from leastcost.data.location import Location
 from leastcost.data.source import Paths, Source
 from leastcost.data.times import learnable, read_times, span
 from leastcost.errors import LeastcostError
-from leastcost.monitoring.batch import DecidedBatch, find_input
+from leastcost.monitoring.batch import find_input
 from leastcost.scoring.batch import BatchRecord
 
 
@@ -82,10 +82,12 @@ class Maturity:
             )
         return warnings
 
-    def times_of(self, batch: DecidedBatch, id_column: str, inputs: "Inputs") -> tuple[Source, str] | None:
-        """A table that has the times of the batch's rows, and the name of its id."""
-        own = inputs.timed(batch.input, self.column)
-        for rows, name in [(own, batch.job["id column"]), *((other, id_column) for other in self.others)]:
+    def times_of(
+        self, input: str, own_id: str, id_column: str, inputs: "Inputs"
+    ) -> tuple[Source, str] | None:
+        """A table that has the times of a batch's rows, and the name of its id."""
+        own = inputs.timed(input, self.column)
+        for rows, name in [(own, own_id), *((other, id_column) for other in self.others)]:
             if rows and rows.newest.calendar == self.newest.calendar and name in rows.source.schema.names:
                 return rows.source, name
         return None
@@ -99,7 +101,7 @@ class Inputs:
 
     def __init__(self) -> None:
         self.open = lru_cache(maxsize=2)(_open)
-        self.timed = lru_cache(maxsize=1)(self._timed)
+        self.timed = lru_cache(maxsize=2)(self._timed)
 
     def newest(self, output: Location, time: str) -> Newest | None:
         """The newest time in the input of a decisions folder."""

@@ -64,7 +64,7 @@ class Account(Additive, frozen=True):
         classes = doubly_robust(y, forecast * guided, propensity)
         stands_for = seen.astype(float) if guided else classes.sum(axis=1)
         # An explored row stands in for rows that were not, so what exploring cost is added unweighted.
-        ours = costs[each, rows.cheapest]
+        ours = costs[each, np.where(propensity < 1, rows.cheapest, rows.actions)]
         exploring = costs[each, rows.actions] - ours
 
         def amount(by_class: np.ndarray, explored: int = 0, variances: np.ndarray | None = None) -> Amount:
@@ -122,6 +122,12 @@ class Account(Additive, frozen=True):
         totals = {name: each.cost.total for name, each in self.rivals.items()}
         return decisions.best_constant(totals) if totals and self.rows else None
 
+    @property
+    def expected_baseline(self) -> str | None:
+        """For an estimate, in which the noisiest action's cost would often look least."""
+        totals = {name: each.cost.forecast for name, each in self.rivals.items()}
+        return decisions.best_constant(totals) if totals and self.forecast_rows else self.baseline
+
     def money(self, baseline: str | None = None) -> Money | None:
         if not self.rows or (baseline := baseline or self.baseline) is None:
             return None
@@ -136,8 +142,8 @@ class Account(Additive, frozen=True):
             saved_interval=self._interval(rival.saved.total, rival.saved.spread(self.rows)),
         )
 
-    def estimate(self) -> Estimate | None:
-        if (money := self.money()) is None:
+    def estimate(self, baseline: str | None) -> Estimate | None:
+        if (money := self.money(baseline)) is None:
             return None
         rival, interval = self.constants[money.constant_action], None
         ours, theirs, saved = (each.spread(self.rows) for each in (self.cost, rival.cost, rival.saved))

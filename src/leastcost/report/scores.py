@@ -1,5 +1,7 @@
 """A scoring run in plain words, for the terminal and as Markdown for the Prefect UI."""
 
+import math
+
 from leastcost.errors import listed
 from leastcost.report.markdown import MOST_ROWS, table, text
 from leastcost.report.words import count, money, percent
@@ -67,8 +69,9 @@ def _money(result: ScoreResult) -> str:
         return ""
     constants = {batch.constant_action for batch in result.batches} - {None}
     other = f'always choosing "{constants.pop()}"' if len(constants) == 1 else "one action for each batch"
-    saved = max(0.0, result.constant_cost - result.expected_cost)
-    against = f"which is {money(saved)} less than" if saved else "the same as"
+    saved = result.constant_cost - result.expected_cost
+    against = f"which is {money(abs(saved))} {'less' if saved > 0 else 'more'} than"
+    against = "the same as" if math.isclose(result.constant_cost, result.expected_cost) else against
     return f"Expected cost: {money(result.expected_cost)}, {against} {other}."
 
 

@@ -64,7 +64,7 @@ def spoken_for(rows: int, coverage: Coverage | None, noun: str = "row") -> str:
         return count(rows, noun)
     if coverage.labelled == coverage.rows - coverage.no_chance:
         return f"the {count(coverage.labelled, noun)} whose labels were seen"
-    return f"{count(coverage.rows - coverage.no_chance, noun)}, by estimate"
+    return f"{count(coverage.rows - coverage.no_chance, noun)} (estimated)"
 
 
 def hidden_labels(coverage: Coverage | None) -> str:

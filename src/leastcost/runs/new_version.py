@@ -98,7 +98,7 @@ def summarise(
             "The confusion matrix, the rankings and the strategies' costs speak for labelled rows only."
         )
     doubts = [doubt(measured.outcome) if promotion.against is None else ""]
-    if run.config.data.time and fit.out_of_fold is not None:
+    if run.config.data.time and promotion.promoted and fit.out_of_fold is not None:
         refit = fit.out_of_fold[np.isin(np.asarray(data.positions), np.asarray(holdout.positions))]
         before = measured.decisions.load().actions[holdout.has_label]
         doubts.append(_concept_change(holdout.labelled, before, refit, run.config.seed))

@@ -5,13 +5,15 @@ import pandas as pd
 import pyarrow as pa
 
 from leastcost.config import Config
-from leastcost.costs.hidden import UNLABELLED, propensities
+from leastcost.costs.hidden import UNLABELLED, is_contradicted, propensities
+from leastcost.data.files import NoFilesError
 from leastcost.data.identity import row_keys
+from leastcost.data.location import Location
 from leastcost.data.lookup import IdSlice, Lookup
 from leastcost.data.source import Source
 from leastcost.errors import DataError
 
-COLUMN = "propensity"
+COLUMNS = ["propensity", "explored"]
 
 
 def find_propensities(
@@ -22,15 +24,24 @@ def find_propensities(
         return None, []
     name, id_column, warnings = config.data.propensity, config.data.id, []
     recorded = _checked(frame[name]) if name else np.full(len(frame), np.nan)
-    if config.score and id_column and np.isnan(recorded).any():
+    if is_contradicted(y, recorded):
+        recorded, warnings = (
+            np.full(len(y), np.nan),
+            [
+                f"Far more rows have a label than the chances in {name!r} allow, so those are not used. "
+                "`data.propensity` must be each row's chance of getting a label."
+            ],
+        )
+    if config.score and id_column and np.isnan(recorded).any() and Location.of(config.score.output).exists():
         try:
-            decided = _from_decisions(Source.open(config.score.output), id_column, frame, config.memory)
+            decided = _from_decisions(Source.open(config.score.output), id_column, frame, y, config.memory)
             recorded = np.where(np.isnan(recorded), decided, recorded)
         except DataError as error:
-            warnings += [f"No propensity was read from `score.output`. {error}"] if config.explore else []
+            if not isinstance(error, NoFilesError):
+                warnings.append(f"No propensity was read from `score.output`. {error}")
     if missing := np.sum((recorded == 1) & (y == UNLABELLED)):
         warnings.append(
-            f"{missing:,} rows were sure to get a label but have none, so no figure speaks for them. "
+            f"{missing:,} rows should have a label but have none, and count as having had no chance. "
             "If labels take time, set `data.maturity`."
         )
     return propensities(y, recorded), warnings
@@ -46,13 +57,20 @@ def _checked(column: pd.Series) -> np.ndarray:
     return values
 
 
-def _from_decisions(decisions: Source, id_column: str, frame: pd.DataFrame, memory: int) -> np.ndarray:
+def _from_decisions(
+    decisions: Source, id_column: str, frame: pd.DataFrame, y: np.ndarray, memory: int
+) -> np.ndarray:
+    """A label on a row that was not explored came another way, such as an override, and stands for no others."""
+
     def chances(table: pa.Table) -> np.ndarray:
-        return table[COLUMN].to_numpy()[:, np.newaxis]
+        return np.column_stack([table[name].cast(pa.float64()).to_numpy() for name in COLUMNS])
 
     keys, found, names = row_keys(frame, id_column), np.full(len(frame), np.nan), decisions.schema.names
     theirs = f"input_{id_column}" if f"input_{id_column}" in names else id_column
-    for ids in IdSlice.enough_for(2 * decisions.rows, memory // 4) if {COLUMN, theirs} <= set(names) else ():
+    for ids in (
+        IdSlice.enough_for(3 * decisions.rows, memory // 4) if {*COLUMNS, theirs} <= set(names) else ()
+    ):
         ours = ids.holds(keys)
-        found[ours] = Lookup.read(decisions, theirs, [COLUMN], chances, ids).find(keys[ours])[0][:, 0]
+        chance, explored = Lookup.read(decisions, theirs, COLUMNS, chances, ids, 2).find(keys[ours])[0].T
+        found[ours] = np.where((y[ours] != UNLABELLED) & (explored == 0), 1, chance)
     return found

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
-from leastcost.data.files import Partition, list_files
+from leastcost.data.files import NoFilesError, Partition, list_files
 from leastcost.data.location import Location
 from leastcost.data.parquet import DataFile
 from leastcost.data.source import Source, unify
-from leastcost.errors import DataError, LeastcostError
+from leastcost.errors import LeastcostError
 from leastcost.scoring.batch import ArrivedFile
 from leastcost.scoring.ledger import DecidedFile, DecidedOutput
 
@@ -46,10 +46,8 @@ class Inbox:
             root = root.parent
         try:
             listed = list_files(input)
-        except DataError as error:
+        except NoFilesError:
             # That nothing has arrived yet is no fault. A folder that is missing may be a slip in the config.
-            if "holds no data files" not in str(error):
-                raise
             listed = []
         files = {
             info.path.removeprefix(root.path).strip("/"): InputFile(

@@ -139,8 +139,8 @@ class Backtest:
             first, newest = (self._probabilities(each, period) for each in (models[0], models[-1]))
             trace.actions[:, period] = [
                 choices.actions,
-                # The first version is never retrained, so it has no use for labels.
-                self._decide(models[0], first, period).actions,
+                # All three explore, so that they differ in their models alone.
+                self._decide(models[0], first, period, exploration).actions,
                 self._decide(models[-1], newest, period, exploration).actions,
                 self._decide(champion.model, p, period).actions,
             ]

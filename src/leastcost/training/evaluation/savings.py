@@ -75,11 +75,15 @@ def _by_class(data: Dataset, actions: Any) -> np.ndarray:
 
 
 def baseline(data: Dataset) -> tuple[str, np.ndarray]:
-    """The best action that may be taken for every row, and what each row then costs."""
-    actions = data.table.actions
-    best = best_constant(
-        {name: realised_costs(data, i).sum() for i, name in enumerate(actions)}, data.capacity
-    )
+    """The best action that may be taken for every row, and what each row then costs.
+
+    Of estimated costs the noisiest would often look least, so there the forecast chooses.
+    """
+    actions, chances = data.table.actions, data.propensity
+    totals = [realised_costs(data, code).sum() for code in range(len(actions))]
+    if chances is not None and data.forecast is not None and ((chances > 0) & (chances < 1)).any():
+        totals = ((data.sample_weight * (chances > 0)) @ risks(data.forecast, data.costs)).tolist()
+    best = best_constant(dict(zip(actions, totals, strict=True)), data.capacity)
     return best, realised_costs(data, actions.index(best))
 
 
