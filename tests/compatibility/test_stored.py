@@ -76,7 +76,7 @@ def test_stored_decisions_can_still_be_monitored(folder):
 
 @pytest.mark.parametrize("archive", COMPLETE)
 def test_monitoring_records_still_say_what_was_announced(folder):
-    """A record of format 1 is named for its output's path, so each is renamed for the place where it now lies."""
+    """A record of format 1 is named for its output's path, so each is renamed for its new place."""
     records = folder / "store/loans/monitored"
     for batch in json.loads((folder / "monitored.json").read_text())["batches"]:
         output = folder / "decisions" / batch["version"]

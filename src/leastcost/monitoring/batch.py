@@ -117,6 +117,13 @@ class DecidedBatch:
         limits = self.record.summary.capacity
         return np.array([limits[name].one_more_saves if name in limits else 0 for name in actions])
 
+    @property
+    def has_lost_files(self) -> bool:
+        """Whether one of the files that arrived has been renamed, moved or replaced since."""
+        input, arrived = Location.of(self.input), self.record.arrived
+        places = {(input / name if input.is_folder() else input): file for name, file in arrived.items()}
+        return any(not place.exists() or place.info().size != file.size for place, file in places.items())
+
     def decided(self, with_ids: bool = False) -> Iterator[DecidedRows]:
         """The rows that have a decision, in pieces whose arrays of costs stay small."""
         id_column, summary = self.record.id_column if with_ids else None, self.record.summary

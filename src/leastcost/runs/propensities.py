@@ -60,7 +60,7 @@ def _checked(column: pd.Series) -> np.ndarray:
 def _from_decisions(
     decisions: Source, id_column: str, frame: pd.DataFrame, y: np.ndarray, memory: int
 ) -> np.ndarray:
-    """A label on a row that was not explored came another way, such as an override, and stands for no others."""
+    """A label on a row that was not explored, as after an override, stands for no other rows."""
 
     def chances(table: pa.Table) -> np.ndarray:
         return np.column_stack([table[name].cast(pa.float64()).to_numpy() for name in COLUMNS])
