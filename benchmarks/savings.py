@@ -91,7 +91,6 @@ def report() -> None:
     times = {
         "seconds": seconds[DEFAULT],
         "× scikit-learn's calibrated boosting": seconds[DEFAULT] / seconds[CALIBRATED],
-        "× `learner: boosting`": seconds[DEFAULT] / seconds["plain"],
     }
     publish("savings.md", "times", pd.DataFrame(times), ".1f")
 

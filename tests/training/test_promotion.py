@@ -90,6 +90,11 @@ def test_real_drift_is_promoted(champion):
     assert verdict(champion, 6000, lambda frame, y: (frame.assign(x=-frame["x"]), y), "better").promoted
 
 
+def test_a_sudden_real_change_is_promoted_at_once(champion):
+    found = verdict(champion, 2000, lambda frame, y: (frame.assign(x=frame["noise"], noise=frame["x"]), y))
+    assert found.promoted and "follow the challenger's forecast" in found.reason
+
+
 def test_a_change_that_lasts_is_learned_but_labels_of_pure_chance_never_are(champion):
     tired = replace(champion, refusals=3)
     lasted = verdict(tired, 3000, lambda frame, y: (frame.assign(x=frame["x"] + 4), y))

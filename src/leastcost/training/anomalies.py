@@ -31,8 +31,8 @@ def flipped_labels(p: np.ndarray, y: np.ndarray) -> str:
     return f"the labels look flipped (ROC AUC {found.auc:.2f}, where {found.expected:.2f} was expected)"
 
 
-def label_anomaly(p: np.ndarray, y: np.ndarray, classes: Sequence[str]) -> str:
-    """How the labels depart from the forecast `p`, by more than drift would and beyond noise."""
+def share_anomaly(p: np.ndarray, y: np.ndarray, classes: Sequence[str]) -> str:
+    """How the class shares depart from the forecast `p`, by more than drift would and beyond noise."""
     rows, counts = len(y), np.bincount(y, minlength=len(classes))
     for name, count, expected in zip(classes, counts, p.mean(axis=0).clip(1e-9, 1 - 1e-9), strict=True):
         chance = min(binom.cdf(count, rows, expected), binom.sf(count - 1, rows, expected))
@@ -40,11 +40,16 @@ def label_anomaly(p: np.ndarray, y: np.ndarray, classes: Sequence[str]) -> str:
             ODDS_CHANGE
         ):
             return f"{count / rows:.1%} are of class {name!r}, where {expected:.1%} was expected"
+    return ""
+
+
+def lost_skill(p: np.ndarray, y: np.ndarray) -> str:
+    """As from shuffled labels, or from a real change in what predicts them."""
     found = _skill(p, y)
     lost = found.expected - found.auc
     if lost > max((1 - SKILL_KEPT) * (found.expected - 0.5), SIGNIFICANT * found.error):
         return (
-            f"the labels no longer follow the features (ROC AUC {found.auc:.2f}, "
+            f"the labels no longer follow the features as they did (ROC AUC {found.auc:.2f}, "
             f"where {found.expected:.2f} was expected)"
         )
     return ""

@@ -9,7 +9,7 @@ from leastcost.costs.decisions import risks, shift_priors
 from leastcost.data.times import describe_time
 from leastcost.errors import listed
 from leastcost.model import Model
-from leastcost.training.anomalies import column_anomaly, flipped_labels, label_anomaly
+from leastcost.training.anomalies import column_anomaly, flipped_labels, lost_skill, share_anomaly
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import decisions_of, is_guessing
 from leastcost.training.evaluation.records import Outcome
@@ -68,7 +68,7 @@ def compare_with_champion(
     found = replace(found, new_share=np.average(new, weights=data.sample_weight * data.has_label))
     found, test = _with_anomalies(found, champion, data, frame, new, plan), new.copy()
     test[new] = holdout_mask(data.take(new), 0.5, plan.seed) if found.new_share else False
-    if found.conflict or (found.anomaly and not found.is_lasting) or test[data.has_label].all():
+    if found.conflict or not found.may_pass or test[data.has_label].all():
         return found
     theirs = _actions(champion.model, data.take(test), frame[test])
     rows = data.take(test).take(theirs >= 0)
@@ -79,7 +79,11 @@ def compare_with_champion(
     rows = rows.with_forecast(ours.probabilities)
     saved = money_saved(rows, ours.actions, theirs[theirs >= 0], blocks(rows), plan.seed)
     unmeasured = _unmeasured(rows, ours.actions, theirs[theirs >= 0])
-    return replace(found, gain=saved, unmeasured=unmeasured, guessing=is_guessing(rows, ours))
+    # Labels that are in doubt get no allowance for having been selected.
+    guessing = (
+        is_guessing(rows.labelled, ours.take(rows.has_label)) if found.anomaly else is_guessing(rows, ours)
+    )
+    return replace(found, gain=saved, unmeasured=unmeasured, guessing=guessing)
 
 
 def _unmeasured(data: Dataset, ours: np.ndarray, theirs: np.ndarray) -> float:
@@ -119,8 +123,9 @@ def _with_anomalies(
     if min(len(old), len(fresh)) >= FEWEST_ROWS:
         earlier, later = (features.transform(frame.iloc[rows]) for rows in (old, fresh))
         anomaly = column_anomaly(features, earlier, later, champion.key_columns)
-    anomaly = anomaly or (label_anomaly(p, y, classes) if len(y) else "")
-    return replace(found, anomaly=anomaly and f"{where}, {anomaly}")
+    anomaly = anomaly or (share_anomaly(p, y, classes) if len(y) else "")
+    lost = lost_skill(p, y) if len(y) and not anomaly else ""
+    return replace(found, anomaly=(anomaly or lost) and f"{where}, {anomaly or lost}", lost_skill=bool(lost))
 
 
 def _sample(data: Dataset, mask: np.ndarray, seed: int) -> np.ndarray:

@@ -25,6 +25,7 @@ class Comparison:
     unusable: str = ""
     conflict: str = ""
     anomaly: str = ""
+    lost_skill: bool = False
     new_share: float = 0.0
     unseen_rows: int = 0
     gain: Gain | None = None
@@ -35,6 +36,11 @@ class Comparison:
     @property
     def is_lasting(self) -> bool:
         return self.new_share >= (0.1 if self.refusals >= MOST_REFUSALS else 0.5)
+
+    @property
+    def may_pass(self) -> bool:
+        """Where the champion has only `lost_skill`, a challenger can show that the labels are no noise."""
+        return not self.anomaly or self.lost_skill or self.is_lasting
 
 
 def judge(policy: str, outcome: Outcome, comparison: Comparison | None) -> Promotion:
@@ -78,7 +84,9 @@ def _verdict(policy: str, outcome: Outcome, champion: Comparison) -> tuple[bool,
     # On the newest rows themselves, the challenger that has learned from some of them is the fairer test.
     if outcome.guessing and (saved is None or champion.guessing):
         return False, doubt(outcome)
-    if champion.anomaly and (saved is None or champion.guessing or saved.money <= 0):
+    if champion.anomaly and (
+        saved is None or champion.guessing or (saved.money if champion.is_lasting else saved.low) <= 0
+    ):
         return False, f"{champion.anomaly}. {BY_HAND}"
     if champion.unusable:
         return True, f"{name} cannot serve today's data and costs: {champion.unusable}"
@@ -91,7 +99,8 @@ def _verdict(policy: str, outcome: Outcome, champion: Comparison) -> tuple[bool,
         if shown == "a loss" and saved.high + champion.unmeasured >= 0:
             shown = "made up for"
             reason += f" It expects to save {champion.unmeasured:,.2f} on the rows with no chance of a label."
-        lasted = f" {champion.anomaly}, but that change has lasted." if champion.anomaly else ""
+        why = "that change has lasted" if champion.is_lasting else "they follow the challenger's forecast"
+        lasted = f" {champion.anomaly}, but {why}." if champion.anomaly else ""
         return (shown == "a gain" if policy == "better" else shown != "a loss"), reason + lasted
     few = f"Too few rows are new to {name} for a comparison ({champion.unseen_rows:,})"
     if policy == "better":

@@ -16,11 +16,13 @@ DEPTH = 5
 ROWS_PER_PENALTY, MOST_PENALTY = 100, 50
 # Rows of the smallest class that are enough to stop and to calibrate on.
 ENOUGH_ROWS = 2000
+# With fewer rows in the second largest class, target statistics are mostly noise.
+FEWEST_ROWS = 100
 
 
 @dataclass(eq=False, repr=False)
 class Boosting(BuiltIn):
-    """XGBoost's own splits of a category into two sets overfit noisy labels, so codes count as numbers.
+    """XGBoost's own splits of a category overfit noisy labels, so they serve only where rows are few.
 
     `rounds` fixes the number of rounds, which is otherwise chosen by early stopping and left in
     `rounds_`. `params` override the XGBoost parameters. Without `all_folds`, large data is predicted in
@@ -35,11 +37,12 @@ class Boosting(BuiltIn):
         """Given `folds`, it also leaves raw out-of-fold probabilities in `out_of_fold_`."""
         self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         penalty = np.clip(counts.min() / ROWS_PER_PENALTY, 1, MOST_PENALTY)
-        params = {"max_depth": DEPTH, "reg_lambda": penalty, **(self.params or {})}
-        grower = Grower(len(counts), (), self.random_state, self.n_jobs, params)
+        few = np.sort(counts)[:-1].max(initial=0) < FEWEST_ROWS
+        params = ({} if few else {"max_depth": DEPTH, "reg_lambda": penalty}) | dict(self.params or {})
+        native, cardinalities = (self.cardinalities, ()) if few else ((), self.cardinalities)
+        grower = Grower(len(counts), native, self.random_state, self.n_jobs, params)
         weights, classes = np.ones(len(X)) if sample_weight is None else sample_weight, indicators(codes)
         inner = make_folds(codes, groups, seed=self.random_state) if folds is None else folds
-        cardinalities = self.cardinalities if len(counts) > 1 else ()
 
         def without(held: np.ndarray) -> np.ndarray:
             return cross_fitted(X, classes, weights * ~held, cardinalities, inner)

@@ -28,6 +28,9 @@ class Decisions:
     actions: np.ndarray
     probabilities: np.ndarray | None
 
+    def take(self, rows: np.ndarray) -> "Decisions":
+        return Decisions(self.actions[rows], None if self.probabilities is None else self.probabilities[rows])
+
 
 def decisions_of(predictor: Predictor, data: Dataset) -> Decisions:
     if predictor.gives != "probabilities":

@@ -32,8 +32,7 @@ def skill(p: np.ndarray, y: np.ndarray) -> Skill:
     if not pairs:
         return Skill(0.5, 0.5, 0.0)
     variance = (ranks**2 @ priors - (ranks @ priors) ** 2).sum()
-    found, expected = ranks[np.arange(rows), y].sum(), (ranks * p).sum()
-    return Skill(0.5 + found / pairs, 0.5 + expected / pairs, np.sqrt(variance) / pairs)
+    return Skill(0.5 + ranks[np.arange(rows), y].sum() / pairs, expected_auc(p), np.sqrt(variance) / pairs)
 
 
 def expected_auc(p: np.ndarray) -> float:
