@@ -122,3 +122,12 @@ def test_training_and_monitoring_share_the_outcomes_of_a_live_system(project):
     score(str(project.path), str(batch), project / "out")
     (judged,) = monitor(str(project.path), project / "out").batches
     assert 1400 < judged.labels.matched <= 1501
+
+
+def test_what_a_refit_learned_from_the_newest_rows_is_no_breach(project):
+    rows = dated(8000)
+    rows.loc[(rows["day"] >= 6000) & (rows["debt"] < 1.5), "defaulted"] = "no"
+    project.configure(data=TIMED, learner="boosting")
+    retrain(project, rows)
+    score(str(project.path), str(project.write("batch.parquet", loans(3000, seed=5))), project / "out")
+    assert not monitor(str(project.path), project / "out").breached

@@ -69,7 +69,7 @@ def share_change(facts: Facts, config: Config) -> Measure:
     if facts.reference is None:
         return Measure({}, NO_REFERENCE)
     if config.reveals:
-        return Measure({}, "under `reveals` the shares follow the decisions, so promotion tests them instead")
+        return Measure({}, "under `reveals`, promotion tests the shares instead")
     limit, before = config.checks.share_change, facts.reference.counts
     total, old_total = sum(facts.counts.values()), sum(before.values())
     figures = {}

@@ -45,23 +45,37 @@ class Decided(Additive, frozen=True):
 
     def findings(self, batch: DecidedBatch, limits: MonitorConfig, drift: list[Finding]) -> list[Finding]:
         """`batch` is any that was decided as these rows were, and `drift` is theirs."""
-        reference = batch.reference
-        findings = [
-            compare_shares("action_share", name, reference.actions[name], Mean.share(rows, self.rows), limits)
-            if name in reference.actions
-            else Finding(topic="action_share", subject=name, expected=None, found=rows / self.rows)
+        reference, refit = batch.reference, batch.reference.refit
+        found = {
+            name: Mean.share(rows, self.rows)
             for name, rows in zip(batch.costs.actions, self.actions, strict=False)
+            if self.rows
+        }
+        findings = [
+            compare_shares(
+                "action_share",
+                name,
+                _toward(reference.actions[name], refit.actions.get(name), now),
+                now,
+                limits,
+            )
+            if name in reference.actions
+            else Finding(topic="action_share", subject=name, expected=None, found=now.value)
+            for name, now in found.items()
         ]
         if expected := reference.expected_cost:
             findings += [
-                compare_costs("expected_cost", expected, m, limits) for m in self.expected_cost.means()
+                compare_costs("expected_cost", _toward(expected, refit.expected_cost, now), now, limits)
+                for now in self.expected_cost.means()
             ]
         if batch.repriced or batch.record.capacity:
             findings = [unjudged(finding).model_copy(update={"expected": None}) for finding in findings]
         estimates = [(name, share.estimate) for name, share in reference.classes.items() if share.estimate]
         shares = [
-            compare_shares("estimated_share", name, estimate, found, limits)
-            for (name, estimate), found in zip(estimates, self.shares.means(), strict=False)
+            compare_shares(
+                "estimated_share", name, _toward(estimate, refit.estimates.get(name), now), now, limits
+            )
+            for (name, estimate), now in zip(estimates, self.shares.means(), strict=False)
         ]
         return findings + drift + (shares if _classes_explain(drift, shares) else list(map(unjudged, shares)))
 
@@ -78,6 +92,12 @@ class Decided(Additive, frozen=True):
         if unknown and batch.reference.representative:
             warnings.append(f"The share of {listed(unknown)} cannot be estimated without labels.")
         return warnings
+
+
+def _toward(expected: Mean, refit: float | None, found: Mean) -> Mean:
+    """The holdout's figure, or the refitted model's if that is nearer: a retraining is no drift."""
+    nearer = refit is not None and abs(refit - found.value) < abs(expected.value - found.value)
+    return expected.model_copy(update={"value": refit}) if nearer else expected
 
 
 def _classes_explain(drift: list[Finding], shares: list[Finding]) -> bool:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from leastcost.model import Model
 
 REFERENCE = "reference.json"
+MOST_REFIT_ROWS = 10_000
 # The labelled rows of a holdout speak for all of it if they are at least this share.
 REPRESENTATIVE = 0.99
 
@@ -45,10 +46,43 @@ class ClassShare(BaseModel, frozen=True):
     estimate: Mean | None
 
 
+class Refit(BaseModel, frozen=True):
+    """What the stored model makes of the holdout. It has learned from those rows, and under drift differs."""
+
+    actions: dict[str, float] = {}
+    expected_cost: float | None = None
+    estimates: dict[str, float] = {}
+
+    @classmethod
+    def of(
+        cls, model: "Model", X: np.ndarray, costs: np.ndarray, weights: np.ndarray, shares: list[ClassShare]
+    ) -> Self:
+        rows = np.random.default_rng(0).permutation(len(X))[:MOST_REFIT_ROWS]
+        X, costs, weights = (
+            X[rows],
+            costs if len(costs) == 1 else costs[rows],
+            weights[rows] / weights[rows].sum(),
+        )
+        p = model.predictor.probabilities(X, costs) if model.has_probabilities else None
+        risks = None if p is None else decisions.risks(p, costs)
+        actions = model.predictor.actions(X, costs) if risks is None else decisions.least(risks)
+        taken = np.eye(len(model.costs.actions))[actions].T @ weights
+        outputs = taken if p is None else weights @ p
+        return cls(
+            actions=dict(zip(model.costs.actions, taken, strict=True)),
+            expected_cost=None if risks is None else weights @ risks.min(axis=1),
+            estimates={
+                name: outputs @ each.reading
+                for name, each in zip(model.classes, shares, strict=True)
+                if each.reading
+            },
+        )
+
+
 class Reference(BaseModel, frozen=True):
     """A version's reference.json. `classes` and `actions` are in the model's order.
 
-    `labelled` is the share of the rows that had a label. Format 1 has no `sample`.
+    `labelled` is the share of the rows that had a label. Format 1 has no `sample` or `refit`.
     """
 
     rows: float
@@ -60,6 +94,7 @@ class Reference(BaseModel, frozen=True):
     realised_cost: Mean
     labelled: float = 1.0
     sample: HoldoutSample | None = None
+    refit: Refit = Refit()
 
     @classmethod
     def build(
@@ -101,6 +136,7 @@ class Reference(BaseModel, frozen=True):
             realised_cost=Mean.of(decisions.realised(actions, y, costs), known),
             labelled=labelled,
             sample=sample,
+            refit=Refit.of(model, matrix[kept], costs, weights, shares),
         )
 
     @property

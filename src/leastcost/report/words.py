@@ -75,7 +75,11 @@ def hidden_labels(coverage: Coverage | None) -> str:
     if coverage.labelled == coverage.rows - coverage.no_chance:
         return f"{none}, so what is saved on them is unknown and not counted. `explore` would measure it."
     estimate = f"The money is a doubly robust estimate from {count(coverage.labelled, 'label')}."
-    return f"{estimate} {none}{', and are not counted' if coverage.no_chance else ''}."
+    return (
+        f"{estimate} {none}, and are not counted."
+        if coverage.no_chance
+        else f"{estimate} Every row had a chance of one."
+    )
 
 
 def headline_phrases(outcome: Outcome) -> list[Phrase]:
