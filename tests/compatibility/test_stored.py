@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -69,6 +70,7 @@ def test_a_model_is_still_written_under_the_names_that_were_released(folder):
 
 @pytest.mark.parametrize("archive", ARCHIVES)
 def test_stored_decisions_can_still_be_monitored(folder):
+    shutil.rmtree(folder / "store/loans/monitored", ignore_errors=True)
     places = (str(folder / name) for name in ("decisions", "batch.parquet"))
     result = Watch(load_config(folder / "loans.yaml"), *places).examine()
     assert [batch.labels.matched for batch in result.batches] == [100] * len(store_in(folder).versions())
@@ -78,7 +80,8 @@ def test_stored_decisions_can_still_be_monitored(folder):
 def test_monitoring_records_still_say_what_was_announced(folder):
     """A record of format 1 is named for its output's path, so each is renamed for its new place."""
     records = folder / "store/loans/monitored"
-    for batch in json.loads((folder / "monitored.json").read_text())["batches"]:
+    batches = json.loads((folder / "monitored.json").read_text())["batches"]
+    for batch in batches:
         output = folder / "decisions" / batch["version"]
         then, now = (
             hashlib.sha256(str(path).encode() + (output / "_leastcost.json").read_bytes()).hexdigest()[:32]
@@ -88,7 +91,8 @@ def test_monitoring_records_still_say_what_was_announced(folder):
             (records / f"{then}.json").rename(records / f"{now}.json")
     config = load_config(folder / "loans.yaml")
     assert Watch(config, str(folder / "decisions")).examine().skipped == len(list(records.iterdir()))
-    again = Watch(config, str(folder / "decisions/v1")).examine()
+    version = next(batch["version"] for batch in batches if batch["alarm"])
+    again = Watch(config, str(folder / "decisions" / version)).examine()
     assert again.breached and not again.alarms
 
 

@@ -1,14 +1,31 @@
 """Measuring money where decisions hid some labels. A row's *propensity* is its chance of having had one."""
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 UNLABELLED = -1
+NEIGHBOURS = 101
 
 
 def propensities(y: np.ndarray, recorded: np.ndarray | None = None) -> np.ndarray:
     """What was `recorded`, where that lies between 0 and 1. Elsewhere, 1 for a labelled row and else 0."""
     labelled = (y != UNLABELLED).astype(float)
     return labelled if recorded is None else np.where((recorded > 0) & (recorded < 1), recorded, labelled)
+
+
+def allow_for_overrides(chances: np.ndarray, explored: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+    """A label after a hiding action came another way, as by an override, and stands for no other row.
+
+    An explored row stands for as many fewer as its neighbours have such labels.
+    """
+    hiding = np.flatnonzero((chances < 1) & ~explored)
+    if not labelled[hiding].any():
+        return chances
+    nearby = uniform_filter1d(labelled[hiding].astype(float), NEIGHBOURS).round(6)
+    share = np.interp(np.arange(len(chances)), hiding, nearby)
+    return np.where(
+        explored, _inverse(share + (1 - share) * _inverse(chances)), np.where(labelled, 1, chances)
+    )
 
 
 def is_contradicted(y: np.ndarray, recorded: np.ndarray) -> bool:

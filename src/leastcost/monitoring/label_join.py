@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from leastcost.config import Config
-from leastcost.costs.hidden import UNLABELLED
+from leastcost.costs.hidden import UNLABELLED, allow_for_overrides
 from leastcost.costs.names import near_misses
 from leastcost.data.lookup import IdSlice, Lookup
 from leastcost.data.schema import kind_of
@@ -61,10 +61,9 @@ class Join:
             times = labels.look_up("times", timed, [maturity.column], maturity.read, ids)
         for decided in self._batch.decided(with_ids=True):
             decided = decided.take(ids.holds(decided.keys))
-            keys, recorded = decided.keys, decided.propensity
-            # A label after a hiding action came another way, such as an override, and stands for no others.
-            overridden = (classes.find(keys)[1] > 0) & ~np.isin(decided.actions, self._reveals)
-            recorded = np.where(overridden | (not self._hides), np.nan, recorded)
+            keys, recorded = decided.keys, np.where(self._hides, decided.propensity, np.nan)
+            explored = np.isin(decided.actions, self._reveals) & (recorded < 1)
+            recorded = allow_for_overrides(recorded, explored, classes.find(keys)[1] > 0)
             if chances:
                 given = chances.find(keys)[0][:, 0]
                 recorded = np.where(np.isnan(given), recorded, given)

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from leastcost.config import Config
-from leastcost.costs.hidden import UNLABELLED, is_contradicted, propensities
+from leastcost.costs.hidden import UNLABELLED, allow_for_overrides, is_contradicted, propensities
 from leastcost.data.files import NoFilesError
 from leastcost.data.identity import row_keys
 from leastcost.data.location import Location
@@ -60,17 +60,14 @@ def _checked(column: pd.Series) -> np.ndarray:
 def _from_decisions(
     decisions: Source, id_column: str, frame: pd.DataFrame, y: np.ndarray, memory: int
 ) -> np.ndarray:
-    """A label on a row that was not explored, as after an override, stands for no other rows."""
-
     def chances(table: pa.Table) -> np.ndarray:
         return np.column_stack([table[name].cast(pa.float64()).to_numpy() for name in COLUMNS])
 
-    keys, found, names = row_keys(frame, id_column), np.full(len(frame), np.nan), decisions.schema.names
+    keys, found, names = row_keys(frame, id_column), np.full((len(frame), 2), np.nan), decisions.schema.names
     theirs = f"input_{id_column}" if f"input_{id_column}" in names else id_column
     for ids in (
         IdSlice.enough_for(3 * decisions.rows, memory // 4) if {*COLUMNS, theirs} <= set(names) else ()
     ):
         ours = ids.holds(keys)
-        chance, explored = Lookup.read(decisions, theirs, COLUMNS, chances, ids, 2).find(keys[ours])[0].T
-        found[ours] = np.where((y[ours] != UNLABELLED) & (explored == 0), 1, chance)
-    return found
+        found[ours] = Lookup.read(decisions, theirs, COLUMNS, chances, ids, 2).find(keys[ours])[0]
+    return allow_for_overrides(found[:, 0], found[:, 1] == 1, y != UNLABELLED)
