@@ -136,7 +136,10 @@ class Backtest:
             trace.verdicts.append((data.has_label[known].sum(), promotion, champion.version))
             p = self._probabilities(champion.model, period)
             choices = self._decide(champion.model, p, period, exploration)
-            first, newest = (self._probabilities(each, period) for each in (models[0], models[-1]))
+            first, newest = (
+                p if each is champion.model else self._probabilities(each, period)
+                for each in (models[0], models[-1])
+            )
             trace.actions[:, period] = [
                 choices.actions,
                 # All three explore, so that they differ in their models alone.
