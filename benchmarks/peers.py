@@ -140,7 +140,7 @@ PEERS["AutoGluon + minimum cost"] = autogluon
 
 def run(methods: dict[str, Method], default: list[str], description: str | None) -> None:
     """Runs the methods, tasks and seeds that the command line names."""
-    suite = tasks("suite")
+    suite = tasks("suite") | tasks("categories")
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("methods", nargs="*", default=default, help="\n".join(methods))
     parser.add_argument("--tasks", nargs="+", default=list(suite), choices=suite, metavar="TASK")
@@ -151,6 +151,8 @@ def run(methods: dict[str, Method], default: list[str], description: str | None)
         parser.error(f"unknown methods {sorted(unknown)}; --help lists the known ones")
     for task in map(suite.get, asked.tasks):
         able = [name for name in asked.methods if len(task.classes) == 2 or name not in TWO_CLASSES_ONLY]
+        # The peers' one-hot codes are dense, which thousands of categories would not fit.
+        able = [name for name in able if task.folder == "suite" or name not in PEERS]
         chosen = {name: methods[name] for name in able}
         Results("suite").run(chosen, task, task.seeds[: asked.seeds], asked.again)
 

@@ -9,6 +9,7 @@ docs/strategies.md. Name methods to run others than the default and the quick pe
 import json
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,14 @@ from peers import PEERS, run
 from suite import DATA, Decider, Method, Results, Task, publish, tasks
 
 from leastcost import AutoCostClassifier, Costs
+from leastcost.learners.builtin import blend
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.training.dataset import Dataset
 from leastcost.training.plan import Plan
 from leastcost.training.selection import build, with_strategy
 
 DEFAULT = "leastcost"
+UNHURRIED = "leastcost with slow members"
 CALIBRATED = "calibrated boosting + minimum cost"
 QUICK_PEERS = ["cost-blind boosting", "logistic + minimum cost", CALIBRATED]
 STRATEGY_SEEDS = 2
@@ -44,6 +47,14 @@ def boosting(task: Task, train: pd.DataFrame, strategy: str, **settings: Any) ->
 
 # MetaCost has no probabilities, so AutoCostClassifier never chooses it: leaving it out changes no decision.
 default = partial(auto, candidates=("plain", "weights"))
+
+
+def unhurried(task: Task, train: pd.DataFrame) -> Decider:
+    """The default, with the members that it has on small data and no limit on their time."""
+    with patch.object(blend, "LARGE", np.inf):
+        return default(task, train)
+
+
 STRATEGIES: dict[str, Method] = {
     "cost-blind": partial(boosting, strategy="plain", decide="predict"),
     "plain": partial(boosting, strategy="plain"),
@@ -52,7 +63,7 @@ STRATEGIES: dict[str, Method] = {
     "metacost": partial(boosting, strategy="metacost"),
     "metacost without q": partial(boosting, strategy="metacost", resampling=Resampling(q=False)),
 }
-METHODS: dict[str, Method] = {DEFAULT: default, **STRATEGIES, **PEERS}
+METHODS: dict[str, Method] = {DEFAULT: default, UNHURRIED: unhurried, **STRATEGIES, **PEERS}
 
 
 def with_mean(table: pd.DataFrame) -> pd.DataFrame:
@@ -86,6 +97,13 @@ def report() -> None:
     overall = pd.DataFrame({title: part.mean(skipna=False) for title, part in parts.items()})
     overall = overall.sort_values("two classes", ascending=False).rename_axis("method")
     publish("savings.md", "means", overall, ".4f")
+
+    categories = pd.DataFrame(json.loads((DATA / "categories" / "peers.json").read_text())).T
+    categories.insert(0, DEFAULT, savings.mean().unstack()[DEFAULT])
+    publish("savings.md", "categories", categories.rename_axis("task"), ".4f")
+
+    trade = savings.mean().unstack()[[DEFAULT, UNHURRIED]].reindex(list(suite)).dropna()
+    publish("savings.md", "trade", trade.assign(difference=trade[DEFAULT] - trade[UNHURRIED]), ".4f")
 
     seconds = results.pivot_table("seconds", "task", "method").reindex(list(suite), columns=list(METHODS))
     times = {

@@ -18,6 +18,8 @@ PARTS = {
     "general": speed_metacost.general,
     "growth": speed_metacost.growth,
     "scoring": speed_scoring.scoring,
+    "deciding": speed_scoring.deciding,
+    "starting": speed_training.starting,
     "default": speed_training.default,
     "large": speed_training.large,
     "sampled": speed_training.sampled,

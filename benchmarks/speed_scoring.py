@@ -17,19 +17,18 @@ from suite import DATA, tasks
 TASK = "give_me_some_credit"
 ROWS = 10_000_000
 SMALL_FILES = 5000
-BLEND_TRAINING_ROWS = 30_000
+DECIDED_ROWS = 2_000_000
 
 
 def scoring() -> pd.DataFrame:
     with workplace() as folder:
-        boosting, blend = apart(_prepare, folder, ROWS)
+        boosting = apart(_prepare, folder, ROWS)
         runs = [
             ("bare loop", _bare_loop, boosting, "large", ROWS, 1),
             ("`score`, boosting", _flow, boosting, "large", ROWS, 1),
             ("`score`, boosting", _flow, boosting, "tenth", ROWS // 10, 1),
             ("`score`, boosting", _flow, boosting, "many", ROWS, SMALL_FILES),
             ("`score`, boosting", _flow, boosting, "many/0", ROWS // 10, SMALL_FILES // 10),
-            ("`score`, blend", _flow, blend, "tenth", ROWS // 10, 1),
         ]
         lines, speeds = [], []
         for number, (name, work, config, input, rows, files) in enumerate(runs):
@@ -40,10 +39,46 @@ def scoring() -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["run", "rows", "files", "took", "rows a second", "time for a row"])
 
 
-def _prepare(folder: Path, rows: int) -> list[Path]:
-    """Writes the inputs, trains both learners, and returns their configs."""
+def deciding() -> pd.DataFrame:
+    """The default beside the single booster: in the flow, and for probabilities of rows in memory."""
+    lines = []
+    with workplace() as folder:
+        for name in (TASK, "kdd2004"):
+            task, rows = tasks("suite")[name], folder / f"{name}.parquet"
+            task.frame.sample(DECIDED_ROWS, replace=True, random_state=0).to_parquet(rows, index=False)
+            configs = [apart(_train, folder, name, learner) for learner in ("blend", "boosting")]
+            for way, work in {"`score`": _flow, "probabilities alone": _in_memory}.items():
+                blend, booster = (
+                    apart(work, config, rows, config.with_suffix(".out")).seconds for config in configs
+                )
+                speeds = (f"{DECIDED_ROWS / seconds:,.0f}" for seconds in (blend, booster))
+                lines.append((name, way, *speeds, f"{blend / booster:.1f}×"))
+    return pd.DataFrame(
+        lines, columns=["data", "run", "default, rows a second", "boosting, rows a second", "time for a row"]
+    )
+
+
+def _train(folder: Path, name: str, learner: str, **data: str) -> Path:
+    """Trains on all of a task's rows, and returns the config."""
     from leastcost.flows.train import train
 
+    task, config = tasks("suite")[name].spec, folder / f"{name}-{learner}.yaml"
+    data |= {"path": str(DATA / "suite" / task["file"]), "label": task["label"], "exclude": task["exclude"]}
+    keys = {"data": data, "costs": task["costs"], "strategy": "plain", "learner": learner}
+    config.write_text(json.dumps({"name": config.stem, **keys}))
+    train(str(config))
+    return config
+
+
+def _in_memory(config: Path, input: Path, _: Path) -> Measured:
+    from leastcost import load_model
+
+    model, rows = load_model(config).model, pq.read_table(input)
+    return timed(lambda: len(model.probabilities(rows)))
+
+
+def _prepare(folder: Path, rows: int) -> Path:
+    """Writes the inputs, trains the booster, and returns its config."""
     task = tasks("suite")[TASK].spec
     table = pq.read_table(DATA / "suite" / task["file"]).replace_schema_metadata()
     random = np.random.default_rng(0)
@@ -60,23 +95,7 @@ def _prepare(folder: Path, rows: int) -> list[Path]:
         file = folder / "many" / str(number * 10 // SMALL_FILES) / f"{number}.parquet"
         file.parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(drawn(rows // SMALL_FILES, number * rows // SMALL_FILES), file)
-    pq.write_table(table, folder / "boosting.parquet")
-    pq.write_table(table.take(random.permutation(len(table))[:BLEND_TRAINING_ROWS]), folder / "blend.parquet")
-
-    configs = []
-    for learner in ("boosting", "blend"):
-        data = {"path": f"{learner}.parquet", "label": task["label"], "id": "id", "exclude": task["exclude"]}
-        keys = {
-            "name": learner,
-            "data": data,
-            "costs": task["costs"],
-            "strategy": "plain",
-            "learner": learner,
-        }
-        configs.append(folder / f"{learner}.yaml")
-        configs[-1].write_text(json.dumps(keys))
-        train(str(configs[-1]))
-    return configs
+    return _train(folder, TASK, "boosting", id="id")
 
 
 def _bare_loop(config: Path, input: Path, output: Path) -> Measured:

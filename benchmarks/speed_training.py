@@ -1,8 +1,12 @@
 """Training: the default beside calibrated boosting, and data that exceeds the memory budget."""
 
 import json
+import os
+import sys
 import time
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import TemporaryDirectory
 from threading import Thread
 
 import numpy as np
@@ -67,11 +71,40 @@ def default() -> pd.DataFrame:
         }
     return pd.DataFrame(
         [
-            (run, str(mine), str(theirs), f"{mine.seconds / theirs.seconds:.0f}×")
+            (run, str(mine), str(theirs), f"{mine.seconds / theirs.seconds:.1f}×")
             for run, (mine, theirs) in runs.items()
         ],
         columns=["run", "leastcost", "calibrated boosting", "ratio"],
     )
+
+
+def starting() -> pd.DataFrame:
+    """The peer is a flow that does nothing, on Prefect's own temporary server."""
+    task, lines = tasks("suite")["german_credit"], []
+    nothing = (
+        "import prefect, sys; prefect.flow(lambda: print('Checking', file=sys.stderr), name='nothing')()"
+    )
+    with TemporaryDirectory() as folder:
+        config = configure(Path(folder), task, task.frame, "german", strategy="plain", learner="logistic")
+        ours = [Path(sys.executable).with_name("leastcost"), "train", config, "--force"]
+        for home in ("new", "used"):
+            mine, theirs = (
+                seconds_to_start(command, f"{folder}/{name}")
+                for name, command in {"ours": ours, "theirs": [sys.executable, "-c", nothing]}.items()
+            )
+            lines.append((home, f"{mine:.1f} s", f"{theirs:.1f} s", f"{mine / theirs:.2f}×"))
+    return pd.DataFrame(lines, columns=["Prefect's home", "`leastcost train`", "an empty flow", "ratio"])
+
+
+def seconds_to_start(command: list, home: str) -> float:
+    import leastcost.tasks  # noqa: F401  (the peer gets the same defaults)
+
+    settings = {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"} | {
+        "PREFECT_HOME": home
+    }
+    start = time.perf_counter()
+    with Popen(command, env=settings, stdout=DEVNULL, stderr=PIPE, text=True) as run:
+        return min([time.perf_counter() - start for line in run.stderr if "Checking" in line])
 
 
 def large() -> pd.DataFrame:
@@ -87,7 +120,7 @@ def large() -> pd.DataFrame:
                 "approve": {"no": 0, "yes": "0.75 * amount"},
                 "decline": {"no": "0.04 * amount", "yes": 0},
             }
-            keys = {"data": {"path": path, "label": "defaulted"}, "strategy": "plain", "learner": "boosting"}
+            keys = {"data": {"path": path, "label": "defaulted"}}
             config.write_text(json.dumps({"name": str(millions), "costs": costs, **keys}))
             run = apart(train, config)
             kept = json.loads((folder / f"store/{millions}/versions/v1/manifest.json").read_text())["rows"]

@@ -45,7 +45,7 @@ class Task:
         return range(3 if self.spec["rows"] > LARGE else 10)
 
     def split(self, seed: int) -> list[pd.DataFrame]:
-        strata = self.frame[self.spec["label"]] if self.folder == "suite" else None
+        strata = self.frame[self.spec["label"]] if self.folder != "uci" else None
         return train_test_split(self.frame, test_size=0.3, stratify=strata, random_state=seed)
 
     def inputs(self, rows: pd.DataFrame) -> pd.DataFrame:

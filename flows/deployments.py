@@ -3,19 +3,21 @@
 from pathlib import Path
 from typing import Any
 
+from joblib import cpu_count
 from prefect import Flow
 from prefect.deployments.runner import RunnerDeployment
 from prefect.events import DeploymentEventTrigger
 from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 
-from leastcost.config import load_config
+from leastcost.config import Config, load_config
 from leastcost.config.schedule import Schedule
 from leastcost.flows.backtest import backtest
 from leastcost.flows.monitor import monitor
 from leastcost.flows.relabel import relabel
 from leastcost.flows.score import score
 from leastcost.flows.train import train
+from leastcost.machine import usable_memory
 from leastcost.tasks.alerts import TAG
 from leastcost.tasks.artifacts import slug
 from leastcost.tasks.events import BREACH_EVENT, resource_id
@@ -52,6 +54,11 @@ def deployments(config: str | Path, work_pool: str | None = None) -> list[Runner
         deployment(monitor, settings.monitor.schedule),
         *([deployment(backtest)] if settings.data.time else []),
     ]
+
+
+def runs_at_once(configs: list[Config]) -> int:
+    """As many as have their `memory`, and a core. One core takes two, so that scoring need not wait."""
+    return min(usable_memory() // max(config.memory_budget for config in configs), max(cpu_count(), 2))
 
 
 def _add_fields(deployment: RunnerDeployment, constants: dict[str, float]) -> None:

@@ -53,9 +53,9 @@ def fit(data: Handle[Dataset], plan: Plan, prepared: Handle[Prepared] | None = N
 
 
 @step("try on folds ({plan.title})", retry=True)
-def try_on_folds(data: Handle[Dataset], plan: Plan) -> Handle[Trial]:
+def try_on_folds(data: Handle[Dataset], plan: Plan, allow: bool) -> Handle[Trial]:
     say("Trying %s on five folds.", plan.title)
-    return Handle(data.workspace, selection.try_on_folds(data.load(), plan))
+    return Handle(data.workspace, selection.try_on_folds(data.load(), plan, allow))
 
 
 @step("compare strategies", retry=True)

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import copy_context
 from typing import Any, ParamSpec, TypeVar
 
+import pyarrow as pa
 from joblib import cpu_count
 from prefect import Task, flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
@@ -21,6 +22,11 @@ MOST_LANES = 4
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+# Under a container's CPU quota, Arrow and BLAS would start a thread for each of the host's cores.
+if cpu_count() < pa.cpu_count():
+    pa.set_cpu_count(cpu_count())
+    threadpool_limits(cpu_count(), "blas")
 
 
 def step(name: str, retry: bool = False) -> Callable[[Callable[P, R]], Task[P, R]]:

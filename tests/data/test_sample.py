@@ -3,7 +3,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from leastcost.data.sample import keep_chances, load_rows, rows_that_fit
+from leastcost.data.sample import load_rows, rows_that_fit
+from leastcost.thinning import keep_chances
 from leastcost.data.source import Source
 
 ROWS = 150_000

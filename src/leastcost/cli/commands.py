@@ -1,5 +1,6 @@
 """The commands and their arguments."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from leastcost.cli.arguments import AsJson, ConfigFile, Constants, Overwrite, co
 from leastcost.cli.models import models
 from leastcost.cli.output import show, tell
 from leastcost.cli.prefect_session import prefect_session
-from leastcost.cli.preflight import validated
+from leastcost.cli.preflight import find_version, load_checks, validated
 from leastcost.config import load_config
 from leastcost.errors import ConfigError
 
@@ -30,7 +31,7 @@ def demo(as_json: AsJson = False) -> None:
 
     config, batch = set_up(Path.cwd())
     tell(f"Wrote synthetic loans and a config to {config.parent}.")
-    with prefect_session():
+    with prefect_session(load_checks):
         from leastcost import flows
         from leastcost.report import scores, terminal
 
@@ -93,7 +94,7 @@ def train(
 ) -> None:
     """Check the data, train, store a version, and promote it if it earns that."""
     validated(config, constants := constants_of(constant))
-    with prefect_session():
+    with prefect_session(load_checks):
         from leastcost import flows
         from leastcost.report import terminal
 
@@ -115,7 +116,7 @@ def backtest(
     from leastcost.runs.backtest import check_backtest
 
     check_backtest(settings, steps, share)
-    with prefect_session():
+    with prefect_session(load_checks):
         from leastcost import flows
         from leastcost.report import backtests
 
@@ -133,7 +134,7 @@ def relabel(
 ) -> None:
     """Write MetaCost's relabelled data set, for any other trainer."""
     validated(config, constants := constants_of(constant))
-    with prefect_session():
+    with prefect_session(load_checks):
         from leastcost import flows
         from leastcost.report import relabels
 
@@ -155,14 +156,11 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Decide a batch at the least expected cost."""
-    from leastcost.store.versions import Store
-
     constants = constants_of(constant)
     settings = load_config(config, {"constants": constants} if constants else None)
     if batch and not output:
         raise ConfigError("Say where the decisions go, with --output FOLDER.")
-    Store.of(settings).find(version or None)
-    with prefect_session():
+    with prefect_session(partial(find_version, settings, version)):
         from leastcost import flows
         from leastcost.report import scores
 
@@ -197,15 +195,17 @@ def serve(
     ] = 4200,
 ) -> None:
     """Run deployments for the Prefect UI and the schedules, until stopped."""
-    names = [validated(config).name for config in configs]
+    settings = [validated(config) for config in configs]
+    names = [each.name for each in settings]
     if len(set(names)) < len(names):
         raise ConfigError("Two of these configs have the same `name`. Give each model its own.")
     with prefect_session(ui_port=port) as address:
         import prefect
 
-        from leastcost.flows.deployments import deployments
+        from leastcost.flows.deployments import deployments, runs_at_once
 
         served = [deployment for config in configs for deployment in deployments(config)]
-        tell(f"Serving the deployments of {', '.join(names)}. Stop with Ctrl-C.")
+        limit = runs_at_once(settings)
+        tell(f"Serving the deployments of {', '.join(names)}. Runs at a time: {limit}. Stop with Ctrl-C.")
         print(f"Prefect UI: {address}", flush=True)
-        prefect.serve(*served, pause_on_shutdown=False, print_starting_message=False)
+        prefect.serve(*served, limit=limit, pause_on_shutdown=False, print_starting_message=False)

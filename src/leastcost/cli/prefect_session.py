@@ -1,51 +1,73 @@
 """A Prefect server for the length of a command, and logs that a person can read."""
 
+import gc
 import logging
 import os
-import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from leastcost.cli.output import tell
 from leastcost.errors import ConfigError, LeastcostError
 
 HOST = "127.0.0.1"
-START_SECONDS = 180
 
 
 @contextmanager
-def prefect_session(ui_port: int | None = None) -> Iterator[str | None]:
-    """Uses PREFECT_API_URL, or else starts Prefect's temporary server, or one with a UI on `ui_port`.
+def prefect_session(*meanwhile: Callable[[], object], ui_port: int | None = None) -> Iterator[str | None]:
+    """Uses PREFECT_API_URL, or else starts a temporary server, or one with a UI on `ui_port`.
 
-    Gives the UI's address, if there is one.
+    While it starts, the flows are imported and each of `meanwhile` is called. Gives the UI's address.
     """
-    import leastcost.tasks  # noqa: F401, I001  (sets Prefect's defaults, so it comes first)
-    from prefect.logging.configuration import setup_logging
-    from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+    import leastcost.tasks  # noqa: F401  (sets Prefect's defaults, so it comes first)
 
-    settings = get_current_settings()
-    if ui_port is None:
-        # Prefect's first set-up, whenever it comes, replaces the root's handlers.
-        setup_logging()
-        logging.getLogger().handlers = [Progress()]
+    os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
+    progress, given = Progress(), os.environ.get("PREFECT_API_URL")
+    tell("Loading Prefect." if given else "Starting a local Prefect server, unless your profile names one.")
     with ExitStack() as stack:
+        temporary = None if given or ui_port else _start_temporary(stack)
+        with _no_garbage_collection():
+            from prefect.logging.configuration import setup_logging
+            from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
+            import leastcost.flows  # noqa: F401
+
+            for work in meanwhile:
+                work()
+        settings = get_current_settings()
+        if ui_port is None:
+            # Prefect's first set-up, whenever it comes, replaces the root's handlers.
+            setup_logging()
+            logging.getLogger().handlers = [progress]
         if settings.api.url:
             _check_reachable(settings.api.url)
             yield settings.ui_url
             return
-        tell("Starting a local Prefect server.")
-        os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
-        with _one_start_at_a_time(settings.home):
-            url = _start_temporary(stack) if ui_port is None else _start_with_ui(stack, ui_port)
+        if temporary:
+            url = _wait_for(*temporary)
+        else:
+            with one_start_at_a_time(settings.home):
+                url = _wait_for(*_start_with_ui(stack, ui_port or 0))
         stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
         stack.callback(_send_the_rest)
         yield url.removesuffix("/api")
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Imports make next to no garbage, and looking for it takes a sixth of their time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class Progress(logging.Handler):
@@ -89,7 +111,7 @@ def _check_reachable(url: str) -> None:
 
 
 @contextmanager
-def _one_start_at_a_time(home: Path) -> Iterator[None]:
+def one_start_at_a_time(home: Path) -> Iterator[None]:
     """Two servers that start together on a new home both try to create its database."""
     from leastcost.data.location import Location
     from leastcost.store.locks import lock
@@ -98,27 +120,15 @@ def _one_start_at_a_time(home: Path) -> Iterator[None]:
         yield
 
 
-def _start_temporary(stack: ExitStack) -> str:
-    from prefect.server.api.server import SubprocessASGIServer
-
-    # The server inherits this thread's deafness to Ctrl-C, and so can still record an interrupted run.
-    deaf = ThreadPoolExecutor(
-        1, initializer=signal.pthread_sigmask, initargs=(signal.SIG_BLOCK, [signal.SIGINT])
-    )
-    server = SubprocessASGIServer()
-    starting = stack.enter_context(deaf).submit(server.start)
-    stack.callback(server.stop)
-    while server.server_process is None and not starting.done():
-        time.sleep(0.01)
-    if server.server_process:
-        stack.enter_context(_ending_with_us(server.server_process))
-    starting.result()
-    return server.api_url
+def _start_temporary(stack: ExitStack) -> tuple[subprocess.Popen, str]:
+    settings = {"PREFECT_UI_ENABLED": "0", "PREFECT_API_BLOCKS_REGISTER_ON_START": "0"}
+    with socket.create_server((HOST, 0)) as listener:
+        command = [sys.executable, "-P", "-m", "leastcost.cli.temporary_server", str(listener.fileno())]
+        server = _start(stack, command, settings, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
+        return server, f"http://{HOST}:{listener.getsockname()[1]}/api"
 
 
-def _start_with_ui(stack: ExitStack, port: int) -> str:
-    import httpx
-
+def _start_with_ui(stack: ExitStack, port: int) -> tuple[subprocess.Popen, str]:
     with socket.socket() as probe:
         if probe.connect_ex((HOST, port)) == 0:
             raise ConfigError(
@@ -127,19 +137,36 @@ def _start_with_ui(stack: ExitStack, port: int) -> str:
             )
     url = f"http://{HOST}:{port}/api"
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", HOST, "--port", str(port)]
+    server = _start(stack, command, {"PREFECT_API_URL": url})
+    stack.enter_context(_ending_with_us(server))
+    return server, url
+
+
+def _start(
+    stack: ExitStack, command: list[str], settings: dict[str, str], **options: Any
+) -> subprocess.Popen:
     # In a session of its own, it outlasts Ctrl-C long enough to record the runs that were interrupted.
     server = subprocess.Popen(
-        command, env={**os.environ, "PREFECT_API_URL": url}, stdout=subprocess.DEVNULL, start_new_session=True
+        command, env=os.environ | settings, stdout=subprocess.DEVNULL, start_new_session=True, **options
     )
     stack.enter_context(server)
     stack.callback(server.terminate)
-    stack.enter_context(_ending_with_us(server))
-    deadline = time.monotonic() + START_SECONDS
-    while server.poll() is None and time.monotonic() < deadline:
+    return server
+
+
+def _wait_for(server: subprocess.Popen, url: str) -> str:
+    import httpx
+
+    deadline = time.monotonic() + float(os.environ["PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"])
+    for attempt in count():
         try:
-            httpx.get(f"{url}/health", trust_env=False).raise_for_status()
+            httpx.get(f"{url}/health", trust_env=False, timeout=2).raise_for_status()
             return url
         except httpx.HTTPError:
+            if server.poll() is not None or time.monotonic() > deadline:
+                break
+            if not attempt:
+                tell("Waiting for the server. On its first start, it has to create its database.")
             time.sleep(0.25)
     raise LeastcostError("The Prefect server did not start. Run `prefect server start` to see why.")
 

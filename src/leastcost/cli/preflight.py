@@ -1,4 +1,4 @@
-"""All that can be refused about a training config before Prefect starts."""
+"""What a command does before its flow: all that can be refused early, and the slow imports."""
 
 from pathlib import Path
 
@@ -16,3 +16,15 @@ def validated(path: Path, constants: dict[str, float] | None = None) -> Config:
 
         build(config.learner)
     return config
+
+
+def find_version(config: Config, version: str) -> None:
+    from leastcost.store.versions import Store
+
+    Store.of(config).find(version or None)
+
+
+def load_checks() -> None:
+    from leastcost.data.validator import great_expectations
+
+    great_expectations()

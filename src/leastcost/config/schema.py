@@ -49,6 +49,7 @@ from leastcost.costs.exploration import Exploration
 from leastcost.costs.formula import Formula
 from leastcost.costs.limits import MAX_LIMITED, action_code, read_limit
 from leastcost.costs.table import Costs
+from leastcost.machine import usable_memory
 
 Promote = Literal["not_worse", "better", "never"]
 
@@ -181,6 +182,11 @@ class Schema(Section):
     notify: BlockName = None
     store: Place = Field(default="store", validate_default=True, repr=False)
     seed: Count = Field(default=0, lt=2**32)
+
+    @property
+    def memory_budget(self) -> int:
+        """`memory`, or less on a machine or in a container that does not have so much."""
+        return min(self.memory, usable_memory())
 
     def cost_table(self) -> Costs:
         """The costs, with the constants filled in."""

@@ -16,8 +16,8 @@ from leastcost.data.values import as_microseconds, as_numbers, as_text, spell
 LARGEST = 1e15
 # A column this many times further from zero than it is wide has only a few thousand float32 steps.
 FAR = 4096
-MOST_CODES = 255
-MOST_VALUES = 10_000
+FEW_VALUES = 255
+MOST_VALUES = 50_000
 DAY = 86_400_000_000
 CALENDAR = ("time", "month", "day", "weekday", "hour")
 
@@ -76,9 +76,9 @@ class Number:
 
 @dataclass(frozen=True)
 class Category:
-    """Codes by frequency. If there are too many values, the rare ones share the last code.
+    """Codes by frequency. A column with many values has `counts`, and a second output for the frequency.
 
-    Such a column has `counts`, and a second output that tells its rare values apart by how rare they are.
+    Its last code is for the values that have none of their own: new ones, and those past MOST_VALUES.
     """
 
     kind: str
@@ -92,9 +92,9 @@ class Category:
         order = [("counts", "descending"), ("values", "ascending")]
         top = tally.take(pc.select_k_unstable(tally, MOST_VALUES, order))
         values, counts = tuple(top["values"].to_pylist()), tuple(top["counts"].to_pylist())
-        if len(values) <= MOST_CODES:
+        if len(values) <= FEW_VALUES:
             return cls("category", values, len(values))
-        return cls("category", values, 1 + sum(count > 1 for count in counts[: MOST_CODES - 1]), counts)
+        return cls("category", values, len(values) + 1, counts)
 
     @property
     def outputs(self) -> dict[str, int]:

@@ -32,7 +32,7 @@ def run_expectations(source: Source, config: Config, validator: Validator) -> li
     results: dict[int, CheckResult] = {}
     for positions in together.values():
         group = [expectations[position] for position in positions]
-        outcomes = _validate(source, group, config.memory // COPIES, validator)
+        outcomes = _validate(source, group, config.memory_budget // COPIES, validator)
         results |= dict(zip(positions, map(_result, group, outcomes), strict=True))
     return [results[position] for position in range(len(expectations))]
 

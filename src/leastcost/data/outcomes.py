@@ -32,7 +32,7 @@ class OutcomeJoin:
         outcomes.require([self._id, self._label], "`data.outcomes` needs `data.id` and `data.label`")
         own = [self._label] if self._label in rows.schema.names else []
         self._schema = rows.select([self._id, *own], "`data.id` in the config")
-        budget = max(BATCH_BYTES, int(MEMORY_SHARE * config.memory))
+        budget = max(BATCH_BYTES, int(MEMORY_SHARE * config.memory_budget))
         self._slices = IdSlice.enough_for(2 * outcomes.rows, budget)
         self._classes = sort_classes(count_labels(outcomes, self._label))
         self.labels = self._typed_classes()

@@ -13,6 +13,7 @@ from leastcost.data.parquet import fixed_width
 from leastcost.data.schema import kind_of
 from leastcost.data.source import Source, to_frame
 from leastcost.data.values import plain
+from leastcost.thinning import keep_chances
 
 # What training holds beside the frame: the libraries, copies of the float32 matrix, and the indices,
 # gradients and probabilities of five folds' boosters at once.
@@ -22,11 +23,12 @@ LIBRARY_SHARE = 0.75
 MATRIX_COPIES = 8
 BYTES_PER_ROW = 400
 BYTES_PER_CLASS = 100
+# A cost that differs by row is a float64, of which the splits and the evaluation hold several copies.
+BYTES_PER_COST = 48
 NESTED_BYTES = 256
 
 MEASURED_ROWS = 10_000
 FEWEST_ROWS = 1000
-FEWEST_CLASS_ROWS = 50
 
 
 def load_rows(
@@ -37,12 +39,13 @@ def load_rows(
     budget_bytes: int,
     seed: int,
     unlabelled: int = 0,
+    costs_per_row: int = 0,
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Rows of the classes in `counts`, and their places in the source. Its cut into files changes nothing.
 
     The other rows, of which there are `unlabelled`, get the room that is left, and at least a quarter of all.
     """
-    fitting = rows_that_fit(source, columns, budget_bytes, len(counts))
+    fitting = rows_that_fit(source, columns, budget_bytes, len(counts), costs_per_row)
     room = min(unlabelled, max(fitting - sum(counts.values()), fitting // 4))
     chances = dict(zip(counts, keep_chances(np.array(list(counts.values())), fitting - room), strict=True))
     other = room / max(unlabelled, 1)
@@ -63,22 +66,17 @@ def load_rows(
     return frame, np.concatenate(positions)
 
 
-def keep_chances(counts: np.ndarray, rows: int) -> np.ndarray:
-    """Cuts the largest classes down to one common size, so that about `rows` rows are left."""
-    ascending = np.sort(counts)
-    smaller = np.cumsum(ascending) - ascending
-    # Each entry is the common size if just the classes before it stay whole. Too few or too many lowers it.
-    size = np.max((rows - smaller) / np.arange(len(counts), 0, -1), initial=FEWEST_CLASS_ROWS)
-    return np.minimum(1, size / np.maximum(counts, 1))
-
-
-def rows_that_fit(source: Source, columns: Sequence[str], budget_bytes: int, classes: int = 2) -> int:
+def rows_that_fit(
+    source: Source, columns: Sequence[str], budget_bytes: int, classes: int = 2, costs_per_row: int = 0
+) -> int:
     """How many rows of these columns can be trained on within a budget for the whole process."""
     usable = budget_bytes - min(LIBRARY_BYTES, LIBRARY_SHARE * budget_bytes)
     types = [source.schema.field(name).type for name in columns]
     matrix_columns = sum(len(CALENDAR) if kind_of(type_) == "date" else 1 for type_ in types)
     row_bytes = _frame_bytes(source, columns) + 4 * MATRIX_COPIES * matrix_columns + BYTES_PER_ROW
-    return max(FEWEST_ROWS, int(usable / (row_bytes + classes * BYTES_PER_CLASS)))
+    return max(
+        FEWEST_ROWS, int(usable / (row_bytes + classes * BYTES_PER_CLASS + costs_per_row * BYTES_PER_COST))
+    )
 
 
 def _frame_bytes(source: Source, columns: Sequence[str]) -> float:

@@ -10,6 +10,7 @@ from leastcost.costs.decisions import least, risks
 from leastcost.errors import LeastcostWarning
 from leastcost.estimators.base import Wrapper, seed_of
 from leastcost.learners.base import probabilities
+from leastcost.learners.metacost.boosted import for_new_labels
 from leastcost.learners.metacost.ensemble import Resampling, estimate, fit_final
 from leastcost.training.strategies.metacost import ONE_LABEL
 
@@ -78,7 +79,8 @@ class MetaCostClassifier(Wrapper):
         if (self.relabelled_ == self.relabelled_[0]).all():
             warnings.warn(ONE_LABEL.format(str(self.relabelled_[0])), LeastcostWarning, stacklevel=2)
         with self._naming_small_classes(self.relabelled_):
-            self.estimator_ = fit_final(self.estimator, X, self.relabelled_, seed, self.n_jobs)
+            final = for_new_labels(self.estimator, resampling)
+            self.estimator_ = fit_final(final, X, self.relabelled_, seed, self.n_jobs)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

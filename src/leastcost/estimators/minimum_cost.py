@@ -37,6 +37,9 @@ class MinimumCostClassifier(Wrapper):
     array([1])
     """
 
+    # For a model that was pickled without one.
+    _margin_scale = 1.0
+
     def __init__(self, estimator: Any, costs: Any = None, *, calibrate: bool = True, random_state: Any = 0):
         self.estimator = estimator
         self.costs = costs
@@ -53,14 +56,15 @@ class MinimumCostClassifier(Wrapper):
                 folds = make_folds(codes, seed=seed)
                 crossed = cross_fit(self.estimator, X, labels, self.classes_, folds, seed=seed)
                 self.estimator_, self.calibrator_ = crossed.classifier, crossed.calibrator
+                self._margin_scale = crossed.margin_scale
             else:
                 self.estimator_, _ = fit_classifier(self.estimator, X, labels, seed=seed)
-                self.calibrator_ = None
+                self.calibrator_, self._margin_scale = None, 1.0
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         X = self._read_rows(X, reset=False)
-        scores = class_scores(self.estimator_, X, self.classes_)
+        scores = class_scores(self.estimator_, X, self.classes_, self._margin_scale)
         return self.calibrator_.apply(scores, None) if self.calibrator_ else scores
 
     def predict(self, X: Any) -> np.ndarray:

@@ -51,14 +51,22 @@ class CrossFitted(NamedTuple):
     route: str
     calibrator: Calibrator | None
     out_of_fold: np.ndarray
+    margin_scale: float = 1.0
 
 
-def class_scores(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+def margin_scale(model: Any, X: Any) -> float:
+    """The spread of a model's margins, if it has no probabilities. Their own unit means nothing."""
+    if hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
+        return 1.0
+    return float(np.std(model.decision_function(X))) or 1.0
+
+
+def class_scores(model: Any, X: Any, classes: np.ndarray, margin_scale: float = 1.0) -> np.ndarray:
     """The model's belief in each of the sorted `classes`, from the finest output that it has."""
     if hasattr(model, "predict_proba"):
         return probabilities(model, X, classes)
     if hasattr(model, "decision_function"):
-        margins = model.decision_function(X)
+        margins = model.decision_function(X) / margin_scale
         margins = np.column_stack([np.zeros(len(margins)), margins]) if margins.ndim == 1 else margins
         if margins.shape[1] == len(model.classes_):
             aligned = np.zeros((len(margins), len(classes)))
@@ -85,15 +93,19 @@ def cross_fit(
         route = "none" if weights is None else "sample_weight"
         if isinstance(model, Blend) and weights is None:
             return CrossFitted(model, route, None, scores)
+        scale = 1.0
     else:
+        model, route = fit_classifier(estimator, X, y, weights, seed)
+        scale = margin_scale(model, X)
 
         def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
             some = None if weights is None else weights[train]
             part, _ = fit_classifier(estimator, _safe_indexing(X, train), y[train], some, seed)
-            return class_scores(part, _safe_indexing(X, test), classes)
+            return class_scores(part, _safe_indexing(X, test), classes, scale)
 
-        (model, route), scores = fit_classifier(estimator, X, y, weights, seed), cross_predict(folds, predict)
-    return CrossFitted(model, route, *Calibrator.fit(scores, np.searchsorted(classes, y), by_class, recency))
+        scores = cross_predict(folds, predict)
+    calibrator, p = Calibrator.fit(scores, np.searchsorted(classes, y), by_class, recency)
+    return CrossFitted(model, route, calibrator, p, scale)
 
 
 def _sources(scores: np.ndarray, by_class: np.ndarray | None, floor: float) -> np.ndarray:

@@ -6,14 +6,15 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from leastcost.costs.decisions import cheapest_for, least, risks, shift_priors
-from leastcost.learners.base import Plain
+from leastcost.learners.base import Plain, votes
 from leastcost.learners.calibrated import Calibrator, class_scores
 from leastcost.learners.feature_selection import View
 from leastcost.learners.registry import dump_learner, load_learner
+from leastcost.learners.unknown_categories import NO_STAND_INS, StandIns
 from leastcost.learners.weights import from_costs
 
 STORED_NAMES: tuple[str, ...] = ("view", "classifier", "gives", "outputs", "route", "calibrator")
-STORED_NAMES += ("class_weights", "cost_weighted", "ratio")
+STORED_NAMES += ("class_weights", "cost_weighted", "ratio", "stand_ins", "margin_scale")
 
 
 @dataclass(frozen=True)
@@ -33,38 +34,51 @@ class Predictor:
     class_weights: np.ndarray | None = None
     cost_weighted: bool = False
     prior_ratio: np.ndarray | None = None
+    stand_ins: StandIns = NO_STAND_INS
+    margin_scale: float = 1.0
 
     def scores(self, X: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
         """The classifier's raw output: good for ranking."""
         if not len(X):
             return np.zeros((0, self.outputs))
-        return class_scores(self.classifier, self.view.transform(X, periods), np.arange(self.outputs))
+        seen = self.view.transform(X, periods)
+        return class_scores(self.classifier, seen, np.arange(self.outputs), self.margin_scale)
 
     def probabilities(self, X: np.ndarray, trained_costs: np.ndarray | None = None) -> np.ndarray:
-        p = self.scores(X)
-        if self.calibrator:
-            by_class = self.class_weights
-            if self.cost_weighted and trained_costs is not None:
-                by_class = from_costs(trained_costs)
-            p = self.calibrator.apply(p, by_class)
-        return p if self.prior_ratio is None else shift_priors(p, self.prior_ratio)
+        by_class = self.class_weights
+        if self.cost_weighted and trained_costs is not None:
+            by_class = from_costs(trained_costs)
+
+        def answer(some: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+            p, own = self.scores(some), by_class if by_class is None or len(by_class) == 1 else by_class[rows]
+            p = self.calibrator.apply(p, own) if self.calibrator else p
+            return p if self.prior_ratio is None else shift_priors(p, self.prior_ratio)
+
+        return self.stand_ins.averaged(answer, X)
 
     def actions(self, X: np.ndarray, costs: np.ndarray) -> np.ndarray:
         """Decisions under the costs of training."""
         if self.gives == "probabilities":
             return least(risks(self.probabilities(X, costs), costs))
-        answers = self.classifier.predict(self.view.transform(X)) if len(X) else np.zeros(0)
-        codes = np.asarray(answers, dtype=np.intp)
+
+        def answer(some: np.ndarray, _: object) -> np.ndarray:
+            return votes(self.classifier, self.view.transform(some), np.arange(self.outputs))
+
+        codes = self.stand_ins.averaged(answer, X).argmax(axis=1) if len(X) else np.zeros(0, np.intp)
         return codes if self.gives == "action" else cheapest_for(codes, costs)
 
     def dump(self) -> Plain:
         values = [getattr(self, field.name) for field in fields(self)]
-        parts = {"view": self.view.dump(), "classifier": dump_learner(self.classifier)}
-        calibrator = self.calibrator and self.calibrator.dump()
-        return dict(zip(STORED_NAMES, values, strict=True)) | parts | {"calibrator": calibrator}
+        parts: Plain = {"view": self.view.dump(), "classifier": dump_learner(self.classifier)}
+        parts |= {
+            "calibrator": self.calibrator and self.calibrator.dump(),
+            "stand_ins": self.stand_ins.dump(),
+        }
+        return dict(zip(STORED_NAMES, values, strict=True)) | parts
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
         parts = {"view": View.load(plain["view"]), "classifier": load_learner(plain["classifier"])}
         parts["calibrator"] = plain["calibrator"] and Calibrator.load(plain["calibrator"])
-        return cls(*((plain | parts)[key] for key in STORED_NAMES))
+        parts["stand_ins"] = StandIns.load(plain.get("stand_ins"))
+        return cls(*(({"margin_scale": 1.0} | plain | parts)[key] for key in STORED_NAMES))

@@ -51,7 +51,7 @@ class Watch:
             Join(batch, labels, self.config, maturity, inputs) if labels and batch.record.id_column else None
             for _, batch in opened
         ]
-        join_all([join for join in joins if join], self.config.memory)
+        join_all([join for join in joins if join], self.config.memory_budget)
         looks = [self._look(*pair, join, stamp) for pair, join in zip(opened, joins, strict=True)]
         results = examine([look for look in looks if look], entries, self.config.monitor)
         self._changed, self.ledger = [entry for entry, _ in opened], Ledger.of(entries)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from leastcost.data.encoders import MOST_VALUES, Category
+from leastcost.data.encoders import FEW_VALUES, MOST_VALUES, Category
 from leastcost.data.features import Features
 from leastcost.data.values import Frame, plain, select
 
@@ -111,11 +111,18 @@ def _quantile_edges(values: np.ndarray, weights: np.ndarray) -> list[float]:
 
 
 def _category_edges(encoder: Category) -> list[float]:
-    """A bin for each code. The rare values that share the last code are split by their frequency."""
+    """A bin for each frequent value. The rare values are split by their frequency."""
     steps = np.flatnonzero(np.diff(encoder.counts))
-    steps = steps[steps >= encoder.codes - 1]
+    steps = steps[steps >= _frequent(encoder)]
     rare = steps[:: -(len(steps) // RARE_BINS + 1)]
-    return np.unique([*range(encoder.codes - 1), *rare, len(encoder.values) - 1]).astype(float).tolist()
+    return np.unique([*range(_frequent(encoder)), *rare, len(encoder.values) - 1]).astype(float).tolist()
+
+
+def _frequent(encoder: Category) -> int:
+    """How many of the first values have a bin to themselves."""
+    if not encoder.counts:
+        return encoder.codes - 1
+    return sum(count > 1 for count in encoder.counts[: FEW_VALUES - 1])
 
 
 def _left_out(encoder: Category, values: np.ndarray) -> np.ndarray:
@@ -126,7 +133,7 @@ def _left_out(encoder: Category, values: np.ndarray) -> np.ndarray:
     order = [(-count, value) for count, value in zip(encoder.counts, encoder.values, strict=True)]
     last = len(order) if len(order) == MOST_VALUES else len(order) - 1
     moved = np.array([min(bisect_left(order, (minus + 1, value)), last) for minus, value in order])
-    moved = np.where(moved < encoder.codes - 1, np.arange(len(order)), moved)
+    moved = np.where(moved < _frequent(encoder), np.arange(len(order)), moved)
     moved = np.append(np.where(np.array(encoder.counts) > 1, moved, len(order)), len(order))
     return np.where(np.isnan(values), np.nan, moved[np.nan_to_num(values).astype(np.intp)])
 

@@ -57,8 +57,9 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     flat = [
         field.name for field in source.schema if field.name in columns and kind_of(field.type) != "nested"
     ]
+    costs_per_row = len(table.actions) * len(classes) if table.columns else 0
     frame, positions = load_rows(
-        source, columns, keys.label, counts, config.memory, config.seed, checks.skipped
+        source, columns, keys.label, counts, config.memory_budget, config.seed, checks.skipped, costs_per_row
     )
     y = class_positions(frame[keys.label], classes)
     unlabelled, *loaded = np.bincount(y - UNLABELLED, minlength=len(classes) + 1)
@@ -163,8 +164,12 @@ def _prior_ratio(
             for name, kept, total in zip(classes, loaded, totals, strict=True)
             if kept < total
         ]
+        limited = config.memory_budget < config.memory
+        limit = (
+            f" (here {config.memory_budget / 1e9:.1f} GB, by the machine's or container's limit)" * limited
+        )
         notes.append(
-            f"The data exceeds the memory budget, so training kept {', '.join(thinned[:5])}. "
+            f"The data exceeds the memory budget{limit}, so training kept {', '.join(thinned[:5])}. "
             "Probabilities and money are corrected for this. The checks covered every row."
         )
     if config.priors:

@@ -34,7 +34,9 @@ def find_propensities(
         )
     if config.score and id_column and np.isnan(recorded).any() and Location.of(config.score.output).exists():
         try:
-            decided = _from_decisions(Source.open(config.score.output), id_column, frame, y, config.memory)
+            decided = _from_decisions(
+                Source.open(config.score.output), id_column, frame, y, config.memory_budget
+            )
             recorded = np.where(np.isnan(recorded), decided, recorded)
         except DataError as error:
             if not isinstance(error, NoFilesError):

@@ -11,6 +11,7 @@ from leastcost.costs.exploration import LEAST_CHANCE
 from leastcost.costs.hidden import UNLABELLED, propensities
 from leastcost.costs.table import CostTable
 from leastcost.data.features import Features
+from leastcost.thinning import draw, keep_chances
 
 PER_ROW = (
     "X",
@@ -114,6 +115,12 @@ class Dataset:
     def take(self, chosen: np.ndarray) -> Self:
         taken = {name: values[chosen] for name in PER_ROW if (values := getattr(self, name)) is not None}
         return replace(self, costs=self.costs if len(self.costs) == 1 else self.costs[chosen], **taken)
+
+    def thinned(self, among: np.ndarray, most: int, seed: int) -> Self:
+        """About `most` of the rows at these positions. Each stands for those of its class that are left out."""
+        chances = keep_chances(np.bincount(self.y[among], minlength=len(self.classes)), most)
+        kept = self.take(among[draw(chances[self.y[among]], seed)])
+        return replace(kept, prior_ratio=self.prior_ratio / chances)
 
     def hiding(self, hidden: np.ndarray, chances: np.ndarray) -> Self:
         """As if the `hidden` labels had not been seen, where each row had that chance of it."""

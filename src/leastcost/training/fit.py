@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,21 @@ from leastcost.costs.decisions import UNDECIDED, shift_priors
 from leastcost.errors import ConfigError, LeastcostError
 from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.builtin.dense import Dense
-from leastcost.learners.calibrated import Calibrator, cross_fit
+from leastcost.learners.calibrated import Calibrator, cross_fit, margin_scale
 from leastcost.learners.feature_selection import View, select_columns
 from leastcost.learners.folds import cross_predict, make_folds
+from leastcost.learners.metacost.boosted import for_new_labels
 from leastcost.learners.predictor import Predictor
 from leastcost.learners.registry import make_learner
 from leastcost.learners.small_classes import naming_small_classes
+from leastcost.learners.unknown_categories import StandIns
 from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.model import Model
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.savings import decide
 from leastcost.training.plan import Plan
+
+ROUGH = {"eta": 0.3, "max_bin": 32}
 
 
 @dataclass(frozen=True)
@@ -63,17 +67,20 @@ def fit(data: Dataset, plan: Plan, prepared: Prepared) -> Fit:
             out_of_fold[scored] = decide(data.take(scored), shift_priors(p[scored], data.prior_ratio))
         else:
             predictor, out_of_fold = _fit_once(data, plan, prepared.weights, prepared.labels), None
+    predictor = replace(predictor, stand_ins=StandIns.fit(data.X, data.features.cardinalities))
     embeds_costs = prepared.from_costs and not plan.has_probabilities
     return Fit(
         out_of_fold, Model(data.features, predictor, data.table, plan.strategy, embeds_costs), prepared
     )
 
 
-def cross_validate(data: Dataset, plan: Plan, prepare: Callable[[Dataset], Prepared]) -> Trial:
-    """Both steps, `prepare` and `fit`, are done anew inside each fold."""
+def cross_validate(
+    data: Dataset, plan: Plan, prepare: Callable[[Dataset], Prepared], most_rows: int | None = None
+) -> Trial:
+    """Both steps, `prepare` and `fit`, are done anew inside each fold, on `most_rows` of its rows."""
 
     def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
-        seen, unseen = data.take(train), data.take(test)
+        seen, unseen = data.thinned(train, most_rows or len(data), plan.seed), data.take(test)
         predictor = fit(seen, plan, prepare(seen)).model.predictor
         return (predictor.probabilities if plan.has_probabilities else predictor.actions)(
             unseen.X, unseen.costs
@@ -94,7 +101,8 @@ def learner_for(data: Dataset, plan: Plan, weights: np.ndarray | None = None) ->
     view = View(columns, dense, trend=periods is not None)
     learner = make_learner(plan.learner, cardinalities + (0,) * view.trend, plan.seed, plan.n_jobs)
     if isinstance(learner, Boosting):
-        learner.all_folds = plan.compared
+        learner.all_folds, learner.thinned = plan.compared, plan.stands_in
+        learner.params = ROUGH if plan.rough else None
     return learner, view, view.transform(data.X, periods)
 
 
@@ -120,12 +128,17 @@ def _fit_once(
         weights = data.sample_weight / data.sample_weight.mean()
     weights = _times(weights, _relevance(data, plan))
     learner, view, X = learner_for(data, plan, weights)
+    if labels is not None:
+        learner = for_new_labels(learner, plan.resampling)
     classifier, route = fit_classifier(
         learner, X, data.y if labels is None else labels, weights, plan.seed, data.groups
     )
-    if labels is None:
-        return Predictor(view, classifier, "class", len(data.classes), route)
-    return Predictor(view, classifier, "action", len(data.table.actions), route)
+    predictor = Predictor(
+        view, classifier, "class", len(data.classes), route, margin_scale=margin_scale(classifier, X)
+    )
+    return (
+        predictor if labels is None else replace(predictor, gives="action", outputs=len(data.table.actions))
+    )
 
 
 def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Predictor, np.ndarray]:
@@ -139,17 +152,20 @@ def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Pred
             return part.scores(data.X[test], plan.recency.periods(data.take(test).time))
 
         whole = _fit_once(data, plan, weights)
-        view, classifier, route = whole.view, whole.classifier, whole.route
+        view, classifier, route, scale = whole.view, whole.classifier, whole.route, whole.margin_scale
         calibrator: Calibrator | None
         calibrator, p = Calibrator.fit(cross_predict(folds, scores), data.y, by_class, recent)
     else:
         learner, view, X = learner_for(data, plan)
-        classifier, route, calibrator, p = cross_fit(
+        classifier, route, calibrator, p, scale = cross_fit(
             learner, X, data.y, data.classes, folds, _times(weights, recent), by_class, plan.seed, recent
         )
     by_row = by_class is not None and len(by_class) > 1
     corrections = None if by_row else by_class, by_row, data.prior_ratio if data.resampled else None
-    return Predictor(view, classifier, "probabilities", len(data.classes), route, calibrator, *corrections), p
+    predictor = Predictor(
+        view, classifier, "probabilities", len(data.classes), route, calibrator, *corrections
+    )
+    return replace(predictor, margin_scale=scale), p
 
 
 def _relevance(data: Dataset, plan: Plan) -> np.ndarray | None:

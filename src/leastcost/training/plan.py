@@ -10,7 +10,11 @@ from leastcost.training.recency import Recency
 
 @dataclass(frozen=True)
 class Plan:
-    """The fields are the config's keys of the same names. A `compared` plan decides every row out of fold."""
+    """The fields are the config's keys of the same names.
+
+    A `compared` plan decides every row out of fold. A booster that `stands_in` for the blend thins large data,
+    and a `rough` one takes long steps.
+    """
 
     strategy: str = "plain"
     learner: str | LearnerClass = "blend"
@@ -22,6 +26,8 @@ class Plan:
     n_jobs: int | None = None
     recency: Recency = field(default_factory=Recency)
     compared: bool = False
+    stands_in: bool = False
+    rough: bool = False
 
     @property
     def learner_name(self) -> str:
@@ -37,7 +43,7 @@ class Plan:
         return self.decide == "minimum_cost"
 
     def with_fast_learner(self) -> Self:
-        return replace(self, learner="boosting") if self.learner == "blend" else self
+        return replace(self, learner="boosting", stands_in=True) if self.learner == "blend" else self
 
     def cost_blind(self) -> Self:
         return replace(self.with_fast_learner(), strategy="plain", decide="predict")

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.stats import kruskal
 
 from leastcost.config.training import HalfLife
-from leastcost.data.sample import keep_chances
 from leastcost.data.times import span
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.savings import gain
@@ -38,10 +37,10 @@ def choose_recency(data: Dataset, plan: Plan, setting: str | HalfLife) -> tuple[
 
 def _search(data: Dataset, plan: Plan) -> Recency:
     """Rows of one time are alike, which an interval overlooks, so a winner must also lead in every fold."""
-    time, random = np.asarray(data.time), np.random.default_rng(plan.seed)
+    time = np.asarray(data.time)
     # Where labels are hidden, only old rows know the declined regions, and no fold would miss them.
     half_life = None if data.selected else float(time.max() - np.quantile(time, 1 - NEWEST)) or None
-    sample = data.take(random.random(len(data)) < keep_chances(data.counts, MOST_ROWS)[data.y])
+    sample = data.thinned(np.arange(len(data)), MOST_ROWS, plan.seed)
     sample = replace(sample, prior_ratio=np.ones(len(data.classes)))
     choices = [Recency(trend=_drifts(sample)), Recency(trend=True), Recency(), Recency(True, half_life)]
     default, *others = dict.fromkeys(choices)

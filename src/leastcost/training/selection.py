@@ -18,6 +18,9 @@ from leastcost.training.plan import Plan
 from leastcost.training.recency_search import choose_recency
 from leastcost.training.strategies import strategy
 
+# What each fold gives a candidate that cannot be chosen.
+SAMPLE_CELLS, FEWEST_SAMPLED_ROWS, ROUGH_RESAMPLES = 400_000, 2000, 4
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -45,11 +48,25 @@ def build(data: Dataset, plan: Plan) -> Fit:
     return fit(data, plan, strategy(plan.strategy).prepare(data, plan))
 
 
-def try_on_folds(data: Dataset, plan: Plan) -> Trial:
+def try_on_folds(data: Dataset, plan: Plan, allow_without_probabilities: bool = True) -> Trial:
     """Any resamples are shared out among the folds."""
-    each = -(-plan.resampling.n_estimators // N_FOLDS)
-    plan = replace(plan, resampling=replace(plan.resampling, n_estimators=each))
-    return cross_validate(data, plan, lambda rows: strategy(plan.strategy).prepare(rows, plan))
+    each, rough = (
+        -(-plan.resampling.n_estimators // N_FOLDS),
+        not _can_be_chosen(data, plan, allow_without_probabilities),
+    )
+    resampling = replace(plan.resampling, n_estimators=min(each, ROUGH_RESAMPLES) if rough else each)
+    plan, most_rows = replace(plan, resampling=resampling, rough=rough), _sample_size(data) if rough else None
+    return cross_validate(data, plan, lambda rows: strategy(plan.strategy).prepare(rows, plan), most_rows)
+
+
+def _can_be_chosen(data: Dataset, plan: Plan, allow_without_probabilities: bool) -> bool:
+    return plan.has_probabilities or (allow_without_probabilities and not data.capacity)
+
+
+def _sample_size(data: Dataset) -> int | None:
+    """The rows that each fold gives a candidate that cannot be chosen. None for all."""
+    rows = max(SAMPLE_CELLS // (data.X.shape[1] + 10), FEWEST_SAMPLED_ROWS)
+    return rows if rows < len(data) * (1 - 1 / N_FOLDS) else None
 
 
 def choose(
@@ -63,14 +80,19 @@ def choose(
     # A bootstrap cannot show a rare, costly mistake that happened not to occur, so a win must also cover one.
     stakes = of_rows(from_costs(data.costs), data.y) * data.sample_weight
     one_mistake = mean_by_class(stakes, data.y, len(data.classes)).max() / max(len(data.table.actions) - 1, 1)
-    any_allowed = (allow_without_probabilities and not data.capacity) or not plans[0].has_probabilities
+    eligible = [
+        _can_be_chosen(data, plan, allow_without_probabilities) or not plans[0].has_probabilities
+        for plan in plans
+    ]
     winners = [position for position, found in enumerate(gains) if found.low > one_mistake]
-    allowed = [position for position in winners if any_allowed or plans[position].has_probabilities]
+    allowed = [position for position in winners if eligible[position]]
     chosen = max(allowed, key=lambda position: gains[position].money, default=0)
 
     def note(position: int) -> str:
         if position == 0:
             return "the default"
+        if not eligible[position] and (rows := _sample_size(data)):
+            return f"it has no probabilities, and so was tried on samples of only about {rows:,} rows"
         if position not in winners:
             return "not cheaper than the default beyond noise"
         return "cheaper beyond noise" + ("" if position in allowed else ", but it has no probabilities")
@@ -104,12 +126,13 @@ def select(
     The flow passes its tasks as the `steps`, which take and give handles to the data set and the fits.
     """
     build, try_on_folds, choose = steps
+    allow = allow_without_probabilities or not plans[0].has_probabilities
     start, trials, fits = monotonic(), list[Any](), {}
     for plan in plans:
         if trials and time_budget is not None and monotonic() - start >= time_budget:
             break
         if len(plans) == 1 or (plan.has_probabilities and not strategy(plan.strategy).tunes(plan)):
             fits[plan.strategy] = build(data, plan)
-        trials.append(fits.get(plan.strategy) or try_on_folds(data, plan))
+        trials.append(fits.get(plan.strategy) or try_on_folds(data, plan, allow))
     selection = choose(data, plans, trials, allow_without_probabilities)
     return fits.get(selection.plan.strategy) or build(data, selection.plan), selection

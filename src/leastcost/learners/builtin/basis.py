@@ -25,12 +25,19 @@ class Curve:
     knots: np.ndarray
     values: np.ndarray
 
+    def at(self, x: np.ndarray) -> np.ndarray:
+        if len(self.knots) != 2:
+            return np.interp(x, self.knots, self.values)
+        # The same line, several times as fast.
+        (low, high), (first, last) = self.knots, self.values
+        return (x.clip(low, high) - low) * ((last - first) / (high - low)) + first
+
 
 Lines = list[tuple[np.ndarray, np.ndarray]]
 
 
 def ranks(ordered: np.ndarray) -> Lines:
-    """The normal score of a value's rank."""
+    """The normal score of a value's rank. For skewed amounts it is near the logarithm, so ratios survive."""
     knots = _quantiles(ordered, RANK_QUANTILES)
     middle = (np.searchsorted(ordered, knots, "left") + np.searchsorted(ordered, knots, "right")) / 2
     return [(knots, ndtri(middle / len(ordered)).clip(-3, 3))]
@@ -44,6 +51,12 @@ def squashed(ordered: np.ndarray) -> Lines:
     bent = np.arcsinh((ordered - median) / spread)
     steps = np.linspace(bent[0] - 1, bent[-1] + 1, 65)
     return [(median + spread * np.sinh(steps), steps / (bent.std() or 1))]
+
+
+def straight(ordered: np.ndarray) -> Lines:
+    """The standardised value. Only here does the difference between two large columns survive."""
+    ends = ordered[[0, -1]] + np.array([-1, 1])
+    return [(ends, ends)]
 
 
 def ramps(ordered: np.ndarray) -> Lines:
@@ -92,9 +105,14 @@ class Basis:
         numbers = np.ascontiguousarray(dense[:, : len(self.dense.means)].T, dtype=np.float64)
         Z = np.empty((len(self.curves) + dense.shape[1] - len(numbers), len(X)), dtype=np.float32)
         for place, curve in enumerate(self.curves):
-            Z[place] = np.interp(numbers[curve.column], curve.knots, curve.values)
+            Z[place] = curve.at(numbers[curve.column])
         Z[len(self.curves) :] = dense[:, len(numbers) :].T
         return np.ascontiguousarray(Z.T)
+
+    @property
+    def work(self) -> float:
+        bent = sum(len(curve.knots) > 2 for curve in self.curves)
+        return 0.2 + 0.04 * bent + 0.006 * (len(self.curves) + self.dense.width)
 
     def dump(self) -> Plain:
         return {

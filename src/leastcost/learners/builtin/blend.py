@@ -11,17 +11,19 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from leastcost.learners.base import BuiltIn, Plain
-from leastcost.learners.builtin.basis import ramps, ranks, squashed, steps
-from leastcost.learners.builtin.member import FoldModels, MemberModel, Sample
+from leastcost.learners.builtin.member import MemberModel, Sample
 from leastcost.learners.builtin.member_layers import Layers
-from leastcost.learners.builtin.member_logistic import Kernel, additive
-from leastcost.learners.builtin.member_network import network
+from leastcost.learners.builtin.member_logistic import Kernel
+from leastcost.learners.builtin.member_sparse import SparseLinear
 from leastcost.learners.builtin.member_trees import BoostedTrees, Forests
-from leastcost.learners.builtin.pool import fit_pool
+from leastcost.learners.builtin.members import MEMBERS, MemberSpec
+from leastcost.learners.builtin.pairs import Pairs
+from leastcost.learners.builtin.pool import fit_pool_within
 from leastcost.learners.folds import make_folds
 
 ROWS_AT_ONCE = 4096
-FEWEST_ROWS = 2000
+# With more rows, batches are large too, and slow members add little.
+LARGE = 20_000
 MOST_POOL_ROWS = 60_000
 MOST_POOL_CELLS = 1_000_000
 KINDS: dict[str, type[MemberModel]] = {
@@ -29,103 +31,40 @@ KINDS: dict[str, type[MemberModel]] = {
     "groves": Forests,
     "kernel": Kernel,
     "layers": Layers,
-}
-
-
-@dataclass(frozen=True)
-class MemberSpec:
-    """A member, the most rows and cells that it learns from, and the share of doubt mixed into its answers.
-
-    `classes` is given for a member whose work grows with each class: it is left out where there are more.
-    """
-
-    cross: Callable[[Sample], FoldModels]
-    rows: int
-    cells: int
-    classes: int | None = None
-    smoothing: float = 1e-3
-
-    def most_rows(self, rows: Sample) -> int:
-        outputs = rows.n_classes - 1 if self.classes else 1
-        return max(min(self.rows, self.cells // (rows.X.shape[1] * outputs)), FEWEST_ROWS)
-
-
-# The slowest come first, so that no thread is left with one of them at the end.
-MEMBERS = {
-    "deep boosting": MemberSpec(
-        partial(BoostedTrees.cross, eta=0.1, subsample=0.7), rows=500_000, cells=10_000_000, classes=100
-    ),
-    "shallow boosting": MemberSpec(
-        partial(
-            BoostedTrees.cross,
-            mirrored=True,
-            eta=0.15,
-            max_depth=3,
-            colsample_bynode=0.8,
-            min_child_weight=0.05,
-            reg_lambda=3,
-            subsample=0.6,
-            # Grouping the codes of a category, as the deep trees do, overfits where there are many.
-            max_cat_to_onehot=256,
-        ),
-        rows=100_000,
-        cells=3_000_000,
-        classes=30,
-    ),
-    "bold boosting": MemberSpec(
-        partial(
-            BoostedTrees.cross,
-            mirrored=True,
-            eta=0.1,
-            max_depth=5,
-            min_child_weight=0.01,
-            reg_lambda=0.05,
-            colsample_bynode=0.3,
-            max_delta_step=2,
-        ),
-        rows=30_000,
-        cells=1_000_000,
-        classes=10,
-    ),
-    "network": MemberSpec(partial(network, shapes=[squashed, ramps, steps]), rows=100_000, cells=3_000_000),
-    "extra trees": MemberSpec(
-        partial(Forests.cross, trees=32, random_cuts=True), rows=20_000, cells=1_000_000, smoothing=0.05
-    ),
-    "forest": MemberSpec(
-        partial(Forests.cross, trees=20, random_cuts=False),
-        rows=10_000,
-        cells=400_000,
-        classes=100,
-        smoothing=0.05,
-    ),
-    "additive": MemberSpec(
-        partial(additive, shapes=[ranks, ramps]), rows=30_000, cells=1_500_000, classes=100
-    ),
-    "kernel": MemberSpec(partial(Kernel.cross, shapes=[squashed]), rows=20_000, cells=1_500_000, classes=30),
-    "rank kernel": MemberSpec(
-        partial(Kernel.cross, shapes=[ranks]), rows=20_000, cells=1_500_000, classes=10
-    ),
+    "sparse": SparseLinear,
 }
 
 
 @dataclass(frozen=True)
 class Member:
-    """A model whose answers are raised by `floor`, and corrected for the share `kept` of each class."""
+    """A model whose answers are raised by `floor`, and corrected for the share `kept` of each class.
+
+    It reads the first `width` columns.
+    """
 
     model: MemberModel
     floor: np.ndarray
     kept: np.ndarray
+    width: int | None = None
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        return np.log((self.model.probabilities(X) + self.floor) / self.kept)
+        return np.log((self.model.probabilities(X[:, : self.width]) + self.floor) / self.kept)
 
     def dump(self) -> Plain:
         kind = next(name for name, kind in KINDS.items() if isinstance(self.model, kind))
-        return {"kind": kind, "model": self.model.dump(), "floor": self.floor, "kept": self.kept}
+        return {
+            "kind": kind,
+            "model": self.model.dump(),
+            "floor": self.floor,
+            "kept": self.kept,
+            "width": self.width,
+        }
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(KINDS[plain["kind"]].load(plain["model"]), plain["floor"], plain["kept"])
+        return cls(
+            KINDS[plain["kind"]].load(plain["model"]), plain["floor"], plain["kept"], plain.get("width")
+        )
 
 
 @dataclass(frozen=True)
@@ -137,10 +76,10 @@ class CrossFittedMember:
 
     @classmethod
     def of(cls, spec: MemberSpec, rows: Sample) -> Self:
-        rows = rows.thinned(spec.most_rows(rows))
+        rows = spec.sample(rows)
         crossed, member = (
             spec.cross(rows),
-            partial(Member, floor=spec.smoothing * rows.priors, kept=rows.kept),
+            partial(Member, floor=spec.smoothing * rows.priors, kept=rows.kept, width=rows.X.shape[1]),
         )
         return cls(member(crossed.final), [member(model) for model in crossed.by_fold])
 
@@ -160,6 +99,8 @@ class Blend(BuiltIn):
     rows' out-of-fold probabilities.
     """
 
+    pairs_ = Pairs([])
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, folds: Any = None, groups: Any = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, np.float64)
@@ -167,27 +108,22 @@ class Blend(BuiltIn):
         if folds is None and groups is not None:
             folds = make_folds(codes, groups, seed=self.random_state)
         folds = self._usable(folds, codes, live)
-        rows = Sample(
-            X=X[live],
-            y=codes[live],
-            weights=weights[live] / weights[live].mean(),
-            folds=folds[live],
-            n_folds=int(folds.max()) + 1,
-            kept=np.ones(len(self.classes_)),
-            cardinalities=self.cardinalities,
-            seed=self.random_state % 2**32,
-        )
+        cardinalities = self.cardinalities or (0,) * X.shape[1]
+        self.pairs_ = Pairs.fit(X[live], codes[live], cardinalities, folds[live])
+        parts = X[live], codes[live], weights[live], folds[live], len(self.classes_), cardinalities
+        rows = Sample.of(*parts, self.pairs_, self.random_state % 2**32).case_control()
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
         with threadpool_limits(1, user_api="blas"):
-            trials = self._try(rows)
-            self.slopes_, self.offsets_ = self._pool(trials, rows)
+            large = np.count_nonzero(weights) > LARGE
+            trials = self._try(rows, large)
+            self.slopes_, self.offsets_ = self._pool(trials, rows, large)
             self.members_ = {name: trials[name].final for name in self.slopes_}
-            out_of_fold = self._map(
-                lambda some: self._answer(
-                    len(some), lambda name: trials[name].out_of_fold(X[some], folds[some])
-                ),
-                _pieces(np.arange(len(X)), ROWS_AT_ONCE * rows.n_folds),
-            )
+
+            def answer(some: np.ndarray) -> np.ndarray:
+                paired = self.pairs_.transform(X[some])
+                return self._answer(len(some), lambda name: trials[name].out_of_fold(paired, folds[some]))
+
+            out_of_fold = self._map(answer, _pieces(np.arange(len(X)), ROWS_AT_ONCE * rows.n_folds))
         self.out_of_fold_ = np.concatenate(out_of_fold)
         return self
 
@@ -200,22 +136,24 @@ class Blend(BuiltIn):
         # No model saw a row without weight, so any fold will do for it.
         return np.searchsorted(present, folds) % len(present)
 
-    def _try(self, rows: Sample) -> dict[str, CrossFittedMember]:
+    def _try(self, rows: Sample, large: bool) -> dict[str, CrossFittedMember]:
         if not np.ptp(rows.y) or not rows.X.shape[1]:
             return {}
-        names = [name for name, spec in MEMBERS.items() if rows.n_classes <= (spec.classes or np.inf)]
+        names = [name for name, spec in MEMBERS.items() if spec.suits(rows, large)]
         return dict(
             zip(names, self._map(lambda name: CrossFittedMember.of(MEMBERS[name], rows), names), strict=True)
         )
 
     def _pool(
-        self, trials: dict[str, CrossFittedMember], rows: Sample
+        self, trials: dict[str, CrossFittedMember], rows: Sample, large: bool
     ) -> tuple[dict[str, float], np.ndarray]:
         if not trials:
             return {}, np.log(rows.priors)
         rows = rows.thinned(min(MOST_POOL_ROWS, MOST_POOL_CELLS // rows.n_classes))
         scores = np.stack(self._map(lambda trial: trial.out_of_fold(rows.X, rows.folds), trials.values()))
-        pool = fit_pool(scores, rows.y, rows.fair / rows.kept[rows.y])
+        work = np.array([trial.final.model.work for trial in trials.values()])
+        budget = _budget(work[0], rows.X.shape[1]) if large else np.inf
+        pool = fit_pool_within(budget, work, scores, rows.y, rows.fair / rows.kept[rows.y])
         slopes = zip(trials, pool.slopes.tolist(), strict=True)
         return {name: slope for name, slope in slopes if slope}, pool.offsets
 
@@ -230,7 +168,8 @@ class Blend(BuiltIn):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         def answer(some: np.ndarray) -> np.ndarray:
-            return self._answer(len(some), lambda name: self.members_[name].scores(X[some]))
+            rows = self.pairs_.transform(X[some])
+            return self._answer(len(some), lambda name: self.members_[name].scores(rows))
 
         return np.vstack([np.empty((0, len(self.classes_))), *map(answer, _pieces(np.arange(len(X))))])
 
@@ -238,6 +177,7 @@ class Blend(BuiltIn):
         return {
             "classes": self.classes_,
             "offsets": self.offsets_,
+            "pairs": self.pairs_.dump(),
             "members": [
                 {"name": name, "slope": self.slopes_[name], **member.dump()}
                 for name, member in self.members_.items()
@@ -248,9 +188,15 @@ class Blend(BuiltIn):
     def load(cls, plain: Plain) -> Self:
         model = cls()
         model.classes_, model.offsets_ = plain["classes"], plain["offsets"]
+        model.pairs_ = Pairs.load(plain.get("pairs"))
         model.members_ = {member["name"]: Member.load(member) for member in plain["members"]}
         model.slopes_ = {member["name"]: member["slope"] for member in plain["members"]}
         return model
+
+
+def _budget(deep_booster: float, columns: int) -> float:
+    """Microseconds for a row: within eight times what a single booster takes to read and decide it."""
+    return max(4 * deep_booster, 10) + 0.12 * columns
 
 
 def _pieces(rows: np.ndarray, size: int = ROWS_AT_ONCE) -> list[np.ndarray]:

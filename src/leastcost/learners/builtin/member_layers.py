@@ -26,6 +26,12 @@ class Layers:
         # In float32, the rounding of a matrix product would depend visibly on the number of rows.
         return answer(self.stack, self.basis.transform(X).astype(np.float64))
 
+    @property
+    def work(self) -> float:
+        return self.basis.work + sum(
+            w.size / 15_000 + b.size / 300 for w, b in zip(self.stack[::2], self.stack[1::2], strict=True)
+        )
+
     def dump(self) -> Plain:
         return {"basis": self.basis.dump(), "stack": self.stack}
 

@@ -21,7 +21,7 @@ SHARPNESS = 2.0
 GAIN = 3.0
 
 
-def additive(rows: Sample, shapes: Sequence[Shape]) -> FoldModels:
+def additive(rows: Sample, shapes: Sequence[Shape]) -> FoldModels[Layers]:
     basis = Basis.fit(rows.X, rows.cardinalities, shapes)
     *by_fold, final = (Layers(basis, stack) for stack in copies(_regress(basis.transform(rows.X), rows)))
     return FoldModels(by_fold, final)
@@ -57,6 +57,10 @@ class Kernel:
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         return answer(self.stack, _nearness(self.basis.transform(X), self.centres, self.width))
 
+    @property
+    def work(self) -> float:
+        return self.basis.work + len(self.centres) * (0.015 + self.centres.shape[1] / 15_000)
+
     def dump(self) -> Plain:
         return {"basis": self.basis.dump(), "centres": self.centres, "width": self.width, "stack": self.stack}
 
@@ -78,7 +82,7 @@ def _regress(Z: np.ndarray, rows: Sample) -> Stack:
 
 def _penalty_path(Z: np.ndarray, rows: Sample) -> Iterator[Stack]:
     """The regressions under each penalty. All copies are solved as one, to share the passes over Z."""
-    weights = np.vstack([rows.weights * ~np.array(rows.held), rows.weights]).astype(np.float32)
+    weights = rows.weights_by_copy
     shape = rows.n_classes, len(weights), -1
     truth = (rows.y == np.arange(rows.n_classes)[:, None, None]) * weights
     start = log_priors(rows, weights).transpose(2, 0, 1)

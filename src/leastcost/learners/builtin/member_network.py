@@ -18,18 +18,18 @@ MOST_STEPS = 2000
 PATIENCE = 6
 
 
-def network(rows: Sample, shapes: Sequence[Shape]) -> FoldModels:
+def network(rows: Sample, shapes: Sequence[Shape], hidden: Sequence[int] = HIDDEN) -> FoldModels:
     basis = Basis.fit(rows.X, rows.cardinalities, shapes)
     Z = basis.transform(rows.X)
-    stack = best(_descent(Z, rows), Z, rows, PATIENCE)
+    stack = best(_descent(Z, rows, hidden), Z, rows, PATIENCE)
     return FoldModels([Layers(basis, copy) for copy in copies(stack)], Layers(basis, stack))
 
 
-def _descent(Z: np.ndarray, rows: Sample) -> Iterator[Stack]:
+def _descent(Z: np.ndarray, rows: Sample, hidden: Sequence[int]) -> Iterator[Stack]:
     """A running mean of the networks that AdamW passes through, about once an epoch. Folds move in step."""
     rng = np.random.default_rng(rows.seed)
     stack: Stack = []
-    for wide, narrow in pairwise([Z.shape[1], *HIDDEN, rows.n_classes]):
+    for wide, narrow in pairwise([Z.shape[1], *hidden, rows.n_classes]):
         stack.append(rng.standard_normal((rows.n_folds, wide, narrow), np.float32) / wide**0.5)
         stack.append(np.zeros((rows.n_folds, 1, narrow), np.float32))
     # Drawing rows by weight is steadier than weighting the rows of a small batch.

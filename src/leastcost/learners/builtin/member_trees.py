@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from leastcost.learners.base import Plain
 from leastcost.learners.builtin.basis import Basis, ranks
 from leastcost.learners.builtin.member import FoldModels, Sample
+from leastcost.learners.builtin.target_statistics import TargetStatistics
 from leastcost.learners.builtin.tree_ensemble import FlatTree, TreeEnsemble
 from leastcost.learners.builtin.xgboost_trees import Grower, Trees
 
@@ -21,37 +22,50 @@ ROWS_PER_LEAF_ROW = 4000
 
 @dataclass(frozen=True)
 class BoostedTrees:
-    """Boosted trees over the columns times `signs`."""
+    """Boosted trees over the columns and their target statistics, times `signs`."""
 
     trees: Trees
     signs: np.ndarray
+    statistics: TargetStatistics = TargetStatistics.load(None)
 
     @classmethod
     def cross(cls, rows: Sample, eta: float, mirrored: bool = False, **params: Any) -> FoldModels:
         """XGBoost cuts at one end of a gap between values. With `mirrored` numbers, it takes the other."""
-        signs = np.ones(rows.X.shape[1], np.float32)
-        if mirrored:
-            signs[np.equal(rows.cardinalities or 0, 0)] = -1
-        X = rows.X * signs
-        params["max_bin"] = int(np.clip(BINS // len(signs), 128, 1024))
-        grower = Grower(
-            rows.n_classes, rows.cardinalities, rows.seed, n_jobs=1, params={**params, "eta": eta}
+        whole = rows.totals.cross_fitted(rows.X, rows.folds)
+        native = np.pad(
+            np.subtract(rows.cardinalities, rows.many_codes), (0, whole.shape[1] - rows.X.shape[1])
         )
-        binned = grower.bin(X, rows.y, rows.weights)
-        crossed = grower.cross_fit(X, rows.y, rows.weights, rows.held, binned)
+        signs = np.where(mirrored & (native == 0), -1, 1).astype(np.float32)
+        params["max_bin"] = int(np.clip(BINS // len(signs), 64, 1024))
+        grower = Grower(rows.n_classes, tuple(native), rows.seed, n_jobs=1, params={**params, "eta": eta})
+        binned = grower.bin(whole * signs, rows.y, rows.weights)
+
+        def without(held: np.ndarray) -> np.ndarray:
+            return rows.totals.cross_fitted(rows.X, rows.folds, held) * signs
+
+        crossed = grower.cross_fit(without, rows.y, rows.weights, rows.held, binned)
         # Half steps are nearly as steady as the mean of the folds, and the added rows bear a tenth more.
         final = replace(grower, params={**params, "eta": eta / 2}).grow(binned, round(2.2 * crossed.rounds))
-        return FoldModels([cls(trees, signs) for trees in crossed.trees], cls(final, signs))
+        by_fold = [
+            cls(trees, signs, rows.totals.statistics(fold)) for fold, trees in enumerate(crossed.trees)
+        ]
+        return FoldModels(by_fold, cls(final, signs, rows.totals.statistics()))
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
-        return self.trees.probabilities(X * self.signs)
+        return self.trees.probabilities(self.statistics.transform(X) * self.signs)
+
+    @property
+    def work(self) -> float:
+        return self.trees.work
 
     def dump(self) -> Plain:
-        return {"booster": self.trees.dump(), "signs": self.signs}
+        return {"booster": self.trees.dump(), "signs": self.signs, "statistics": self.statistics.dump()}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(Trees.load(plain["booster"]), plain["signs"])
+        return cls(
+            Trees.load(plain["booster"]), plain["signs"], TargetStatistics.load(plain.get("statistics"))
+        )
 
 
 @dataclass(frozen=True)
@@ -87,6 +101,10 @@ class Forests:
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         Z = self.basis.transform(X)
         return np.mean([forest.probabilities(Z) for forest in self.forests], axis=0)
+
+    @property
+    def work(self) -> float:
+        return self.basis.work + 0.15 * sum(len(forest.starts) for forest in self.forests)
 
     def dump(self) -> Plain:
         return {"basis": self.basis.dump(), "groves": [forest.dump() for forest in self.forests]}

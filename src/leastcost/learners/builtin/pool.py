@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from leastcost.learners.calibration import Calibration
 
 # Penalties, in units of log loss: on slopes that differ, on a sum of slopes away from 1, and on offsets.
-TOWARD_EQUAL = 10.0
+TOWARD_EQUAL = 5.0
 TOWARD_ONE = 40.0
 TOWARD_ZERO = 0.1
 LEAST_SLOPE = 0.02
@@ -29,6 +29,21 @@ def fit_pool(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Calibrat
     stress = np.average(priors**0.5, weights=1 - priors) / priors**0.5
     slopes, offsets = _least_loss(scores + np.log(stress), y, weights * stress[y])
     return Calibration(slopes, offsets + (slopes.sum() - 1) * np.log(stress))
+
+
+def fit_pool_within(
+    budget: float, work: np.ndarray, scores: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> Calibration:
+    """The same, less the members that gain least for their `work`, until the others' fits the `budget`."""
+    kept, slopes = np.arange(len(scores)), np.zeros(len(scores))
+    while True:
+        pool = fit_pool(scores[kept], y, weights)
+        kept, own = kept[pool.slopes > 0], pool.slopes[pool.slopes > 0]
+        if len(kept) < 2 or work[kept].sum() <= budget:
+            slopes[kept] = own
+            return Calibration(slopes, pool.offsets)
+        # Near the least loss, doing without a member costs about the square of its slope.
+        kept = np.delete(kept, np.argmin(own**2 / work[kept]))
 
 
 def _least_loss(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

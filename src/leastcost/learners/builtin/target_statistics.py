@@ -8,8 +8,6 @@ import numpy as np
 from leastcost.learners.base import Plain
 from leastcost.learners.folds import cross_predict
 
-# A category is drawn toward the priors as if it had this many more rows.
-SMOOTHING = 20
 MOST_CLASSES = 8
 
 
@@ -20,25 +18,11 @@ class TargetStatistics:
     columns: list[int]
     tables: list[np.ndarray]
 
-    @classmethod
-    def fit(cls, X: np.ndarray, y: np.ndarray, weights: np.ndarray, cardinalities: tuple[int, ...]) -> Self:
-        """`y` is [row, class], from `indicators`."""
-        priors, tables = weights @ y / (weights.sum() or 1), []
-        columns = [j for j, codes in enumerate(cardinalities) if codes > 2]
-        for j in columns:
-            codes, size = _codes(X[:, j], cardinalities[j]), cardinalities[j] + 1
-            excess = [
-                np.bincount(codes, weights * (each - prior), size)
-                for each, prior in zip(y.T, priors, strict=True)
-            ]
-            tables.append((excess / (np.bincount(codes, weights, size) + SMOOTHING)).T.astype(np.float32))
-        return cls(columns, tables)
-
     def transform(self, X: np.ndarray) -> np.ndarray:
         """The matrix, with the statistics after its own columns."""
         pairs = zip(self.columns, self.tables, strict=True)
         return (
-            np.hstack([X, *(table[_codes(X[:, j], len(table) - 1)] for j, table in pairs)])
+            np.hstack([X, *(table[codes_of(X[:, j], len(table) - 1)] for j, table in pairs)])
             if self.columns
             else X
         )
@@ -51,25 +35,59 @@ class TargetStatistics:
         return cls(plain["columns"], plain["tables"]) if plain else cls([], [])
 
 
+@dataclass(frozen=True)
+class FoldTotals:
+    """For each of `columns`, sums of weight [fold, code, class], from which any folds can be left out.
+
+    The first class stands for all rows. The others are the largest classes but the very largest, which they
+    imply. A category is drawn toward the priors as if it had `smoothing` more rows.
+    """
+
+    columns: list[int]
+    sums: list[np.ndarray]
+    smoothing: float
+
+    @classmethod
+    def of(
+        cls,
+        X: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        folds: np.ndarray,
+        cardinalities: tuple[int, ...],
+        smoothing: float,
+    ) -> Self:
+        columns, sums = [j for j, codes in enumerate(cardinalities) if codes > 2], []
+        parts = [weights, *(weights * each for each in indicators(y).T)] if columns else []
+        for j in columns:
+            shape = folds.max() + 1, cardinalities[j] + 1
+            cells = folds * shape[1] + codes_of(X[:, j], cardinalities[j])
+            sums.append(
+                np.dstack([np.bincount(cells, part, np.prod(shape)).reshape(shape) for part in parts])
+            )
+        return cls(columns, sums, smoothing)
+
+    def statistics(self, *without: int) -> TargetStatistics:
+        """Of all folds but these."""
+        tables = []
+        for by_fold in self.sums:
+            sizes, classes = np.hsplit(np.delete(by_fold, without, axis=0).sum(axis=0), [1])
+            excess = classes - sizes * classes.sum(axis=0) / (sizes.sum() or 1)
+            tables.append((excess / (sizes + self.smoothing)).astype(np.float32))
+        return TargetStatistics(self.columns, tables)
+
+    def cross_fitted(self, X: np.ndarray, folds: np.ndarray, held: np.ndarray | None = None) -> np.ndarray:
+        """The matrix in which no row's statistics know the labels of its own fold, or of the `held` rows' folds."""
+        if not self.columns:
+            return X
+        without = [] if held is None else np.unique(folds[held]).tolist()
+        return cross_predict(folds, lambda _, own: self.statistics(folds[own[0]], *without).transform(X[own]))
+
+
 def indicators(codes: np.ndarray) -> np.ndarray:
-    """A column for each of the largest classes but the very largest, which the others imply."""
+    """A column for each class that has statistics."""
     return codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[1 : MOST_CLASSES + 1]
 
 
-def cross_fitted(
-    X: np.ndarray, y: np.ndarray, weights: np.ndarray, cardinalities: tuple[int, ...], folds: np.ndarray
-) -> np.ndarray:
-    """The training matrix, in which no row's statistics know the labels of its own fold."""
-    if max(cardinalities, default=0) <= 2:
-        return X
-
-    def transform(_: np.ndarray, test: np.ndarray) -> np.ndarray:
-        return TargetStatistics.fit(X, y, weights * (folds != folds[test[0]]), cardinalities).transform(
-            X[test]
-        )
-
-    return cross_predict(folds, transform)
-
-
-def _codes(column: np.ndarray, null: int) -> np.ndarray:
+def codes_of(column: np.ndarray, null: int) -> np.ndarray:
     return np.where(np.isnan(column), null, column).astype(np.intp)

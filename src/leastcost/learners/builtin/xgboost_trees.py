@@ -1,8 +1,9 @@
 """Growing boosters with XGBoost, with early stopping, and storing them in its own format."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xgboost as xgb
@@ -18,6 +19,8 @@ DEFAULTS: Mapping[str, Any] = {
     "max_delta_step": 5,
     "verbosity": 0,
 }
+# A column with more codes is cut as a number: its codes are in order of frequency.
+MOST_NATIVE_CODES = 255
 MOST_ROUNDS = 1000
 ROUNDS_PER_LOOK = 5
 PATIENCE = 15
@@ -33,6 +36,12 @@ class Trees:
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         return by_class(self.booster.inplace_predict(X, validate_features=False))
+
+    @property
+    def work(self) -> float:
+        """About how many microseconds a row takes."""
+        config = json.loads(self.booster.save_config())["learner"]["learner_model_param"]
+        return 0.5 + 0.018 * self.booster.num_boosted_rounds() * max(int(config["num_class"]), 1)
 
     def dump(self) -> bytes:
         return bytes(self.booster.save_raw("ubj"))
@@ -61,7 +70,8 @@ class Grower:
             y,
             weight=weights,
             ref=like,
-            feature_types=["c" if count else "q" for count in self.cardinalities] or None,
+            feature_types=["c" if 0 < count <= MOST_NATIVE_CODES else "q" for count in self.cardinalities]
+            or None,
             enable_categorical=True,
             max_bin=(self.params or {}).get("max_bin"),
             nthread=self.n_jobs,
@@ -101,27 +111,20 @@ class Grower:
         Given `rounds`, it grows exactly that many. `X` may be a function that makes the matrix for a mask.
         """
         folds = [_Fold(self, X(mask) if callable(X) else X, y, weights, mask, like) for mask in held]
-        best_loss, best_round, best_predictions, done = np.inf, 0, [], 0
+        best_loss, best_round, done = np.inf, 0, 0
         while done < (rounds or min(best_round + PATIENCE, MOST_ROUNDS)):
             step = range(done, done + (rounds or ROUNDS_PER_LOOK))
-            predictions = [fold.advance(step) for fold in folds]
-            loss = sum(fold.loss(p) for fold, p in zip(folds, predictions, strict=True))
-            done = step.stop
+            loss, done = sum(fold.advance(step) for fold in folds), step.stop
             # A loss that only creeps down, as on separable classes, is not worth more trees.
             if loss < best_loss * (1 - 1e-3):
-                best_loss, best_round, best_predictions = loss, done, predictions
-        out_of_fold = np.full((len(y), self.n_classes), np.nan)
-        for mask, p in zip(held, best_predictions, strict=True):
-            out_of_fold[mask] = p[:, : self.n_classes]
-        return CrossFit(best_round, out_of_fold, [Trees(fold.booster[:best_round]) for fold in folds])
+                best_loss, best_round = loss, done
+        return CrossFit(best_round, [Trees(fold.booster[:best_round]) for fold in folds])
 
 
-@dataclass(frozen=True)
-class CrossFit:
-    """The stopping round, each validation row's probabilities (else NaN), and each fold's trees."""
+class CrossFit(NamedTuple):
+    """The stopping round, and each fold's trees."""
 
     rounds: int
-    out_of_fold: np.ndarray
     trees: list[Trees]
 
 
@@ -143,12 +146,11 @@ class _Fold:
         # Rows of a class that this fold never saw only get worse, and would stop it at once.
         self.weights = weights[held] * np.isin(self.y, y[~held])
 
-    def advance(self, rounds: range) -> np.ndarray:
+    def advance(self, rounds: range) -> float:
+        """The validation loss after these rounds."""
         for round_ in rounds:
             self.booster.update(self.train, round_)
-        return by_class(self.booster.predict(self.test, validate_features=False))
-
-    def loss(self, predictions: np.ndarray) -> float:
+        predictions = by_class(self.booster.predict(self.test, validate_features=False))
         true = predictions[np.arange(len(self.y)), self.y]
         return float(-(self.weights * np.log(np.maximum(true, 1e-15))).sum())
 
