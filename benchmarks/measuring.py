@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 from joblib.externals.loky import get_reusable_executor
@@ -51,7 +52,7 @@ def timed(work: Callable[[], Any]) -> Measured:
 @contextmanager
 def workplace() -> Iterator[Path]:
     """A temporary folder, and one Prefect server for all the processes that are started meanwhile."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ):
         os.environ |= {"PREFECT_HOME": f"{scratch}/prefect", "PREFECT_LOGGING_LEVEL": "ERROR"}
         from leastcost.cli.prefect_session import prefect_session
 

@@ -4,8 +4,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from leastcost.data.sample import load_rows, rows_that_fit
-from leastcost.thinning import keep_chances
 from leastcost.data.source import Source
+from leastcost.thinning import keep_chances
 
 ROWS = 150_000
 COUNTS = {"0": 149_700, "1": 300}

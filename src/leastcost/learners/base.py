@@ -15,7 +15,7 @@ class BuiltIn(ClassifierMixin, BaseEstimator):
     """A classifier over the matrix that `Features` makes, whose fitted state is plain data.
 
     The matrix is float32, with NaN for a null and no infinities. `cardinalities[j]` is 0 for a numeric
-    column. For a category it is the number of codes, at most 255, and code 0 is the most frequent.
+    column. For a category it is the number of codes, and code 0 is the most frequent.
     Empty `cardinalities` means that all columns are numeric. `y` holds integers; `classes_` is those present.
     `n_jobs` is the number of threads, all cores for None, and never changes the result.
     """

@@ -78,7 +78,8 @@ class Predictor:
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        parts = {"view": View.load(plain["view"]), "classifier": load_learner(plain["classifier"])}
+        parts: Plain = {"view": View.load(plain["view"]), "classifier": load_learner(plain["classifier"])}
         parts["calibrator"] = plain["calibrator"] and Calibrator.load(plain["calibrator"])
         parts["stand_ins"] = StandIns.load(plain.get("stand_ins"))
-        return cls(*(({"margin_scale": 1.0} | plain | parts)[key] for key in STORED_NAMES))
+        parts["margin_scale"] = plain.get("margin_scale", 1.0)
+        return cls(*((plain | parts)[key] for key in STORED_NAMES))

@@ -117,7 +117,7 @@ class Dataset:
         return replace(self, costs=self.costs if len(self.costs) == 1 else self.costs[chosen], **taken)
 
     def thinned(self, among: np.ndarray, most: int, seed: int) -> Self:
-        """About `most` of the rows at these positions. Each stands for those of its class that are left out."""
+        """About `most` of the rows at these positions. They stand for those that are left out too."""
         chances = keep_chances(np.bincount(self.y[among], minlength=len(self.classes)), most)
         kept = self.take(among[draw(chances[self.y[among]], seed)])
         return replace(kept, prior_ratio=self.prior_ratio / chances)

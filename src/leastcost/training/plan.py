@@ -12,8 +12,8 @@ from leastcost.training.recency import Recency
 class Plan:
     """The fields are the config's keys of the same names.
 
-    A `compared` plan decides every row out of fold. A booster that `stands_in` for the blend thins large data,
-    and a `rough` one takes long steps.
+    A `compared` plan decides every row out of fold. A booster that `stands_in` for the blend thins large
+    data, and a `rough` one takes long steps.
     """
 
     strategy: str = "plain"

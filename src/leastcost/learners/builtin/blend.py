@@ -114,7 +114,7 @@ class Blend(BuiltIn):
         rows = Sample.of(*parts, self.pairs_, self.random_state % 2**32).case_control()
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
         with threadpool_limits(1, user_api="blas"):
-            large = np.count_nonzero(weights) > LARGE
+            large = int(np.count_nonzero(weights)) > LARGE
             trials = self._try(rows, large)
             self.slopes_, self.offsets_ = self._pool(trials, rows, large)
             self.members_ = {name: trials[name].final for name in self.slopes_}
@@ -171,7 +171,10 @@ class Blend(BuiltIn):
             rows = self.pairs_.transform(X[some])
             return self._answer(len(some), lambda name: self.members_[name].scores(rows))
 
-        return np.vstack([np.empty((0, len(self.classes_))), *map(answer, _pieces(np.arange(len(X))))])
+        if len(X) <= ROWS_AT_ONCE:
+            return answer(np.arange(len(X))) if len(X) else np.empty((0, len(self.classes_)))
+        with threadpool_limits(1, user_api="blas"):
+            return np.vstack(self._map(answer, _pieces(np.arange(len(X)))))
 
     def dump(self) -> Plain:
         return {

@@ -26,7 +26,7 @@ class BoostedTrees:
 
     trees: Trees
     signs: np.ndarray
-    statistics: TargetStatistics = TargetStatistics.load(None)
+    statistics: TargetStatistics
 
     @classmethod
     def cross(cls, rows: Sample, eta: float, mirrored: bool = False, **params: Any) -> FoldModels:
@@ -64,7 +64,9 @@ class BoostedTrees:
     @classmethod
     def load(cls, plain: Plain) -> Self:
         return cls(
-            Trees.load(plain["booster"]), plain["signs"], TargetStatistics.load(plain.get("statistics"))
+            Trees.load(plain["booster"], n_jobs=1),
+            plain["signs"],
+            TargetStatistics.load(plain.get("statistics")),
         )
 
 
@@ -111,7 +113,9 @@ class Forests:
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(Basis.load(plain["basis"]), [TreeEnsemble.load(forest) for forest in plain["groves"]])
+        return cls(
+            Basis.load(plain["basis"]), [TreeEnsemble.load(forest, n_jobs=1) for forest in plain["groves"]]
+        )
 
 
 def _resample(count: int, rng: np.random.RandomState) -> np.ndarray:

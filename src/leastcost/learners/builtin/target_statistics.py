@@ -77,7 +77,7 @@ class FoldTotals:
         return TargetStatistics(self.columns, tables)
 
     def cross_fitted(self, X: np.ndarray, folds: np.ndarray, held: np.ndarray | None = None) -> np.ndarray:
-        """The matrix in which no row's statistics know the labels of its own fold, or of the `held` rows' folds."""
+        """The matrix in which no row's statistics know the labels of its own fold, or of the `held` rows."""
         if not self.columns:
             return X
         without = [] if held is None else np.unique(folds[held]).tolist()

@@ -10,6 +10,7 @@ import xgboost as xgb
 from scipy import sparse
 
 from leastcost.learners.base import Plain
+from leastcost.learners.builtin.xgboost_trees import load_booster
 
 ROWS_AT_ONCE = 8192
 NO_PARENT = 2**31 - 1
@@ -42,7 +43,7 @@ class TreeEnsemble:
     @classmethod
     def of(cls, flat_trees: Iterable[FlatTree], n_columns: int, n_jobs: int | None = None) -> Self:
         trees = list(flat_trees)
-        booster = xgb.Booster({"nthread": n_jobs or 0}, model_file=_model(trees, n_columns))
+        booster = load_booster(_model(trees, n_columns), n_jobs)
         starts = np.cumsum([0] + [tree.leaf_values.shape[0] for tree in trees[:-1]])
         return cls(booster, starts, sparse.vstack([tree.leaf_values for tree in trees], format="csr"))
 
@@ -68,9 +69,9 @@ class TreeEnsemble:
         }
 
     @classmethod
-    def load(cls, plain: Plain) -> Self:
+    def load(cls, plain: Plain, n_jobs: int | None = None) -> Self:
         leaf_values = sparse.csr_array(tuple(plain["shares"]), shape=tuple(plain["shape"]))
-        return cls(xgb.Booster(model_file=bytearray(plain["booster"])), plain["starts"], leaf_values)
+        return cls(load_booster(plain["booster"], n_jobs), plain["starts"], leaf_values)
 
 
 def _nodes(tree: Any) -> dict[str, Any]:

@@ -47,8 +47,12 @@ class Trees:
         return bytes(self.booster.save_raw("ubj"))
 
     @classmethod
-    def load(cls, raw: bytes) -> Self:
-        return cls(xgb.Booster(model_file=bytearray(raw)))
+    def load(cls, raw: bytes, n_jobs: int | None = None) -> Self:
+        return cls(load_booster(raw, n_jobs))
+
+
+def load_booster(raw: bytes | bytearray, n_jobs: int | None) -> xgb.Booster:
+    return xgb.Booster({"nthread": n_jobs or 0}, model_file=bytearray(raw))
 
 
 @dataclass(frozen=True)
