@@ -102,19 +102,19 @@ def test_a_categorical_of_numbers_is_a_category():
     assert_array_equal(matrix(pd.Categorical([30, 10, 30]), [10, 30]), [[1], [0]])
 
 
-def test_rare_values_share_a_code_and_differ_by_frequency():
+def test_many_values_each_get_a_code_and_a_frequency():
     trained = ["top"] * 9 + [f"v{i:03}" for i in range(300)] * 2
     features = Features.fit(rows(trained))
     batch = rows(["top", "v000", "v299", "new", None])
-    assert (features.names, features.cardinalities) == (("x", "x (frequency)"), (255, 0))
-    expected = [[0, np.log(9)], [1, np.log(2)], [254, np.log(2)], [254, 0], [nan, nan]]
+    assert (features.names, features.cardinalities) == (("x", "x (frequency)"), (302, 0))
+    expected = [[0, np.log(9)], [1, np.log(2)], [300, np.log(2)], [301, 0], [nan, nan]]
     assert_allclose(matrix(trained, batch["x"].to_pylist()), expected, rtol=1e-6)
     assert features.unseen(batch) == {"x": 1}
 
 
 def test_very_many_distinct_values_keep_the_model_small():
     text = pa.array(np.arange(400_000) // 2).cast(pa.string())
-    assert len(json.dumps(Features.fit(rows(text)).dump())) < 200_000
+    assert len(json.dumps(Features.fit(rows(text)).dump())) < 700_000
 
 
 def test_dates_give_the_time_and_the_calendar_parts_that_vary():

@@ -59,6 +59,11 @@ def test_the_budget_covers_the_libraries_the_frame_and_the_matrix(tmp_path):
     assert rows_that_fit(source, ["x", "y"], 1) == 1000
 
 
+def test_costs_that_differ_by_row_count_against_the_budget(tmp_path):
+    rows = rows_that_fit(source_of(tmp_path, TABLE), ["x", "y"], 4 * 10**9, classes=10, costs_per_row=200)
+    assert rows == 3 * 10**9 // (2 * 8 + 2 * 32 + 10 * 100 + 400 + 200 * 48)
+
+
 @pytest.mark.parametrize(
     ("counts", "rows", "expected"),
     [

@@ -38,6 +38,11 @@ WRAPPERS = {
 each_wrapper = pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
 
 
+class Stretched(LinearSVC):
+    def decision_function(self, X):
+        return 10_000 * super().decision_function(X)
+
+
 def few(wrap, estimator):
     model = wrap(estimator)
     return model.set_params(n_estimators=3) if isinstance(model, MetaCostClassifier) else model
@@ -202,3 +207,8 @@ def test_metacost_depends_on_its_seed_and_not_on_n_jobs():
 def test_metacost_refuses_counts_that_are_not_counts(bad):
     with pytest.raises(ConfigError, match=next(iter(bad))):
         MetaCostClassifier(GaussianNB(), **bad).fit(X, y)
+
+
+def test_the_scale_of_margins_changes_no_probability():
+    usual, stretched = (MinimumCostClassifier(kind(), WARY).fit(X, y) for kind in (LinearSVC, Stretched))
+    assert stretched.predict_proba(X) == pytest.approx(usual.predict_proba(X), abs=1e-6)

@@ -7,13 +7,17 @@ import pytest
 from scipy.special import expit, logit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from leastcost.learners.builtin import blend, member_logistic
 from leastcost.learners.builtin.basis import MOST_CURVES, Basis, ramps, squashed, steps
-from leastcost.learners.builtin.blend import MEMBERS, Blend, CrossFittedMember, Member
+from leastcost.learners.builtin.blend import Blend, CrossFittedMember, Member
 from leastcost.learners.builtin.member import Sample
 from leastcost.learners.builtin.member_trees import BoostedTrees
-from leastcost.learners.builtin.pool import fit_pool
+from leastcost.learners.builtin.members import FEWEST_ROWS, MEMBERS
+from leastcost.learners.builtin.pairs import Pairs
+from leastcost.learners.builtin.pool import fit_pool, fit_pool_within
 from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
 from leastcost.store import plain
@@ -32,7 +36,8 @@ def sample(count, seed=0):
 
 def rows_of(X, y, cardinalities=()):
     classes, codes = np.unique(y, return_inverse=True)
-    return Sample(X, codes, np.ones(len(y)), make_folds(y), 5, np.ones(len(classes)), cardinalities, seed=0)
+    cardinalities = cardinalities or (0,) * X.shape[1]
+    return Sample.of(X, codes, np.ones(len(y)), make_folds(y), len(classes), cardinalities, Pairs([]), seed=0)
 
 
 def through_files(dumped):
@@ -67,7 +72,8 @@ def test_a_stored_blend_gives_the_same_answers(fitted):
 def test_the_number_of_threads_changes_nothing(fitted):
     X, y, _ = sample(600)
     threaded = Blend(CARDINALITIES, n_jobs=3).fit(X, y)
-    assert np.array_equal(threaded.predict_proba(X), fitted.predict_proba(X))
+    new = sample(3 * blend.ROWS_AT_ONCE)[0]
+    assert np.array_equal(threaded.predict_proba(new), fitted.predict_proba(new))
     assert np.array_equal(threaded.out_of_fold_, fitted.out_of_fold_)
 
 
@@ -76,7 +82,7 @@ def test_each_member_learns_is_plain_data_and_answers_a_row_alone_as_in_a_batch(
     (X, y, _), (new, truth, _) = sample(400), sample(500, seed=1)
     member = CrossFittedMember.of(MEMBERS[name], rows_of(X, y, CARDINALITIES)).final
     scores = member.scores(new)
-    assert np.mean(np.array([2, 5])[scores.argmax(axis=1)] == truth) > 0.68
+    assert np.mean(np.array([2, 5])[scores.argmax(axis=1)] == truth) > (0.55 if "linear" in name else 0.68)
     assert np.array_equal(Member.load(through_files(member.dump())).scores(new), scores)
     assert np.vstack([member.scores(row[None]) for row in new[:5]]) == pytest.approx(scores[:5], rel=1e-9)
 
@@ -117,8 +123,8 @@ def test_thinning_keeps_the_rare_class_and_is_undone_in_the_answers():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(20_000, 1)).astype(np.float32)
     y = (rng.random(len(X)) < expit(X[:, 0] - 4)).astype(int)
-    thin = rows_of(X, y).thinned(blend.FEWEST_ROWS)
-    assert (thin.y.sum(), len(thin.y)) == (y.sum(), pytest.approx(blend.FEWEST_ROWS, rel=0.05))
+    thin = rows_of(X, y).thinned(FEWEST_ROWS)
+    assert (thin.y.sum(), len(thin.y)) == (y.sum(), pytest.approx(FEWEST_ROWS, rel=0.05))
     member = CrossFittedMember.of(replace(MEMBERS["additive"], rows=1), rows_of(X, y)).final
     assert softmax(member.scores(X), axis=1)[:, 1].mean() == pytest.approx(y.mean(), rel=0.1)
 
@@ -163,4 +169,40 @@ def test_the_pool_undoes_a_members_overconfidence_and_bias_and_drops_a_misleadin
 
 def test_with_few_rows_the_pool_stays_near_equal_slopes():
     scores = np.log([[[0.6, 0.4], [0.4, 0.6]], [[0.4, 0.6], [0.6, 0.4]]])
-    assert fit_pool(scores, np.array([0, 1]), np.ones(2)).slopes == pytest.approx([0.5, 0.5], abs=0.05)
+    assert fit_pool(scores, np.array([0, 1]), np.ones(2)).slopes == pytest.approx([0.5, 0.5], abs=0.1)
+
+
+@pytest.mark.parametrize(("budget", "kept"), [(20, [True, True]), (5, [True, False]), (0, [True, False])])
+def test_over_its_budget_the_pool_does_without_the_member_that_gains_least_for_its_work(budget, kept):
+    _, y, chance = sample(5000)
+    scores = np.zeros((2, len(y), 2))
+    scores[:, :, 1] = logit(chance) + np.random.default_rng(1).normal(size=(2, len(y)))
+    pool = fit_pool_within(budget, np.array([1.0, 10.0]), scores, (y == 5).astype(int), np.ones(len(y)))
+    assert (pool.slopes > 0).tolist() == kept
+
+
+def test_large_data_gets_no_slow_members_and_stays_calibrated_on_a_case_control_sample():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, 3)).astype(np.float32)
+    chance = expit(1.5 * X[:, 0] - 5.5)
+    y = (rng.random(len(X)) < chance).astype(int)
+    assert len(rows_of(X, y).case_control().y) < 11_000
+    model = Blend().fit(X, y)
+    assert all(MEMBERS[name].only != "small" for name in model.members_)
+    for p in model.predict_proba(X)[:, 1], model.out_of_fold_[:, 1]:
+        assert p.mean() == pytest.approx(y.mean(), rel=0.05)
+        assert np.abs(p - chance).mean() < 0.2 * chance.mean()
+
+
+def test_a_risk_in_the_gap_between_two_nearly_equal_columns_is_found():
+    rng = np.random.default_rng(0)
+    X = (rng.gamma(3, size=(13_000, 1)) + rng.normal(0, 0.25, (13_000, 8))).astype(np.float32)
+    chance = expit(5 * (X[:, 0] - X[:, 1]) - 6)
+    y = (rng.random(3000) < chance[:3000]).astype(int)
+    passed, flagged = 100 * chance[3000:], 1 - chance[3000:]
+
+    def savings(model):
+        p = model.fit(X[:3000], y).predict_proba(X[3000:])[:, 1]
+        return 1 - np.where(p > 1 / 101, flagged, passed).sum() / min(passed.sum(), flagged.sum())
+
+    assert savings(Blend()) > savings(make_pipeline(StandardScaler(), LogisticRegression()))

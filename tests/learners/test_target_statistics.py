@@ -3,13 +3,13 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from leastcost.learners.builtin.boosting import Boosting
-from leastcost.learners.builtin.target_statistics import TargetStatistics, cross_fitted, indicators
+from leastcost.learners.builtin.target_statistics import FoldTotals, TargetStatistics
 from leastcost.learners.folds import make_folds
 
 
 def test_a_category_is_drawn_toward_the_priors_and_an_unseen_one_gets_them():
     X, y = np.repeat([0.0, 1, 2], [60, 20, 20])[:, None], np.arange(100) >= 80
-    statistics = TargetStatistics.fit(X, indicators(y * 1), np.ones(100), (3,))
+    statistics = FoldTotals.of(X, y * 1, np.ones(100), make_folds(y), (3,), 20).statistics()
     found = TargetStatistics.load(statistics.dump()).transform(np.array([[2], [1], [np.nan]]))[:, 1]
     assert found == pytest.approx([0.8 * 20 / 40, -0.2 * 20 / 40, 0])
 
@@ -17,9 +17,21 @@ def test_a_category_is_drawn_toward_the_priors_and_an_unseen_one_gets_them():
 def test_no_rows_statistic_knows_its_own_label():
     random = np.random.default_rng(0)
     X, y = random.integers(250, size=(2000, 1)).astype(np.float32), random.integers(2, size=2000)
-    arguments = X, indicators(y), np.ones(2000), (250,)
-    assert abs(roc_auc_score(y, cross_fitted(*arguments, make_folds(y))[:, 1]) - 0.5) < 0.05
-    assert abs(roc_auc_score(y, TargetStatistics.fit(*arguments).transform(X)[:, 1]) - 0.5) > 0.15
+    totals = FoldTotals.of(X, y, np.ones(2000), folds := make_folds(y), (250,), 20)
+    assert abs(roc_auc_score(y, totals.cross_fitted(X, folds)[:, 1]) - 0.5) < 0.05
+    assert abs(roc_auc_score(y, totals.statistics().transform(X)[:, 1]) - 0.5) > 0.15
+
+
+def test_no_statistic_knows_the_labels_of_the_held_rows():
+    random = np.random.default_rng(0)
+    X, y, folds = random.integers(9, size=(100, 1)), random.integers(3, size=100), np.arange(100) % 5
+    changed = y.copy()
+    changed[folds == 2] = random.permutation(y[folds == 2])
+    first, second = (
+        FoldTotals.of(X, labels, np.ones(100), folds, (9,), 20).cross_fitted(X, folds, folds == 2)
+        for labels in (y, changed)
+    )
+    assert np.array_equal(first, second)
 
 
 def test_large_data_is_validated_on_as_few_folds_as_hold_enough_rows():

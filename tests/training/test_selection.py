@@ -7,7 +7,7 @@ from samples import dataset, risky
 
 from leastcost.learners.builtin.xgboost_trees import Grower
 from leastcost.learners.metacost.draws import Resampling
-from leastcost.training import fit
+from leastcost.training import fit, selection
 from leastcost.training.evaluation.savings import baseline, realised_costs
 from leastcost.training.fit import Trial
 from leastcost.training.plan import Plan
@@ -34,9 +34,19 @@ def missing(data, positives):
     [((30, 28, 29), True, 0), ((30, 10, 29), False, 1), ((30, 30, 0), False, 0), ((30, 10, 0), True, 2)],
 )
 def test_the_default_stays_unless_an_allowed_candidate_wins_beyond_noise(data, misses, allowed, chosen):
-    selection = choose(data, PLANS, [missing(data, count) for count in misses], allowed)
-    assert selection.plan == PLANS[chosen]
-    assert [candidate.cost for candidate in selection.candidates] == [10 * count for count in misses]
+    found = choose(data, PLANS, [missing(data, count) for count in misses], allowed)
+    assert found.plan == PLANS[chosen]
+    assert [candidate.cost for candidate in found.candidates] == [10 * count for count in misses]
+
+
+@pytest.mark.parametrize(("allowed", "rows"), [(False, 200), (True, 800)])
+def test_metacost_is_tried_on_samples_only_where_it_cannot_be_chosen(data, monkeypatch, allowed, rows):
+    sizes, fit_ = [], fit.fit
+    monkeypatch.setattr(selection, "_sample_size", lambda _: 200)
+    monkeypatch.setattr(fit, "fit", lambda seen, *rest: sizes.append(len(seen)) or fit_(seen, *rest))
+    _, found = select(data, [PLANS[0], PLANS[2]], allow_without_probabilities=allowed)
+    assert sizes == pytest.approx([rows] * 5, rel=0.15)
+    assert ("samples of only about 200 rows" in found.candidates[1].note) != allowed
 
 
 def test_all_strategies_are_compared_on_the_same_folds(data, monkeypatch):

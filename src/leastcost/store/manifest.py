@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 from leastcost.data.location import Location
 from leastcost.errors import StoreError
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 LIBRARIES = ("leastcost", "numpy", "pandas", "pyarrow", "scikit-learn", "skops", "xgboost", "xgboost-cpu")
 
