@@ -49,7 +49,7 @@ def loans(rows, seed=0, first_id=0):
     """With a text column of many values, and two that tell of the label only as a pair."""
     frame = demo.loans(rows, seed, first_id)
     number = frame["loan_id"]
-    till = (number + (frame["defaulted"] == "yes") * (number % 7 > 1)) % 4
+    till = (number + (frame["defaulted"] == "yes") * (number % 13 > 0)) % 4
     columns = {"shop": number % 270, "desk": number % 4, "till": till}
     return frame.assign(**{name: f"{name} " + values.astype(str) for name, values in columns.items()})
 
