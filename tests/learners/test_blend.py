@@ -16,7 +16,6 @@ from leastcost.learners.builtin.blend import Blend, CrossFittedMember, Member
 from leastcost.learners.builtin.member import Sample
 from leastcost.learners.builtin.member_trees import BoostedTrees
 from leastcost.learners.builtin.members import FEWEST_ROWS, MEMBERS
-from leastcost.learners.builtin.pairs import Pairs
 from leastcost.learners.builtin.pool import fit_pool, fit_pool_within
 from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
@@ -37,7 +36,7 @@ def sample(count, seed=0):
 def rows_of(X, y, cardinalities=()):
     classes, codes = np.unique(y, return_inverse=True)
     cardinalities = cardinalities or (0,) * X.shape[1]
-    return Sample.of(X, codes, np.ones(len(y)), make_folds(y), len(classes), cardinalities, Pairs([]), seed=0)
+    return Sample.of(X, codes, np.ones(len(y)), make_folds(y), len(classes), cardinalities, seed=0)
 
 
 def through_files(dumped):

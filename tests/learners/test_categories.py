@@ -55,6 +55,15 @@ def test_a_pair_is_kept_only_if_it_tells_more_than_its_columns_apart(together, e
     assert [{pair.first, pair.second} for pair in found.pairs] == expected
 
 
+def test_evidence_for_a_pair_of_noise_columns_has_a_spread_of_one_standard_error():
+    found = []
+    for seed in range(300):
+        random = np.random.default_rng(seed)
+        X, y = random.integers(4, size=(300, 2)).astype(np.float32), random.integers(2, size=300)
+        found += [*Pairs([pairs.Pair.fit(X, 0, 1, 5)])._evidence(X, y, (4, 4), np.arange(300) % 5)]
+    assert np.std(found) == pytest.approx(1, abs=0.12)
+
+
 def test_a_pair_keeps_a_bounded_number_of_combinations(monkeypatch):
     monkeypatch.setattr(pairs, "MOST_COMBINATIONS", 2)
     X = np.repeat(np.float32([[0, 0], [1, np.nan], [2, 1]]), [2, 3, 1], axis=0)

@@ -52,9 +52,12 @@ def prefect_session(*meanwhile: Callable[[], object], ui_port: int | None = None
             return
         if temporary:
             url = _wait_for(*temporary)
-        else:
+        elif ui_port:
             with one_start_at_a_time(settings.home):
-                url = _wait_for(*_start_with_ui(stack, ui_port or 0))
+                url = _wait_for(*_start_with_ui(stack, ui_port))
+        else:
+            # The variable was set after Prefect had read its settings.
+            url = str(given)
         stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
         stack.callback(_send_the_rest)
         yield url.removesuffix("/api")
@@ -125,7 +128,7 @@ def _start_temporary(stack: ExitStack) -> tuple[subprocess.Popen, str]:
     settings = {"PREFECT_UI_ENABLED": "0", "PREFECT_API_BLOCKS_REGISTER_ON_START": "0"}
     with socket.create_server((HOST, 0)) as listener:
         command = [sys.executable, "-P", "-m", "leastcost.cli.temporary_server", str(listener.fileno())]
-        server = _start(stack, command, settings, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
+        server = _start(stack, command, settings, pass_fds=[listener.fileno()])
         return server, f"http://{HOST}:{listener.getsockname()[1]}/api"
 
 
@@ -138,9 +141,7 @@ def _start_with_ui(stack: ExitStack, port: int) -> tuple[subprocess.Popen, str]:
             )
     url = f"http://{HOST}:{port}/api"
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", HOST, "--port", str(port)]
-    server = _start(stack, command, {"PREFECT_API_URL": url})
-    stack.enter_context(_ending_with_us(server))
-    return server, url
+    return _start(stack, command, {"PREFECT_API_URL": url}), url
 
 
 def _start(
@@ -152,6 +153,7 @@ def _start(
     )
     stack.enter_context(server)
     stack.callback(server.terminate)
+    stack.enter_context(_ending_with_us(server))
     return server
 
 

@@ -6,10 +6,8 @@ Prefect's own starter would make the command import the whole server too, and th
 import asyncio
 import gc
 import os
-import signal
 import socket
 import sys
-from threading import Thread
 
 
 async def serve(listener: socket.socket) -> None:
@@ -34,16 +32,9 @@ async def serve(listener: socket.socket) -> None:
     await running
 
 
-def end_with_the_command() -> None:
-    """Standard input is a pipe, which closes however the command dies."""
-    os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
 if __name__ == "__main__":
     # Imports make next to no garbage, and looking for it takes a sixth of their time.
     gc.disable()
-    Thread(target=end_with_the_command, daemon=True).start()
     asyncio.run(serve(socket.socket(fileno=int(sys.argv[1]))))
     # Unloading the server's modules would keep the command waiting for another second.
     os._exit(0)

@@ -52,7 +52,7 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
 
 def seen_keys(run: Run, data: Dataset, rows: int) -> tuple[np.ndarray, bool]:
     """The keys of the rows that a version learned from or sampled from, and whether all of them fit."""
-    keys, fit = run.config.data, rows * BYTES_PER_KEY <= max(run.config.memory, 10**8)
+    keys, fit = run.config.data, rows * BYTES_PER_KEY <= max(run.config.memory_budget, 10**8)
     columns, found = [keys.id] if keys.id else list(data.features.columns), []
     for table in (
         run.source.batches([*columns, keys.label]) if fit else run.batches(data, [*columns, keys.label])

@@ -80,10 +80,7 @@ def choose(
     # A bootstrap cannot show a rare, costly mistake that happened not to occur, so a win must also cover one.
     stakes = of_rows(from_costs(data.costs), data.y) * data.sample_weight
     one_mistake = mean_by_class(stakes, data.y, len(data.classes)).max() / max(len(data.table.actions) - 1, 1)
-    eligible = [
-        _can_be_chosen(data, plan, allow_without_probabilities) or not plans[0].has_probabilities
-        for plan in plans
-    ]
+    eligible = [_can_be_chosen(data, plan, allow_without_probabilities) for plan in plans]
     winners = [position for position, found in enumerate(gains) if found.low > one_mistake]
     allowed = [position for position in winners if eligible[position]]
     chosen = max(allowed, key=lambda position: gains[position].money, default=0)
@@ -134,5 +131,5 @@ def select(
         if len(plans) == 1 or (plan.has_probabilities and not strategy(plan.strategy).tunes(plan)):
             fits[plan.strategy] = build(data, plan)
         trials.append(fits.get(plan.strategy) or try_on_folds(data, plan, allow))
-    selection = choose(data, plans, trials, allow_without_probabilities)
+    selection = choose(data, plans, trials, allow)
     return fits.get(selection.plan.strategy) or build(data, selection.plan), selection

@@ -109,9 +109,9 @@ class Blend(BuiltIn):
             folds = make_folds(codes, groups, seed=self.random_state)
         folds = self._usable(folds, codes, live)
         cardinalities = self.cardinalities or (0,) * X.shape[1]
-        self.pairs_ = Pairs.fit(X[live], codes[live], cardinalities, folds[live])
         parts = X[live], codes[live], weights[live], folds[live], len(self.classes_), cardinalities
-        rows = Sample.of(*parts, self.pairs_, self.random_state % 2**32).case_control()
+        rows = Sample.of(*parts, self.random_state % 2**32).case_control()
+        self.pairs_ = rows.pairs
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
         with threadpool_limits(1, user_api="blas"):
             large = int(np.count_nonzero(weights)) > LARGE

@@ -53,7 +53,7 @@ class Boosting(BuiltIn):
         totals = FoldTotals.of(X, codes, weights, inner, cardinalities, SMOOTHING)
         rows: np.ndarray | slice = slice(None)
         if self.thinned:
-            chance = chances(totals.cross_fitted(X, inner), codes, grower)
+            chance = chances(lambda: totals.cross_fitted(X, inner), codes, grower)
             chance *= keep_chances(np.bincount(codes, chance), MOST_THINNED_ROWS)[codes]
             rows, weights = draw(chance, self.random_state), weights / chance
         without = partial(totals.cross_fitted, X[rows], inner[rows])

@@ -1,5 +1,6 @@
 """Local case-control sampling: most rows of a very large class are easy, and a few can stand for them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -12,18 +13,22 @@ PILOT_ROUNDS = 20
 
 
 def chances(
-    X: np.ndarray, y: np.ndarray, grower: Grower, per_rare_row: int = 10, least: int = 10_000
+    matrix: Callable[[], np.ndarray],
+    y: np.ndarray,
+    grower: Grower,
+    per_rare_row: int = 10,
+    least: int = 10_000,
 ) -> np.ndarray:
     """Each row's chance to be kept. Weighed by its inverse, the kept rows bias no sum.
 
     The largest class gets about `per_rare_row` places for each other row, and at least `least`. Half of
-    them go evenly, and half by how much a small booster doubts a row.
+    them go evenly, and half by how much a small booster doubts a row. The `matrix` is built only then.
     """
     sizes = np.bincount(y)
     share = max(per_rare_row * (sizes.sum() - sizes.max()), least) / sizes.max()
     if share > 0.5:
         return np.ones(len(y))
-    common = y == sizes.argmax()
+    X, common = matrix(), y == sizes.argmax()
     even = np.where(common, share, 1)
     rows, pilot = draw(even, grower.seed + 1), replace(grower, params=PILOT)
     trees = pilot.grow(pilot.bin(X[rows], y[rows], 1 / even[rows]), PILOT_ROUNDS)

@@ -23,7 +23,7 @@ MOST_ONE_HOT = 160
 class Sample:
     """Training rows. `y` and `folds` hold codes from 0, and `kept` is the share left of each class.
 
-    The last `n_pairs` columns are the codes of pairs of categories. `many_codes` has their cardinalities and
+    The last columns are the codes of `pairs` of categories. `many_codes` has their cardinalities and
     those of the large categories, and 0 for the rest. Their `totals` are of all rows, thinned out or not.
     """
 
@@ -35,7 +35,7 @@ class Sample:
     kept: np.ndarray
     cardinalities: tuple[int, ...]
     seed: int
-    n_pairs: int
+    pairs: Pairs
     many_codes: tuple[int, ...]
     totals: FoldTotals
 
@@ -48,9 +48,9 @@ class Sample:
         folds: np.ndarray,
         n_classes: int,
         cardinalities: tuple[int, ...],
-        pairs: Pairs,
         seed: int,
     ) -> Self:
+        pairs = Pairs.fit(X, y, cardinalities, folds)
         many = (*(codes if codes > FEW_CODES else 0 for codes in cardinalities), *pairs.cardinalities)
         X, weights = pairs.transform(X), weights / weights.mean()
         totals = FoldTotals.of(X, y, weights, folds, many, SMOOTHING)
@@ -64,7 +64,7 @@ class Sample:
             np.ones(n_classes),
             codes,
             seed,
-            len(pairs.pairs),
+            pairs,
             many,
             totals,
         )
@@ -108,9 +108,8 @@ class Sample:
 
     def case_control(self) -> Self:
         """Without most of the easy rows, if one class is far larger than the others."""
-        X = self.totals.cross_fitted(self.X, self.folds)
         grower = Grower(self.n_classes, seed=self.seed, n_jobs=1)
-        chance = chances(X, self.y, grower)
+        chance = chances(lambda: self.totals.cross_fitted(self.X, self.folds), self.y, grower)
         shares = (np.bincount(self.y, chance, self.n_classes) + 1) / (
             np.bincount(self.y, minlength=self.n_classes) + 1
         )

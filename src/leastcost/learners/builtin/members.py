@@ -41,7 +41,7 @@ class MemberSpec:
     def sample(self, rows: Sample) -> Sample:
         """What the member learns from."""
         if not self.all_codes:
-            rows = rows.for_one_hot(slice(rows.X.shape[1] - rows.n_pairs))
+            rows = rows.for_one_hot(slice(rows.X.shape[1] - len(rows.pairs.pairs)))
         outputs = rows.n_classes - 1 if self.classes else 1
         width = rows.X.shape[1] if self.all_codes else np.maximum(rows.cardinalities, 1).sum()
         return rows.thinned(max(min(self.rows, self.cells // (width * outputs)), FEWEST_ROWS))

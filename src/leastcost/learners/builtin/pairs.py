@@ -11,7 +11,7 @@ from leastcost.learners.builtin.target_statistics import FoldTotals, codes_of, i
 # The columns with most codes are tried, and the best pairs kept, each with its most frequent combinations.
 MOST_COLUMNS, MOST_PAIRS, MOST_COMBINATIONS = 12, 32, 20_000
 # In standard errors: to believe that pairs matter at all, and then to keep one.
-SURE, LIKELY = 4.0, 1.5
+SURE, LIKELY = 4.0, 1.0
 MOST_ROWS = 100_000
 SMOOTHING = 4
 
@@ -76,7 +76,8 @@ class Pairs:
             left -= singles @ np.linalg.lstsq(singles, left)[0]
             products = left[:, :-1] * left[:, -1:]
             total, variance = total + products.sum(axis=0), variance + (products**2).sum(axis=0)
-        return total / np.sqrt(variance)
+        # Two rows of one combination each enter the other's statistic, so every product counts twice.
+        return total / np.sqrt(2 * variance)
 
     @property
     def cardinalities(self) -> tuple[int, ...]:

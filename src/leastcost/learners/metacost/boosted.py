@@ -42,7 +42,7 @@ class BoostingPath(GeneralPath):
         super().__post_init__()
         booster, seed = self.estimator, self.resampling.seed
         self.grower = Grower(len(self.classes), booster.cardinalities, seed, 1, booster.params)
-        self.chance = chances(self.X, self.codes, self.grower, ROWS_PER_RARE_ROW, LEAST_ROWS)
+        self.chance = chances(lambda: self.X, self.codes, self.grower, ROWS_PER_RARE_ROW, LEAST_ROWS)
         if self.chance.min() < 1:
             self.grower = replace(self.grower, params={**THINNED, **(booster.params or {})})
         rows = draw(self.chance, seed)
