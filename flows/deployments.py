@@ -64,7 +64,8 @@ def runs_at_once(configs: list[Config]) -> int:
 def _add_fields(deployment: RunnerDeployment, constants: dict[str, float]) -> None:
     """The form gets a number field for each constant, where it would have had one box for JSON."""
     # Prefect offers no public way to a schema other than the signature's.
-    schema = deployment._parameter_openapi_schema.properties.get("constants", {})
+    fields = deployment._parameter_openapi_schema.properties
+    schema = fields.get("constants", {}) if constants else fields.pop("constants", {})
     # No defaults: they would be sent with every run, and outlast a change to the config.
     field = {"type": "number", "description": "Empty: as configured."}
     schema["properties"] = {name: {**field, "title": name} for name in constants}

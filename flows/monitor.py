@@ -6,16 +6,16 @@ from pydantic import Field
 
 from leastcost.config import load_config
 from leastcost.flows.definition import leastcost_flow
-from leastcost.flows.parameters import ConfigPath
+from leastcost.flows.parameters import ConfigPath, Typed
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.watch import watching
 from leastcost.tasks.monitor import announce, examine, remember, report
 
 Decisions = Annotated[
-    str, Field(description="A folder that `score` wrote, or a folder of those. Empty: score.output.")
+    Typed, Field(description="A folder that `score` wrote, or a folder of those. Empty: score.output.")
 ]
 Labels = Annotated[
-    str, Field(description="Parquet with the id and the label of decided rows. Empty: monitor.labels.")
+    Typed, Field(description="Parquet with the id and the label of decided rows. Empty: monitor.labels.")
 ]
 
 

@@ -2,16 +2,20 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from leastcost.config import STRATEGIES, LearnerName, Promote
 from leastcost.data.location import Location
 
 AS_CONFIGURED = "as configured"
 
-ConfigPath = Annotated[str, Field(description="Path of the YAML config, on the machine that runs the flow.")]
+# Enter in a field of the form adds a line break.
+Typed = Annotated[str, StringConstraints(strip_whitespace=True)]
+ConfigPath = Annotated[
+    Typed, Field(description="Path of the YAML config, on the machine that runs the flow.")
+]
 DataPath = Annotated[
-    str, Field(description="Labelled Parquet file, folder, glob or S3 URI. Empty: the config's data.path.")
+    Typed, Field(description="Labelled Parquet file, folder, glob or S3 URI. Empty: the config's data.path.")
 ]
 StrategyChoice = Annotated[
     Literal["as configured", "auto", *STRATEGIES],  # type: ignore[valid-type]

@@ -6,18 +6,26 @@ from pydantic import Field
 
 from leastcost.config import load_config
 from leastcost.flows.definition import leastcost_flow
-from leastcost.flows.parameters import ConfigPath, Constants, DataPath, LearnerChoice, Overwrite, overrides
+from leastcost.flows.parameters import (
+    ConfigPath,
+    Constants,
+    DataPath,
+    LearnerChoice,
+    Overwrite,
+    Typed,
+    overrides,
+)
 from leastcost.runs.inputs import plans_of
 from leastcost.runs.results import RelabelResult
 from leastcost.runs.run import running
 from leastcost.tasks.data import check_data, load_rows
-from leastcost.tasks.metacost import open_output, run_metacost, write_relabelled
+from leastcost.tasks.metacost import open_output, run_metacost, show_earlier, write_relabelled
 
 
 @leastcost_flow("leastcost-relabel")
 def relabel(
     config: ConfigPath,
-    output: Annotated[str, Field(description="Folder or S3 URI for the relabelled data.", min_length=1)],
+    output: Annotated[Typed, Field(description="Folder or S3 URI for the relabelled data.", min_length=1)],
     data: DataPath = "",
     learner: LearnerChoice = "as configured",
     constants: Constants = {},  # noqa: B006
@@ -27,7 +35,7 @@ def relabel(
     settings = load_config(config, overrides(data, learner=learner, constants=constants))
     with running(settings) as run, open_output(run, output, overwrite) as folder:
         if folder.finished:
-            return RelabelResult(**{**folder.finished.details, "output": str(folder.location)})
+            return show_earlier(RelabelResult(**{**folder.finished.details, "output": str(folder.location)}))
         rows, warnings = load_rows(run, check_data(run))
         labels = run_metacost(run, rows, plans_of(settings, "metacost")[0], whole_input=True)
         return write_relabelled(run, rows, labels, warnings, folder)

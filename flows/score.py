@@ -8,7 +8,7 @@ from leastcost.config import load_config
 from leastcost.data.location import Location
 from leastcost.errors import LeastcostError
 from leastcost.flows.definition import leastcost_flow
-from leastcost.flows.parameters import ConfigPath, Constants, Overwrite, overrides
+from leastcost.flows.parameters import ConfigPath, Constants, Overwrite, Typed, overrides
 from leastcost.scoring.arrivals import Arrival, raise_faults, watching
 from leastcost.scoring.batch import Batch
 from leastcost.scoring.places import places
@@ -18,10 +18,15 @@ from leastcost.tasks import score as tasks
 from leastcost.tasks.runtime import entered, retried, spread
 
 Input = Annotated[
-    str, Field(description="Parquet file, folder, glob or S3 URI. Empty: what is new under score.input.")
+    Typed, Field(description="Parquet file, folder, glob or S3 URI. Empty: what is new under score.input.")
 ]
-Output = Annotated[str, Field(description="Folder or S3 URI for the decisions. Empty: score.output.")]
-VersionName = Annotated[str, Field(description="A stored version, such as v3. Empty: the current one.")]
+Output = Annotated[
+    Typed,
+    Field(
+        description="Folder or S3 URI for the decisions. Needed with an input. If both are empty: score.output."
+    ),
+]
+VersionName = Annotated[Typed, Field(description="A stored version, such as v3. Empty: the current one.")]
 
 
 @leastcost_flow("leastcost-score")

@@ -1,5 +1,7 @@
 """Labelled Parquet in, a stored and perhaps promoted version out."""
 
+from dataclasses import replace
+
 from leastcost.config import load_config
 from leastcost.flows import parameters as form
 from leastcost.flows.definition import leastcost_flow
@@ -29,7 +31,8 @@ def train(
 
         challenger, selection = select(run, splits.training)
         blind = fit(splits.training, selection.plan.cost_blind())
-        measured = evaluate(run, splits.holdout, challenger, blind)
+        free = fit(splits.training, replace(selection.plan, monotone=None)) if run.config.monotone else None
+        measured = evaluate(run, splits.holdout, challenger, blind, free)
         promotion = challenge(run, splits.population, selection.plan, measured)
 
         final = build(run, splits.all, selection.plan)

@@ -74,6 +74,12 @@ def write_relabelled(
     return result
 
 
+def show_earlier(result: RelabelResult) -> RelabelResult:
+    say("%s already holds this relabelling.", result.output)
+    publish(result.name, "relabelling", relabels.markdown(result, repeated=True))
+    return result
+
+
 def open_output(run: Run, path: str, overwrite: bool) -> AbstractContextManager[Output]:
     inputs = [file.location for file in run.source.files]
     keep_clear = {"its input": [run.source.location, *inputs], **protected(run.config)}

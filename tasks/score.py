@@ -3,6 +3,7 @@
 from prefect import get_run_logger
 
 from leastcost.config import Config
+from leastcost.costs.description import describe
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import LeastcostError, can_pass
@@ -81,7 +82,7 @@ def summarise(
     result = result_of(scorer, output, batches, decided_before)
     for warning in result.warnings:
         get_run_logger().warning("%s", warning)
-    publish(result.name, "decisions", scores.markdown(result, faults))
+    publish(result.name, "decisions", scores.markdown(result, faults, describe(scorer.decider.costs)))
     return result
 
 
@@ -89,4 +90,5 @@ def result_of(
     scorer: Scorer, output: Location, batches: list[BatchSummary], decided_before: int
 ) -> ScoreResult:
     result = ScoreResult.of(scorer.config.name, scorer.version.name, str(output), batches, decided_before)
-    return result.model_copy(update={"warnings": scorer.warnings})
+    smallest = min((batch.rows for batch in batches if batch.rows), default=0)
+    return result.model_copy(update={"warnings": scorer.warnings + scorer.decider.slot_warnings(smallest)})

@@ -14,8 +14,6 @@ from leastcost.tasks.artifacts import publish
 from leastcost.tasks.events import REFUSAL_EVENT, emit
 from leastcost.tasks.runtime import say, step
 from leastcost.training.dataset import Dataset
-from leastcost.training.evaluation.diagnostics import diagnose
-from leastcost.training.evaluation.outcome import decisions_of, measure
 from leastcost.training.evaluation.records import Evaluation, Promotion
 from leastcost.training.fit import Fit
 from leastcost.training.plan import Plan
@@ -30,12 +28,14 @@ def find_unchanged(run: Run) -> str | None:
 
 
 @step("evaluate", retry=True)
-def evaluate(run: Run, holdout: Handle[Dataset], challenger: Handle[Fit], blind: Handle[Fit]) -> Measured:
-    data, predictor, seed = holdout.load(), challenger.load().model.predictor, run.config.seed
+def evaluate(
+    run: Run, holdout: Handle[Dataset], challenger: Handle[Fit], blind: Handle[Fit], free: Handle[Fit] | None
+) -> Measured:
+    data = holdout.load()
     say("Measuring savings on a holdout of %s rows.", f"{len(data):,}")
-    decisions = decisions_of(predictor, data)
-    outcome = measure(data, decisions, blind.load().model.predictor, seed)
-    return Measured(Handle(run.workspace, decisions), outcome, diagnose(data, predictor, decisions, seed))
+    return new_version.measure_challenger(
+        run, data, challenger.load(), blind.load(), free.load() if free else None
+    )
 
 
 @step("compare with the champion", retry=True)

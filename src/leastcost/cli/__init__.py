@@ -3,7 +3,7 @@
 import warnings
 
 from leastcost.cli.commands import app
-from leastcost.cli.output import fail, show_warning
+from leastcost.cli.output import as_options, fail, show_warning
 from leastcost.errors import LeastcostError
 
 
@@ -12,7 +12,7 @@ def main() -> None:
     try:
         app()
     except LeastcostError as error:
-        fail(str(error), error.exit_status)
+        fail(as_options(str(error)), error.exit_status)
     except OSError as error:
         fail(f"{error}. Check the path, its permissions and the free space.", 1)
     except MemoryError:

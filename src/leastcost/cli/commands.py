@@ -169,6 +169,23 @@ def score(
 
 
 @app.command()
+def explain(
+    config: ConfigFile,
+    decisions: Annotated[str, typer.Argument(help="A folder that `score` wrote, or a folder of those.")],
+    id: Annotated[str, typer.Argument(help="The row's value of data.id.")],
+    as_json: AsJson = False,
+) -> None:
+    """Say why one row got its decision, from what was recorded then."""
+    settings = load_config(config)
+
+    from leastcost.report import explanations
+    from leastcost.scoring import explanation
+
+    found = explanation.explain(settings, decisions, id)
+    show(found, explanations.describe(found), as_json)
+
+
+@app.command()
 def monitor(
     config: ConfigFile,
     decisions: Annotated[str, typer.Argument(help="A decisions folder. Default: score.output.")] = "",

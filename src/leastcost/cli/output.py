@@ -25,6 +25,11 @@ def fail(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
+def as_options(message: str) -> str:
+    """The flows name their parameters, as the UI's form does."""
+    return message.replace("set `overwrite`", "pass --overwrite").replace("`start`", "--start")
+
+
 def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     tell(f"Warning: {message}")
 

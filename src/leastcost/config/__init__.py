@@ -2,7 +2,16 @@
 
 from leastcost.config.loader import load_config
 from leastcost.config.schema import Promote
-from leastcost.config.training import STRATEGIES, LearnerClass, LearnerName, WeightColumn
+from leastcost.config.training import STRATEGIES, LearnerClass, LearnerName, ScoreColumns, WeightColumn
 from leastcost.config.validation import Config
 
-__all__ = ["STRATEGIES", "Config", "LearnerClass", "LearnerName", "Promote", "WeightColumn", "load_config"]
+__all__ = [
+    "STRATEGIES",
+    "Config",
+    "LearnerClass",
+    "LearnerName",
+    "Promote",
+    "ScoreColumns",
+    "WeightColumn",
+    "load_config",
+]

@@ -40,9 +40,11 @@ from leastcost.config.training import (
     Decide,
     Learner,
     MetaCostConfig,
+    Monotone,
     RecencyChoice,
     Selector,
     Strategy,
+    WeightColumn,
     Weights,
 )
 from leastcost.costs.exploration import Exploration
@@ -53,7 +55,11 @@ from leastcost.machine import usable_memory
 
 Promote = Literal["not_worse", "better", "never"]
 
+Period = Literal["batch", "day", "week", "month"]
+
 MAX_NAME_BYTES = 200
+MOST_REASONS = 20
+MOST_SEGMENT_COLUMNS = 20
 MOST_EXPLORED = 0.5
 NEEDS_TIME = "This is measured on the time column. Set `data.time`."
 
@@ -84,6 +90,11 @@ Capacity = Annotated[dict[Text, Annotated[int | str, BeforeValidator(_limit)]], 
 Priors = Annotated[dict[str, Annotated[Share, Field(gt=0)]], BeforeValidator(by_class)]
 
 
+Columns = Annotated[
+    tuple[Text, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+]
+
+
 class DataConfig(Section):
     """Where the rows and their labels are, which rows are trained on, and the columns that have a role."""
 
@@ -98,12 +109,14 @@ class DataConfig(Section):
     window: Duration | None = None
     where: Text | None = None
     propensity: Text | None = None
+    incumbent: Text | None = None
+    segments: Columns = Field(default=(), max_length=MOST_SEGMENT_COLUMNS)
 
     @model_serializer(mode="wrap")
     def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         """Stored runs are known by a hash of the dump, which a key that they never had must not change."""
-        later = ("outcomes", "maturity", "window", "where", "propensity")
-        unused = {key for key in later if getattr(self, key) is None}
+        later = ("outcomes", "maturity", "window", "where", "propensity", "incumbent", "segments")
+        unused = {key for key in later if getattr(self, key) in (None, ())}
         return {key: value for key, value in dump(self).items() if key not in unused}
 
     @model_validator(mode="after")
@@ -117,9 +130,11 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _label_has_one_role(self) -> Self:
-        for role in ("id", "time", "group", "propensity"):
+        for role in ("id", "time", "group", "propensity", "incumbent"):
             if getattr(self, role) == self.label:
                 raise BadKey(f"{self.label!r} is the label, so it cannot also be the {role}.", role)
+        if self.label in self.segments:
+            raise BadKey(f"{self.label!r} is the label, so it cannot also be a segment.", "segments")
         return self
 
 
@@ -137,6 +152,14 @@ class ScoreConfig(Section):
                 "Decisions written under `input` would be scored again. Put them elsewhere.", "output"
             )
         return self
+
+
+class DecisionsConfig(Section):
+    """What the decisions table gains: input columns to `keep`, a number of `reasons`, and a `rank`."""
+
+    keep: Columns = ()
+    reasons: Count = Field(default=0, le=MOST_REASONS)
+    rank: bool = False
 
 
 class DaskConfig(Section):
@@ -167,10 +190,13 @@ class Schema(Section):
     auto: AutoConfig = AutoConfig()
     select: Selector | None = None
     recency: RecencyChoice = "auto"
+    monotone: Monotone | None = None
     reveals: tuple[Text, ...] | None = None
     explore: Share = 0.0
     checks: ChecksConfig = ChecksConfig()
     capacity: Capacity | None = None
+    capacity_per: Period = "batch"
+    decisions: DecisionsConfig = DecisionsConfig()
     priors: Priors | None = None
     holdout: Number = Field(default=0.25, gt=0, lt=1)
     memory: Bytes = 4 * 10**9
@@ -187,6 +213,13 @@ class Schema(Section):
     def memory_budget(self) -> int:
         """`memory`, or less on a machine or in a container that does not have so much."""
         return min(self.memory, usable_memory())
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns that have another job than to be a feature."""
+        data, weight = self.data, self.weights.column if isinstance(self.weights, WeightColumn) else None
+        names = data.label, data.id, data.time, data.group, data.propensity, data.incumbent, weight
+        return [name for name in names if name]
 
     def cost_table(self) -> Costs:
         """The costs, with the constants filled in."""
@@ -245,7 +278,7 @@ class Schema(Section):
             raise BadKey("Unknown key here. Move it under `data`.", key)
         return given
 
-    @field_validator("select", "capacity", "priors", "dask", "schedule", "score", mode="before")
+    @field_validator("select", "monotone", "capacity", "priors", "dask", "schedule", "score", mode="before")
     @classmethod
     def _none_is_off(cls, value: Any) -> Any:
         return None if value in ("none", "None") or (isinstance(value, Mapping) and not value) else value

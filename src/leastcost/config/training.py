@@ -2,9 +2,19 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, field_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from leastcost.config.fields import Duration, Number, Positive, Section, Text, by_class
 from leastcost.errors import listed, nearest
@@ -19,7 +29,7 @@ WeightsName = Literal["costs", "balanced", "inverse_counts", "tuned"]
 Decide = Literal["minimum_cost", "predict"]
 Selector = Literal["linear_svc", "extra_trees"]
 
-ALLOWED_PACKAGES = ("sklearn", "xgboost", "lightgbm", "imblearn")
+ALLOWED_PACKAGES = ("sklearn", "xgboost", "lightgbm", "catboost", "imblearn")
 
 _PUBLIC_CLASS = re.compile(rf"({'|'.join(ALLOWED_PACKAGES)})(\.[a-z][a-z0-9_]*)*\.[A-Z][A-Za-z0-9_]*")
 
@@ -40,6 +50,25 @@ class LearnerClass(Section):
     def _allowed_nested_classes(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
         _check_nested(list(params.values()))
         return params
+
+
+class ScoreColumns(Section):
+    """A score that is already a column, or a column for each class: in a list, or by class."""
+
+    scores: Text | tuple[Text, ...] | Annotated[dict[str, Text], BeforeValidator(by_class)]
+
+    @field_validator("scores", mode="wrap")
+    @classmethod
+    def _one_message(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        with suppress(ValidationError):
+            if scores := validate(value):
+                return scores
+        raise ValueError("Name a column, or one for each class, as in {low: p_low, high: p_high}.")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        names = self.scores.values() if isinstance(self.scores, dict) else self.scores
+        return (self.scores,) if isinstance(self.scores, str) else tuple(names)
 
 
 class WeightColumn(Section):
@@ -113,6 +142,8 @@ def _recency_name(name: str) -> str:
 
 
 def _learner_form(learner: Any) -> str:
+    if isinstance(learner, ScoreColumns) or (isinstance(learner, Mapping) and "scores" in learner):
+        return "<column>"
     return "<name>" if isinstance(learner, str) else "<class>"
 
 
@@ -126,7 +157,9 @@ def _weights_form(weights: Any) -> str:
 
 # Choosing the form first gives one message about that form, not one for each form that did not fit.
 Learner = Annotated[
-    Annotated[LearnerName, Tag("<name>")] | Annotated[LearnerClass, Tag("<class>")],
+    Annotated[LearnerName, Tag("<name>")]
+    | Annotated[LearnerClass, Tag("<class>")]
+    | Annotated[ScoreColumns, Tag("<column>")],
     Discriminator(_learner_form),
 ]
 Weights = Annotated[
@@ -135,6 +168,8 @@ Weights = Annotated[
     | Annotated[dict[str, Annotated[Number, Field(ge=0)]], BeforeValidator(by_class), Tag("<per class>")],
     Discriminator(_weights_form),
 ]
+# Class -> column -> how the class's probability moves as the column rises.
+Monotone = Annotated[dict[str, dict[Text, Literal["up", "down"]]], BeforeValidator(by_class)]
 RecencyChoice = Annotated[
     Annotated[Literal["auto", "none"], BeforeValidator(_recency_name), Tag("<name>")]
     | Annotated[HalfLife, Tag("<table>")],

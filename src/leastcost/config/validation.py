@@ -6,8 +6,9 @@ from typing import Self
 from pydantic import model_validator
 
 from leastcost.config.fields import BadKey
+from leastcost.config.monotone import check_monotone
 from leastcost.config.schema import NEEDS_TIME, Schema
-from leastcost.config.training import WeightColumn
+from leastcost.config.training import ScoreColumns, WeightColumn
 from leastcost.costs.formula import Formula
 from leastcost.costs.table import Costs
 from leastcost.errors import ConfigError, listed, nearest
@@ -29,6 +30,10 @@ class Config(Schema):
         _check_capacity(self, costs)
         _check_hidden_labels(self, costs)
         _check_condition(self)
+        _check_monotone(self, costs)
+        _check_scores(self, costs)
+        for key in (key for key in ("reasons", "rank") if getattr(self.decisions, key)):
+            _need_probabilities(self, f"`decisions.{key}`", "decisions", key)
         if self.monitor.maturity and self.data.time is None:
             raise BadKey(NEEDS_TIME, "monitor", "maturity")
         return self
@@ -103,6 +108,11 @@ def _check_priors(config: Config, costs: Costs) -> None:
 
 
 def _check_capacity(config: Config, costs: Costs) -> None:
+    if config.capacity_per != "batch":
+        if not config.capacity:
+            raise BadKey("There is no limit to hold. Set `capacity`, or remove this key.", "capacity_per")
+        if config.data.time is None:
+            raise BadKey(NEEDS_TIME, "capacity_per")
     if not config.capacity:
         return
     _check_known(config.capacity, costs.actions, "action", "capacity")
@@ -138,7 +148,34 @@ def _check_hidden_labels(config: Config, costs: Costs) -> None:
         _need_probabilities(config, "Finding the rows that are cheapest to explore", "explore")
 
 
-def _need_probabilities(config: Config, purpose: str, key: str) -> None:
+def _check_monotone(config: Config, costs: Costs) -> None:
+    if not config.monotone:
+        return
+    strategies = config.auto.candidates if config.strategy == "auto" else (config.strategy,)
+    _need_probabilities(config, "A direction", "monotone")
+    try:
+        check_monotone(config.monotone, costs.classes, config.learner, strategies)
+    except ConfigError as error:
+        raise BadKey(str(error), "monotone") from None
+
+
+def _check_scores(config: Config, costs: Costs) -> None:
+    if not isinstance(learner := config.learner, ScoreColumns):
+        return
+    _need_probabilities(config, "Pricing a score", "learner")
+    if config.strategy not in ("auto", "plain") or config.weights != "costs" or config.select:
+        raise BadKey("A score is only calibrated. Remove `strategy`, `weights` and `select`.", "learner")
+    if barred := [name for name in learner.columns if name in (*config.data.exclude, *config.roles)]:
+        raise BadKey(
+            f"{listed(barred)} is excluded or has another role under `data`. Keep one use.",
+            "learner",
+            "scores",
+        )
+    if isinstance(learner.scores, dict):
+        _check_known(learner.scores, costs.classes, "class", "learner", "scores")
+
+
+def _need_probabilities(config: Config, purpose: str, *key: str) -> None:
     if config.strategy == "metacost":
         cause = "strategy: metacost"
     elif config.decide == "predict":
@@ -150,14 +187,14 @@ def _need_probabilities(config: Config, purpose: str, key: str) -> None:
     raise BadKey(
         f"{purpose} needs probabilities, and with `{cause}` the model may have none. "
         "Remove one of the two keys.",
-        key,
+        *key,
     )
 
 
-def _check_known(names: Iterable[str], known: tuple[str, ...] | None, kind: str, key: str) -> None:
+def _check_known(names: Iterable[str], known: tuple[str, ...] | None, kind: str, *key: str) -> None:
     """`known` is None for balanced costs, whose classes come from the data."""
     for name in names:
         if known is not None and name not in known:
             raise BadKey(
-                f"The costs have no such {kind}: they have {listed(known)}.{nearest(name, known)}", key, name
+                f"The costs have no such {kind}: they have {listed(known)}.{nearest(name, known)}", *key, name
             )

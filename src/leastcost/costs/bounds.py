@@ -30,10 +30,12 @@ def may_hold(condition: Formula, least: pd.DataFrame, greatest: pd.DataFrame) ->
 
 def _may_hold(term: Term, lows: Values, highs: Values, constants: Values) -> np.ndarray:
     # What is unknown comes out as NaN, which is not 0.
-    possible = [evaluate(term, constants) != 0]
-    if isinstance(term, Call) and term.operation in ("and", "or"):
+    possible = [np.ones(len(next(iter(lows.values()))), bool)]
+    # Bounds say nothing of a block's nulls.
+    possible += [] if _reads_nulls(term) else [evaluate(term, constants) != 0]
+    if isinstance(term, Call) and (joint := term.operation.split()[0]) in ("and", "or"):
         parts = [_may_hold(argument, lows, highs, constants) for argument in term.arguments]
-        possible += parts if term.operation == "and" else [reduce(np.logical_or, parts)]
+        possible += parts if joint == "and" else [reduce(np.logical_or, parts)]
     elif isinstance(term, Call) and is_comparison(term.operation):
         for symbol, (left, right) in zip(term.operation.split(), pairwise(term.arguments), strict=True):
             if not (_is_bounded(left, right, lows) and _is_bounded(right, left, lows)):
@@ -45,6 +47,12 @@ def _may_hold(term: Term, lows: Values, highs: Values, constants: Values) -> np.
                 above = compare(symbol.replace("==", ">="), evaluate(left, highs), evaluate(right, lows))
                 possible.append(above != 0)
     return reduce(np.logical_and, possible)
+
+
+def _reads_nulls(term: Term) -> bool:
+    return isinstance(term, Call) and (
+        term.operation in ("isnull", "coalesce") or any(map(_reads_nulls, term.arguments))
+    )
 
 
 def _is_bounded(side: Term, other: Term, lows: Values) -> bool:

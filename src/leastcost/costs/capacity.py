@@ -99,18 +99,23 @@ def _blocks(chunks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarr
 def _survey(chunks: Iterable[np.ndarray], limited: tuple[int, ...]) -> tuple[Options, np.ndarray, int]:
     """The scale of the gains, a random sample of them for a first guess, and the number of rows."""
     random = np.random.default_rng(0)
-    sample = [np.empty((len(limited) + 1, 0))]
-    rate, kept, rows, largest = 1.0, 0, 0, 0.0
+    sample: list[np.ndarray] = []
+    rate, kept, rows, largest, magnitudes = 1.0, 0, 0, 0.0, np.zeros(2048, np.int64)
     for _, block in _blocks(chunks):
-        gains, _ = Options(limited).gains(block)
-        largest = max(largest, gains.max())
-        rows += gains.shape[1]
-        sample.append(gains.compress(random.random(gains.shape[1]) < rate, axis=1))
+        largest = max(largest, Options(limited).gains(block)[0].max())
+        # A float's exponent is its bits from the 53rd on.
+        magnitudes += np.bincount(
+            np.abs(block - block.min(axis=0)).view(np.int64).ravel() >> 52, minlength=2048
+        )
+        rows += block.shape[1]
+        sample.append(block.compress(random.random(block.shape[1]) < rate, axis=1))
         kept += sample[-1].shape[1]
         while kept > kept_rows(rows):
             sample = [np.hstack(sample).compress(random.random(kept) < 0.5, axis=1)]
             rate, kept = rate / 2, sample[0].shape[1]
-    return Options.up_to(limited, largest), np.hstack(sample), rows
+    positive = np.cumsum(magnitudes[1:])
+    options = Options.up_to(limited, largest, 2.0 ** (np.searchsorted(positive, positive[-1] / 100) - 1022))
+    return options, options.gains(np.hstack(sample))[0] if sample else np.empty((len(limited) + 1, 0)), rows
 
 
 def _turns(

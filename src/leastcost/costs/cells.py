@@ -14,6 +14,9 @@ from leastcost.errors import ConfigError, listed
 
 Cell = float | Formula
 
+# Intervals sum the squares of totals, which would overflow.
+LARGEST_COST = 1e100
+
 
 def value_of(cell: Cell) -> float | Formula:
     """The cell's number, or the formula if it reads a column."""
@@ -41,6 +44,7 @@ def read_square(table: Any) -> tuple[tuple[float, ...], ...]:
     _check_size(len(square), "classes")
     if not np.isfinite(square).all():
         raise ConfigError("Every cost must be a finite number. To rule an action out, give it a large cost.")
+    _check_magnitude(np.abs(square).max(), "A cost")
     return tuple(map(tuple, square.tolist()))
 
 
@@ -80,11 +84,22 @@ def _read_row(action: str, row: Any, constants: Mapping[str, float]) -> dict[str
 
 def _read_cell(cost: Any, constants: Mapping[str, float], subject: str) -> Cell:
     if not isinstance(cost, str):
-        return _number(cost, subject)
-    try:
-        return Formula.parse(cost, constants)
-    except ConfigError as error:
-        raise ConfigError(f"{subject}: {error}") from None
+        cell: Cell = _number(cost, subject)
+    else:
+        try:
+            cell = Formula.parse(cost, constants)
+        except ConfigError as error:
+            raise ConfigError(f"{subject}: {error}") from None
+    if isinstance(value := value_of(cell), float):
+        _check_magnitude(value, subject)
+    return cell
+
+
+def _check_magnitude(cost: float, subject: str) -> None:
+    if abs(cost) > LARGEST_COST:
+        raise ConfigError(
+            f"{subject} is {cost:g}, and the limit is {LARGEST_COST:g}. To rule an action out, 1e18 will do."
+        )
 
 
 def _number(value: Any, subject: str) -> float:

@@ -1,4 +1,4 @@
-"""Comparisons in a formula: of numbers, of text, and of dates with each other or with ISO 8601 text.
+"""Nulls and comparisons in a formula: of numbers, of text, and of dates with each other or with ISO 8601 text.
 
 A side is a number, an array of numbers, quoted text, or a named Series of text or dates.
 """
@@ -41,6 +41,33 @@ def compare(symbol: str, left: Any, right: Any) -> np.ndarray:
     elif holds(left) != holds(right):
         left, right = _as_numbers(left), _as_numbers(right)
     return np.where(null, np.nan, COMPARISONS[symbol](left, right))
+
+
+def is_null(side: Any) -> np.ndarray:
+    return np.asarray(np.isnan(side) if holds(side) == "numbers" else side.isna(), dtype=np.float64)
+
+
+def coalesce(first: Any, second: Any) -> Any:
+    """`first`, and `second` where that is null."""
+    if holds(first) == holds(second) == "numbers":
+        return np.where(np.isnan(first), second, first)
+    import pandas as pd
+
+    # A column of nothing but nulls has no type that could be wrong.
+    if is_null(first).all():
+        return (
+            pd.Series(second, range(np.size(first)), name="coalesce") if isinstance(second, str) else second
+        )
+    if not isinstance(second, str) and is_null(second).all():
+        return first
+    if holds(first) == "dates":
+        first, second = _as_dates(first, second), _as_dates(second, first)
+        return first.fillna(second.tz_convert(first.dt.tz) if isinstance(second, pd.Timestamp) else second)
+    if holds(first) != holds(second):
+        raise DataError(
+            f"A formula fills nulls among {holds(first)} with {holds(second)}. Give `coalesce` values of one kind."
+        )
+    return first.fillna(second)
 
 
 def holds(side: Any) -> str:

@@ -31,6 +31,17 @@ def least(risks: np.ndarray) -> np.ndarray:
     return np.subtract(chosen, 1, dtype=np.intp)
 
 
+def next_best(risks: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """Each row's action of least risk, but for the one that it got."""
+    return least(np.where(np.arange(risks.shape[1]) == actions[:, np.newaxis], np.inf, risks))
+
+
+def gains(risks: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """The expected money that each row's action saves against the next best. NaN for an undecided row."""
+    each = np.arange(len(actions))
+    return np.where(actions < 0, np.nan, risks[each, next_best(risks, actions)] - risks[each, actions])
+
+
 def tie_level(lowest: np.ndarray) -> np.ndarray:
     """The highest risk that still ties with `lowest`."""
     return lowest + _ROUNDING * np.abs(lowest)

@@ -73,7 +73,7 @@ def _amount(cell: Cell) -> str:
 
 def _rule(table: CostTable, costs: np.ndarray) -> str:
     """Which action wins as the second class's probability rises from 0 to 1."""
-    (_, first), *changes = _winners(costs)
+    (_, first), *changes = lower_envelope(costs)
     if not changes:
         return f"decide {table.actions[first]!r} at any probability"
     steps = ", and ".join(f"{table.actions[action]!r} from {_percent(p)}" for p, action in changes)
@@ -89,7 +89,7 @@ def _percent(p: float) -> str:
     return f"{100 * p:.{digits}g}%"
 
 
-def _winners(costs: np.ndarray) -> list[tuple[float, int]]:
+def lower_envelope(costs: np.ndarray) -> list[tuple[float, int]]:
     """The lower envelope of the actions' lines: (probability from which it wins, action)."""
     start, slope = costs[:, 0], costs[:, 1] - costs[:, 0]
     codes = range(len(costs))

@@ -51,6 +51,9 @@ class Chunk(NamedTuple):
     offers: np.ndarray
     draws: np.ndarray
 
+    def take(self, rows: np.ndarray) -> "Chunk":
+        return Chunk(*(each[rows] for each in self))
+
 
 class Choices(NamedTuple):
     """`spent` is the regret of each explored row."""
@@ -59,6 +62,14 @@ class Choices(NamedTuple):
     explored: np.ndarray
     propensity: np.ndarray
     spent: np.ndarray
+
+    @classmethod
+    def blank(cls, rows: int) -> "Choices":
+        return cls(np.full(rows, UNDECIDED), np.zeros(rows, bool), np.full(rows, np.nan), np.zeros(rows))
+
+    def fill(self, rows: np.ndarray, theirs: "Choices") -> None:
+        for whole, part in zip(self, theirs, strict=True):
+            whole[rows] = part
 
 
 @dataclass(frozen=True)

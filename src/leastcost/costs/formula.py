@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from leastcost.costs.terms import Call, Column, Term, apply, columns_of, evaluate
+from leastcost.costs.terms import Call, Column, Term, apply, columns_of, evaluate, is_raw, tests_null
 from leastcost.errors import ConfigError, nearest
 
 MAX_LENGTH = 2000
@@ -40,10 +40,12 @@ _USAGE = {
     "max": "max(a, b, ...)",
     "abs": "abs(a)",
     "where": "where(condition, a, b)",
+    "coalesce": "coalesce(a, b, ...)",
+    "isnull": "isnull(a)",
     "col": 'col("column name")',
 }
 _ALLOWED = (
-    "A formula may use numbers, columns, constants, + - * / // **, comparisons, and, or, not, "
+    "A formula may use numbers, columns, constants, + - * / // **, comparisons, in, and, or, not, "
     + ", ".join(_USAGE.values())
     + "."
 )
@@ -51,7 +53,9 @@ _HINTS = {
     r"(?<![\"'0-9])[0-9]{4}-[0-9]{2}-[0-9]{2}": 'Put a date in quotes: "2026-01-31".',
     r"(?<![<>=!])=(?!=)|<>": "Compare with == or !=.",
     r"[&|]|\b(AND|OR|NOT)\b": "Join conditions with and, or, not, in lower case.",
-    r"(?i)\sin\s*[(\[]": 'Write `in` with or: x == "a" or x == "b".',
+    r"(?i)\bis\s+(not\s+)?(null|none)\b": "Write isnull(x), or not isnull(x).",
+    r"\sIN\s": "Write `in` in lower case.",
+    r"\sin\s": 'Give `in` a list of one or more values: x in ["a", "b"].',
     r"[\u2018-\u201e]": 'Put text in straight quotes: "DE".',
     r"==\s*(True|False)\b|!=\s*(True|False)\b": "A boolean column is a condition by itself: x, or not x.",
     r"[0-9]\s*%": "Write a percentage as a fraction: 0.05, not 5%.",
@@ -139,7 +143,22 @@ class _Parser:
             case ast.BinOp(left, op, right) if type(op) in _SYMBOLS:
                 return self.call(_SYMBOLS[type(op)], terms(left, right))
             case ast.BoolOp(op, values):
-                return self.call(_SYMBOLS[type(op)], terms(*values))
+                parts = terms(*values)
+                return self.call(_SYMBOLS[type(op)] + " (SQL)" * any(map(tests_null, parts)), parts)
+            case ast.Compare(
+                left,
+                [ast.In() | ast.NotIn() as op],
+                [ast.List([_, *_] as items) | ast.Tuple([_, *_] as items) | ast.Set(items)],
+            ):
+                symbol, joint = ("==", "or") if isinstance(op, ast.In) else ("!=", "and")
+                return self.call(joint, [self.call(symbol, self.sides([left, i], depth + 1)) for i in items])
+            case ast.Compare(left, [ast.In() | ast.NotIn() as op], [ast.Constant() as item]) if self.source(
+                node
+            ).endswith(")"):
+                # To Python, ("a") is no list.
+                return self.call(
+                    "==" if isinstance(op, ast.In) else "!=", self.sides([left, item], depth + 1)
+                )
             case ast.Compare(left, ops, others) if all(type(op) in _SYMBOLS for op in ops):
                 sides = self.sides([left, *others], depth + 1)
                 return self.call(" ".join(_SYMBOLS[type(op)] for op in ops), sides)
@@ -148,8 +167,11 @@ class _Parser:
             case ast.Call(ast.Name("min" | "max" as function), [_, _, *_] as arguments, []):
                 self.check_commas(arguments)
                 return self.call(function, terms(*arguments))
-            case ast.Call(ast.Name("abs"), [value], []):
-                return self.call("abs", terms(value))
+            case ast.Call(ast.Name("abs" | "isnull" as function), [value], []):
+                return self.call(function, terms(value))
+            case ast.Call(ast.Name("coalesce"), [_, _, *_] as arguments, []):
+                self.check_commas(arguments)
+                return self.call("coalesce", terms(*arguments))
             case ast.Call(ast.Name("where"), [condition, then, otherwise], []):
                 return self.call("where", terms(condition, then, otherwise))
             case ast.Call(ast.Name(function)) if function in _USAGE:
@@ -164,18 +186,23 @@ class _Parser:
 
     def sides(self, nodes: list[ast.expr], depth: int) -> list[Term]:
         """The sides of a comparison, which alone may be text."""
-        sides = [
-            node.value
-            if isinstance(node, ast.Constant) and isinstance(node.value, str)
-            else self.term(node, depth)
-            for node in nodes
-        ]
+        sides = [self.side(node, depth) for node in nodes]
         for pair in pairwise(sides):
-            if any(isinstance(side, str) for side in pair) and not any(isinstance(s, Column) for s in pair):
+            if any(isinstance(side, str) for side in pair) and not any(map(is_raw, pair)):
                 raise self.fault(
                     'compares text with what is not a column. Write a column as amount or col("loan amount").'
                 )
         return sides
+
+    def side(self, node: ast.expr, depth: int) -> Term:
+        match node:
+            case ast.Constant(value=str() as text):
+                return text
+            case ast.Call(ast.Name("coalesce"), [first, _, *_] as arguments, []) if depth <= MAX_DEPTH:
+                self.check_commas(arguments)
+                rest = [self.side(argument, depth + 1) for argument in arguments[1:]]
+                return self.call("coalesce", [self.term(first, depth + 1), *rest])
+        return self.term(node, depth)
 
     def check_commas(self, arguments: list[ast.expr]) -> None:
         """`min(x, 1,000)` and `max(x, 0,5)` would pass for calls with three arguments."""

@@ -13,6 +13,8 @@ from leastcost.costs.limits import MAX_LIMITED
 
 # The largest gain is about 2 ** 58 units, which leaves int64 room for sums of gains and prices.
 _BITS = 58
+# Beside a gain this many bits above the small regrets, those would be lost. The knee lies that many above.
+_SPAN_BITS, _KNEE_BITS = 36, 24
 _PREFERRED_SHIFT = MAX_LIMITED + 1
 
 
@@ -32,21 +34,28 @@ class Choice:
 
 @dataclass(frozen=True)
 class Options:
-    """The limited actions' codes, and the unit of gains: 2 ** -exponent."""
+    """The limited actions' codes, and the unit of gains: 2 ** -exponent.
+
+    Regrets past the `knee`, which rule an action out, count by their logarithm. That keeps their order.
+    """
 
     limited: tuple[int, ...]
     exponent: int = 0
+    knee: float = math.inf
 
     @classmethod
-    def up_to(cls, limited: tuple[int, ...], largest_gain: float) -> "Options":
+    def up_to(cls, limited: tuple[int, ...], largest_gain: float, small_regret: float) -> "Options":
         """Options whose unit is as fine as the largest gain allows."""
-        return cls(limited, _BITS - math.frexp(largest_gain)[1])
+        knee = small_regret * 2**_KNEE_BITS if largest_gain > small_regret * 2**_SPAN_BITS else math.inf
+        return cls(limited, _BITS - math.frexp(_flattened(np.array(largest_gain), knee))[1], knee)
 
     def gains(self, risks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From risks [action, row]: the risk avoided, [option, row], and each row's unlimited action."""
         # Levelling what `least` calls a tie makes a limit that does not bind change no decision.
         lowest = risks.min(axis=0)
         risks = np.where(risks <= tie_level(lowest), lowest, risks)
+        if self.knee < math.inf:
+            risks = _flattened(risks - lowest, self.knee)
         unlimited = np.delete(np.arange(len(risks)), self.limited)
         free = risks[unlimited]
         gains = np.zeros((len(self.limited) + 1, risks.shape[1]))
@@ -60,7 +69,8 @@ class Options:
 
     def money(self, units: int) -> float:
         """Units as money."""
-        return math.ldexp(units, -self.exponent)
+        gain = math.ldexp(units, -self.exponent)
+        return gain if gain <= self.knee else self.knee * math.exp(gain / self.knee - 1)
 
     def choose(self, risks: np.ndarray, prices: tuple[int, ...]) -> Choice:
         """Each row's best options at these prices, from risks [action, row]."""
@@ -72,6 +82,10 @@ class Options:
         actions = np.vstack([free[tied], *(np.full(len(tied), action) for action in self.limited)])
         preferred = np.where(ties, actions, -1).argmax(axis=0)
         return Choice(first_true(is_best), free, tied, pack(ties) + (preferred << _PREFERRED_SHIFT))
+
+
+def _flattened(regrets: np.ndarray, knee: float) -> np.ndarray:
+    return np.where(regrets > knee, knee * (1 + np.log(np.maximum(regrets / knee, 1))), regrets)
 
 
 def first_true(flags: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leastcost.costs.cells import Cell, read_constants, read_mapping, read_square, value_of
+from leastcost.costs.cells import LARGEST_COST, Cell, read_constants, read_mapping, read_square, value_of
 from leastcost.costs.formula import Formula
 from leastcost.costs.inputs import check_names, read_columns
 from leastcost.costs.names import MAX_CLASSES, near_misses, sort_classes
@@ -171,12 +171,12 @@ class CostTable:
         return tuple(dict.fromkeys(self._formulas.values()))
 
     def evaluate(self, frame: pd.DataFrame) -> np.ndarray:
-        """[row, formula], with NaN for a value that is null or not finite."""
+        """[row, formula], with NaN for a value that is null, or too large to be a cost."""
         columns = read_columns(self.formulas, frame)
         values = np.empty((len(self.formulas), len(frame)))
         for place, formula in enumerate(self.formulas):
             values[place] = formula.evaluate(columns)
-        values[np.isinf(values)] = np.nan
+        values[np.abs(values) > LARGEST_COST] = np.nan
         return values.T
 
     def fill(self, values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What a parsed formula is made of, and its arithmetic. NaN stands for null and is never lost."""
+"""What a parsed formula is made of, and its arithmetic. NaN stands for null, and is kept unless asked for."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from leastcost.costs.comparisons import COMPARISONS, compare
+from leastcost.costs.comparisons import COMPARISONS, coalesce, compare, is_null
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Call:
     arguments: tuple["Term", ...]
 
 
-# Text stands only in a comparison, beside a column.
+# Text stands only in a comparison, beside a column, or in a `coalesce` there.
 Term = float | str | Column | Call
 
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -41,6 +41,11 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "min": lambda *values: reduce(np.minimum, values),
     "max": lambda *values: reduce(np.maximum, values),
     "where": lambda test, then, otherwise: np.where(np.isnan(test), np.nan, np.where(test, then, otherwise)),
+    "coalesce": lambda *values: reduce(coalesce, values),
+    "isnull": is_null,
+    # Beside a test for null, one part can settle the answer although another is null.
+    "and (SQL)": lambda *values: _settled(0, values),
+    "or (SQL)": lambda *values: _settled(1, values),
 }
 # These would turn a NaN into a number: NaN ** 0 is 1, and `not` NaN is false.
 _FORGETFUL: dict[str, Callable[..., Any]] = {
@@ -53,6 +58,15 @@ _FORGETFUL: dict[str, Callable[..., Any]] = {
 
 def is_comparison(operation: str) -> bool:
     return operation.split()[0] in COMPARISONS
+
+
+def is_raw(term: Term) -> bool:
+    """Whether its value is a column's own, which may be text or a date."""
+    return isinstance(term, Column) or (isinstance(term, Call) and term.operation == "coalesce")
+
+
+def tests_null(term: Term) -> bool:
+    return isinstance(term, Call) and (term.operation == "isnull" or any(map(tests_null, term.arguments)))
 
 
 def apply(operation: str, values: Sequence[Any]) -> Any:
@@ -80,10 +94,16 @@ def columns_of(term: Term) -> set[str]:
     return {term.name} if isinstance(term, Column) else set()
 
 
-def numeric_columns_of(term: Term) -> set[str]:
-    """The columns that must hold numbers: all but those that are only compared."""
+def numeric_columns_of(term: Term, numeric: bool = True) -> set[str]:
+    """The columns that must hold numbers: all but those that are only compared, or tested for null."""
     if not isinstance(term, Call):
-        return columns_of(term)
-    compared = is_comparison(term.operation)
-    computed = [each for each in term.arguments if not (compared and isinstance(each, Column))]
-    return {name for argument in computed for name in numeric_columns_of(argument)}
+        return columns_of(term) if numeric else set()
+    if term.operation != "coalesce":
+        numeric = not (is_comparison(term.operation) or term.operation == "isnull")
+    return {name for argument in term.arguments for name in numeric_columns_of(argument, numeric)}
+
+
+def _settled(answer: int, values: Sequence[Any]) -> np.ndarray:
+    """`answer` where any value is that, else null where any is null, else the other answer."""
+    found = reduce(np.logical_or, (np.abs(np.sign(value)) == answer for value in values))
+    return np.where(found, answer, np.where(reduce(np.logical_or, map(np.isnan, values)), np.nan, 1 - answer))

@@ -7,7 +7,7 @@ from typing import cast
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.config import Config, WeightColumn
+from leastcost.config import Config, ScoreColumns, WeightColumn
 from leastcost.config.checks import CheckName
 from leastcost.costs.names import MAX_CLASSES, class_name, label_counts, near_misses, sort_classes
 from leastcost.data.check_report import CheckReference, CheckReport, CheckResult
@@ -48,11 +48,18 @@ def _require_columns(source: Source, config: Config) -> None:
         "data.time": [data.time],
         "data.group": [data.group],
         "data.propensity": [data.propensity],
+        "data.incumbent": [data.incumbent],
+        "data.segments": data.segments,
+        "learner.scores": config.learner.columns if isinstance(config.learner, ScoreColumns) else [],
         "costs": config.cost_table().columns,
         "weights.column": [config.weights.column] if isinstance(config.weights, WeightColumn) else [],
     }
     for key, columns in named.items():
         source.require([column for column in columns if column is not None], f"`{key}` in the config")
+    if nested := [name for name in data.segments if kind_of(source.schema.field(name).type) == "nested"]:
+        raise DataError(
+            f"`data.segments` names {listed(nested)}, which is nested. Derive a flat column from it."
+        )
     names = source.schema.names
     config.cost_table().check_columns(names)
     # An excluded column is never read, so it may be unreadable, or absent from some files.

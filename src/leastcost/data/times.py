@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from leastcost.config.fields import HOURS, Duration
 from leastcost.data.schema import kind_of, zone_of
@@ -47,6 +48,31 @@ def read_times(column: TimeColumn, name: str | None = None) -> tuple[np.ndarray,
         raise _unclear(values.drop_null()[0].as_py(), name) from None
     distinct, calendar = _parsed(text.dictionary.to_pandas(), name)
     return np.append(distinct, np.nan)[text.indices.fill_null(len(distinct)).to_numpy()], calendar
+
+
+def read_periods(column: TimeColumn, per: str, name: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The first day of each row's day, week or month, and the share of it that has passed. NaN for a null.
+
+    Days are those of the column's own zone, and a week starts on Monday.
+    """
+    if isinstance(column, pd.Series):
+        name, column = name or column.name, select(column.to_frame("time"), ["time"])["time"]
+    zoned = pa.types.is_timestamp(column.type) and column.type.tz
+    days, calendar = read_times(pc.local_timestamp(column) if zoned else column, name)
+    if not (calendar or np.isnan(days).all()):
+        raise DataError(
+            f"{_subject(name)} holds numbers, so `capacity_per` cannot tell one {per} from the next. "
+            "Store it as dates or timestamps."
+        )
+    start, length = np.floor(days), np.ones(len(days))
+    if per == "week":
+        # 1 January 1970 was a Thursday.
+        start, length = start - (start + 3) % 7, 7 * length
+    elif per == "month":
+        month = np.nan_to_num(start).astype("datetime64[D]").astype("datetime64[M]")
+        first, following = ((month + step).astype("datetime64[D]").astype(float) for step in (0, 1))
+        start, length = np.where(np.isnan(days), np.nan, first), following - first
+    return start, (days - start) / length
 
 
 def refuse_nulls(nulls: int, name: str | None) -> None:

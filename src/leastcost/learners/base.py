@@ -1,6 +1,6 @@
 """What all learners share: the built-in contract, and answers aligned by class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -17,12 +17,14 @@ class BuiltIn(ClassifierMixin, BaseEstimator):
     The matrix is float32, with NaN for a null and no infinities. `cardinalities[j]` is 0 for a numeric
     column. For a category it is the number of codes, and code 0 is the most frequent.
     Empty `cardinalities` means that all columns are numeric. `y` holds integers; `classes_` is those present.
-    `n_jobs` is the number of threads, all cores for None, and never changes the result.
+    `n_jobs` is the number of threads, all cores for None, and never changes the result. `monotone[j]` is 1 or
+    -1 if the second of two classes may only rise or fall with column j. Only the blend and the booster heed it.
     """
 
     cardinalities: tuple[int, ...] = ()
     random_state: int = 0
     n_jobs: int | None = None
+    monotone: tuple[int, ...] = field(default=(), kw_only=True)
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         raise NotImplementedError

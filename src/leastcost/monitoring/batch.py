@@ -1,6 +1,5 @@
 """A folder of decisions, read back with the reference of the version that made them."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leastcost.config import Config
 from leastcost.costs.decisions import least
 from leastcost.costs.table import CostTable
 from leastcost.data.identity import row_keys
@@ -20,8 +20,8 @@ from leastcost.model import Model
 from leastcost.reference.profile import REFERENCE, Profile, Reference
 from leastcost.scoring.batch import BatchRecord
 from leastcost.scoring.decider import MOST_CELLS
-from leastcost.scoring.output import RECORD, SUCCESS, read_output
-from leastcost.scoring.summary import BatchSummary
+from leastcost.scoring.output import read_output
+from leastcost.scoring.records import find_input
 from leastcost.store import plain
 from leastcost.store.versions import Store, Version
 
@@ -117,8 +117,12 @@ class DecidedBatch:
         limits = self.record.summary.capacity
         return np.array([limits[name].one_more_saves if name in limits else 0 for name in actions])
 
+    def input_under(self, config: Config) -> str:
+        """Where the batch's rows are now."""
+        return config.score.input if config.score and self._has_lost_files else self.input
+
     @property
-    def has_lost_files(self) -> bool:
+    def _has_lost_files(self) -> bool:
         """Whether one of the files that arrived has been renamed, moved or replaced since."""
         input, arrived = Location.of(self.input), self.record.arrived
         places = {(input / name if input.is_folder() else input): file for name, file in arrived.items()}
@@ -149,21 +153,3 @@ class DecidedBatch:
 
 def _matrix(table: pa.Table, columns: list[str]) -> np.ndarray:
     return np.column_stack([table[name].to_numpy() for name in columns])
-
-
-def find_input(output: Location, summary: BatchSummary) -> str:
-    """Where a batch's input is now: one that is gone may have moved together with the decisions."""
-    if not output.is_local or "://" in summary.input + summary.output or Location.of(summary.input).exists():
-        return summary.input
-    moved = Location.of(f"{output.resolved()}/{os.path.relpath(summary.input, summary.output)}")
-    return str(moved) if moved.exists() else summary.input
-
-
-def find_outputs(folder: Location) -> Iterator[Location]:
-    """The finished outputs at or under a place, by name."""
-    children = {child.name: child for child in folder.children()} if folder.is_folder() else {}
-    if RECORD not in children:
-        for name in (name for name in children if not name.startswith(".")):
-            yield from find_outputs(children[name])
-    elif SUCCESS in children:
-        yield folder

@@ -1,6 +1,7 @@
 """Late labels, times and per-row costs, joined to a batch's decisions by id."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from leastcost.monitoring.batch import DecidedBatch, DecidedRows
 from leastcost.monitoring.labelled import Joined, Outcomes
 from leastcost.monitoring.labels import Labels
 from leastcost.monitoring.maturity import Inputs, Maturity
+from leastcost.monitoring.segments import SegmentJoin
 
 
 class Join:
@@ -25,7 +27,7 @@ class Join:
         self, batch: DecidedBatch, labels: Labels, config: Config, maturity: Maturity | None, inputs: Inputs
     ):
         self._batch, self._labels, self._maturity, self._inputs = batch, labels, maturity, inputs
-        self._input = config.score.input if config.score and batch.has_lost_files else batch.input
+        self._input = batch.input_under(config)
         self._warnings: list[str] = []
         try:
             exploration = config.exploration(batch.costs.actions)
@@ -45,9 +47,11 @@ class Join:
         numbers += priced[0].rows * (1 + len(self._batch.costs.formulas)) if priced else 0
         return numbers + (2 * timed[0].rows if timed else 0)
 
-    def add(self, ids: IdSlice) -> None:
+    def add(self, ids: IdSlice, segments: SegmentJoin | None) -> None:
         for rows in self._rows(ids):
             self.outcomes += Outcomes.of(rows, self._batch)
+            if segments:
+                segments.add_labels(rows)
 
     def _rows(self, ids: IdSlice) -> Iterator[Joined]:
         labels, table, maturity = self._labels, self._batch.costs, self._maturity
@@ -183,7 +187,11 @@ class Join:
         return warnings
 
 
-def join_all(joins: Sequence[Join], memory: int) -> None:
-    for ids in IdSlice.enough_for(max((join.numbers() for join in joins), default=0), memory):
-        for join in joins:
-            join.add(ids)
+def join_all(joins: Sequence[tuple[Join | None, SegmentJoin | None]], memory: int) -> None:
+    """Each pair is one batch's."""
+    numbers = (sum(each.numbers() for each in pair if each) for pair in joins)
+    for ids in IdSlice.enough_for(max(numbers, default=0), memory):
+        for labels, segments in joins:
+            with segments.holding(ids) if segments else nullcontext():
+                if labels:
+                    labels.add(ids, segments)

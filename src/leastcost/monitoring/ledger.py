@@ -8,6 +8,7 @@ from leastcost.monitoring.labelled import Outcomes
 from leastcost.monitoring.money import Account
 from leastcost.monitoring.records import Entry
 from leastcost.monitoring.result import Estimate, Finding, Money
+from leastcost.reference.segments import Segments, SegmentTable
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,11 @@ class Ledger:
     estimated: bool
     loss: list[Finding]
     warnings: list[str]
+    segments: list[SegmentTable]
 
     @classmethod
-    def of(cls, entries: Sequence[Entry]) -> Self:
+    def of(cls, entries: Sequence[Entry], columns: Sequence[str] = ()) -> Self:
+        """`columns` are the segments to sum."""
         entries = [entry for entry in entries if entry.record.decided]
         counted = _comparable(entries)
         paid = sum((each.paid for each in counted.values()), Account())
@@ -54,6 +57,7 @@ class Ledger:
             estimated,
             [finding.model_copy(update={"batches": len(fair)}) for finding in loss],
             _warnings(entries, counted),
+            [sums.table(column, baseline) for column in columns if (sums := _segments(entries, column)).sums],
         )
 
 
@@ -66,6 +70,10 @@ def _line(entry: Entry, outcomes: Outcomes, estimated: bool, baseline: str | Non
     return Line(
         str(entry.output), record.version, rows, round(outcomes.paid.rows), money, forecast, record.shown
     )
+
+
+def _segments(entries: Sequence[Entry], column: str) -> Segments:
+    return sum((entry.record.segments.get(column, Segments()) for entry in entries), Segments())
 
 
 def _comparable(entries: Sequence[Entry]) -> dict[str, Outcomes]:

@@ -14,8 +14,8 @@ from leastcost.data.location import Location
 from leastcost.data.source import Paths, Source
 from leastcost.data.times import learnable, read_times, span
 from leastcost.errors import LeastcostError
-from leastcost.monitoring.batch import find_input
 from leastcost.scoring.batch import BatchRecord
+from leastcost.scoring.records import find_input
 
 
 @dataclass(frozen=True)

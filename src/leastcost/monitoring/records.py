@@ -13,6 +13,7 @@ from leastcost.monitoring.labelled import Outcomes
 from leastcost.monitoring.maturity import Maturity
 from leastcost.monitoring.result import Finding
 from leastcost.monitoring.unlabelled import Decided
+from leastcost.reference.segments import Segments
 from leastcost.scoring.output import RECORD
 from leastcost.store.manifest import FORMAT, read_record
 
@@ -37,6 +38,13 @@ class MonitoringRecord(BaseModel, frozen=True):
     outcomes: Outcomes | None = None
     effects: dict[str, Effect] = {}
     shown: list[Finding] = []
+    segments: dict[str, Segments] = {}
+
+    def with_segments(self, found: dict[str, Segments], new_labels: bool) -> "MonitoringRecord":
+        """Earlier sums stay unless the labels are news, since labels and inputs get archived."""
+        return self.model_copy(
+            update={"segments": self.segments | found if new_labels else found | self.segments}
+        )
 
     def is_due(self, stamp: str | None, maturity: Maturity | None) -> bool:
         """Whether the labels with this stamp could show what the last look did not. Any may be corrected."""

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
+from leastcost.reference.segments import SegmentTable
+
 Topic = Literal[
     "savings",
     "realised_cost",
@@ -118,7 +120,8 @@ class BatchResult(BaseModel, frozen=True):
 class MonitorResult(BaseModel, frozen=True):
     """`skipped` counts the batches that were monitored before and have nothing new.
 
-    The money is of the skipped batches too. There is an `estimate` where decisions hid labels.
+    The money and the `segments` are of the skipped batches too.
+    There is an `estimate` where decisions hid labels.
     """
 
     name: str
@@ -127,6 +130,7 @@ class MonitorResult(BaseModel, frozen=True):
     warnings: list[str] = []
     money: Money | None = None
     estimate: Estimate | None = None
+    segments: list[SegmentTable] = []
     report: str
 
     @computed_field  # type: ignore[prop-decorator]

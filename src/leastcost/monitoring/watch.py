@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from leastcost.config import Config
 from leastcost.data.location import Location
 from leastcost.errors import ConfigError, DataError, LeastcostError
-from leastcost.monitoring.batch import DecidedBatch, Versions, find_outputs
+from leastcost.monitoring.batch import DecidedBatch, Versions
 from leastcost.monitoring.findings import Look, examine
 from leastcost.monitoring.label_join import Join, join_all
 from leastcost.monitoring.labelled import Outcomes
@@ -16,6 +16,8 @@ from leastcost.monitoring.ledger import Ledger
 from leastcost.monitoring.maturity import Inputs, Maturity, TimedRows
 from leastcost.monitoring.records import Entry, find_entries
 from leastcost.monitoring.result import MonitorResult
+from leastcost.monitoring.segments import SegmentJoin
+from leastcost.scoring.records import find_outputs
 from leastcost.store.locks import lock
 from leastcost.store.versions import Store
 
@@ -51,10 +53,22 @@ class Watch:
             Join(batch, labels, self.config, maturity, inputs) if labels and batch.record.id_column else None
             for _, batch in opened
         ]
-        join_all([join for join in joins if join], self.config.memory_budget)
+        columns = self.config.data.segments
+        segments = [
+            SegmentJoin(batch, columns, inputs.open(batch.input_under(self.config))) if columns else None
+            for _, batch in opened
+        ]
+        join_all(list(zip(joins, segments, strict=True)), self.config.memory_budget)
         looks = [self._look(*pair, join, stamp) for pair, join in zip(opened, joins, strict=True)]
+        for (entry, _), look, found in zip(opened, looks, segments, strict=True):
+            if found:
+                entry.record = entry.record.with_segments(
+                    found.sums, look is not None and look.outcomes is not None
+                )
+            if found and look:
+                look.warnings += found.warnings()
         results = examine([look for look in looks if look], entries, self.config.monitor)
-        self._changed, self.ledger = [entry for entry, _ in opened], Ledger.of(entries)
+        self._changed, self.ledger = [entry for entry, _ in opened], Ledger.of(entries, columns)
         return MonitorResult(
             name=self.config.name,
             batches=results,
@@ -62,6 +76,7 @@ class Watch:
             warnings=warnings + (self.ledger.warnings if results else []),
             money=self.ledger.money,
             estimate=self.ledger.estimate,
+            segments=self.ledger.segments,
             report=str(self.report),
         )
 
@@ -105,6 +120,7 @@ class Watch:
     def _stamp(self, labels: Labels | None) -> str | None:
         """Of the label files, and of the keys that say how they are read."""
         keys = [*(self.config.reveals or ()), *filter(None, [self.config.data.propensity])]
+        keys += self.config.data.segments
         return " ".join([labels.source.stamp(), *keys]) if labels else None
 
     def _find_maturity(self, labels: Labels | None, entries: list[Entry], inputs: Inputs) -> Maturity | None:

@@ -11,9 +11,10 @@ def describe(result: RelabelResult) -> str:
     return text.paragraphs(_headline(result), table, text.warnings(result.warnings))
 
 
-def markdown(result: RelabelResult) -> str:
+def markdown(result: RelabelResult, repeated: bool = False) -> str:
     table = md.first_rows(*words.relabel_table(result.relabelled))
-    return text.paragraphs(md.text(_headline(result)), table, *md.warnings(result.warnings))
+    earlier = "Nothing has changed, so this is what an earlier run did and found." if repeated else ""
+    return text.paragraphs(earlier, md.text(_headline(result)), table, *md.warnings(result.warnings))
 
 
 def _headline(result: RelabelResult) -> str:

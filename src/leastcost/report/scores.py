@@ -1,6 +1,7 @@
 """A scoring run in plain words, for the terminal and as Markdown for the Prefect UI."""
 
 import math
+from collections.abc import Sequence
 
 from leastcost.errors import listed
 from leastcost.report.markdown import MOST_ROWS, table, text
@@ -28,7 +29,7 @@ def describe(result: ScoreResult) -> list[str]:
     return [line for line in lines if line]
 
 
-def markdown(result: ScoreResult, faults: list[str]) -> str:
+def markdown(result: ScoreResult, faults: list[str], costs: Sequence[str] = ()) -> str:
     blocks = [f"# {text(result.name)} {text(result.version)}", *map(text, describe(result))]
     if len(result.batches) > 1:
         rows = [
@@ -37,6 +38,8 @@ def markdown(result: ScoreResult, faults: list[str]) -> str:
         ]
         blocks += [_heading("Batches", len(result.batches))]
         blocks += [table(["Input", "Rows", "Undecided", "Expected cost"], rows)]
+    if costs:
+        blocks += ["## Costs used", "\n".join(f"- {text(line)}" for line in costs)]
     if faults:
         blocks += [_heading("Failed", len(faults))]
         blocks += ["\n".join(f"- {text(fault)}" for fault in faults[:MOST_ROWS])]

@@ -7,7 +7,7 @@ import numpy as np
 
 from leastcost.costs.names import class_positions
 from leastcost.data.identity import row_keys
-from leastcost.errors import LeastcostError
+from leastcost.errors import ConfigError, LeastcostError, listed
 from leastcost.runs.results import SEEN, evaluation_of
 from leastcost.runs.run import Run
 from leastcost.scoring.decider import Decider
@@ -75,6 +75,10 @@ def _champion(run: Run, version: Version, data: Dataset, refusals: int) -> Champ
         version.manifest.config,
     )
     now = run.config.model_dump(mode="json")
+    if now["monotone"] and then.get("monotone") != now["monotone"]:
+        raise ConfigError("it was not trained under the config's `monotone`.")
+    if barred := sorted({*run.config.data.segments} & {*run.config.data.exclude} & {*model.features.columns}):
+        raise ConfigError(f"it learned from the segment {listed(barred)}, which is now excluded.")
     same_table = model.costs == data.table or then["costs"] == now["costs"] == "balanced"
     repriced = not same_table or any(then.get(key) != now[key] for key in ("capacity", "priors"))
     return Champion(

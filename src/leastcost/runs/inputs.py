@@ -1,14 +1,14 @@
 """From a config and its checked Parquet to what the training core takes: plans and data sets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from leastcost.config import Config, WeightColumn
+from leastcost.config import Config, ScoreColumns, WeightColumn
 from leastcost.costs.description import oddities
 from leastcost.costs.hidden import UNLABELLED
-from leastcost.costs.names import class_positions
+from leastcost.costs.names import class_name, class_positions, label_counts, near_misses
 from leastcost.costs.table import CostTable
 from leastcost.data.check_report import CheckReport
 from leastcost.data.duplicates import copies, twins
@@ -16,11 +16,13 @@ from leastcost.data.history import History
 from leastcost.data.leakage import leakage_warnings
 from leastcost.data.sample import load_rows
 from leastcost.data.schema import kind_of
-from leastcost.data.times import as_times, is_calendar
+from leastcost.data.times import as_times, is_calendar, read_periods
+from leastcost.errors import DataError, listed
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.learners.weights import checked, given_by_class
 from leastcost.runs.propensities import find_propensities
 from leastcost.training.dataset import Dataset
+from leastcost.training.directions import check_directions
 from leastcost.training.plan import Plan
 from leastcost.training.selection import candidates, with_strategy
 from leastcost.training.splits import group_codes
@@ -41,6 +43,7 @@ def plans_of(config: Config, name: str = "") -> list[Plan]:
     """The plans that the config's strategy, or the named one, asks for."""
     name, resampling = name or config.strategy, Resampling(**config.metacost.model_dump(), seed=config.seed)
     plan = Plan(name, config.learner, config.weights, config.decide, config.select, resampling, config.seed)
+    plan = replace(plan, monotone=config.monotone)
     if name == "auto":
         return candidates(plan, config.auto.candidates)
     # Fifty blends take hours, so MetaCost gets them only when they are asked for by name.
@@ -52,7 +55,7 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     counts, keys = checks.counts, config.data
     classes, totals = tuple(counts), np.array(list(counts.values()), dtype=np.float64)
     table = config.cost_table().resolve(classes, totals)
-    unread = set(keys.exclude) - {*_roles(config), *table.columns}
+    unread = set(keys.exclude) - {*config.roles, *table.columns}
     columns = [name for name in source.schema.names if name not in unread]
     flat = [
         field.name for field in source.schema if field.name in columns and kind_of(field.type) != "nested"
@@ -73,11 +76,15 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         _groups(config, frame, flat),
         find_propensities(config, frame, y),
     )
+    features = set(frame) - {*config.roles, *keys.exclude}
+    if isinstance(config.learner, ScoreColumns):
+        features = set(config.learner.columns)
+    by_period = keys.time and config.capacity_per != "batch"
     data = Dataset.of(
         frame,
         y,
         table,
-        [*_roles(config), *keys.exclude],
+        set(frame) - features,
         prior_ratio=prior_ratio,
         capacity=config.capacity or {},
         groups=groups,
@@ -87,7 +94,14 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         calendar=bool(keys.time) and is_calendar(frame[keys.time]),
         propensity=propensity,
         unlabelled_weight=np.full(len(y), checks.skipped / unlabelled) if unlabelled else None,
+        incumbent=_incumbent(frame[keys.incumbent], table.actions) if keys.incumbent else None,
+        period=read_periods(frame[keys.time], config.capacity_per)[0] if by_period else None,
     )
+    check_directions(data, plans_of(config)[0], features)
+    if absent := [name for name in config.decisions.keep if name not in source.schema.names]:
+        warnings.append(
+            f"`decisions.keep` names {listed(absent)}, which this data lacks. Each batch must have it."
+        )
     if checks.skipped and not config.reveals:
         warnings.append(f"{checks.skipped:,} of {checks.rows:,} rows have no usable label, and are left out.")
     warnings += [*twinned, *unseen, *oddities(table, data.costs)]
@@ -144,13 +158,18 @@ def _weight_column(config: Config) -> str | None:
     return config.weights.column if isinstance(config.weights, WeightColumn) else None
 
 
-def _roles(config: Config) -> list[str]:
-    data = config.data
-    return [
-        name
-        for name in (data.label, data.id, data.time, data.group, data.propensity, _weight_column(config))
-        if name
-    ]
+def _incumbent(column: pd.Series, actions: tuple[str, ...]) -> np.ndarray:
+    names = [class_name(action) for action in actions]
+    if strangers := [name for name in label_counts(column) if name and name not in names]:
+        raise DataError(
+            f"`data.incumbent` {column.name!r} holds {listed(strangers)}, but the actions are {listed(actions)}."
+            f"{near_misses(strangers, names)} Spell them as the costs do, or make them null."
+        )
+    if column.isna().all():
+        raise DataError(
+            f"`data.incumbent` {column.name!r} is null in every row. Fill it in, or remove the key."
+        )
+    return class_positions(column, names)
 
 
 def _prior_ratio(

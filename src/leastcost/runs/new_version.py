@@ -6,23 +6,38 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from leastcost.config.monotone import in_words
 from leastcost.costs.description import describe
+from leastcost.costs.limits import slots
 from leastcost.data.check_report import CheckReport
 from leastcost.data.location import redact
+from leastcost.data.times import read_periods
 from leastcost.errors import StoreError
 from leastcost.learners.weights import mean_by_class
 from leastcost.reference.profile import REFERENCE, Reference
+from leastcost.reference.segments import SegmentTable
 from leastcost.runs.champion import seen_keys
 from leastcost.runs.exports import relabel_counts, relabelled, weight_tables, write_tables
 from leastcost.runs.results import CHECKS, SEEN, evaluation_of
 from leastcost.runs.run import Run
+from leastcost.scoring.demand import DEMAND, Demand, Volumes
 from leastcost.store.version import Content
 from leastcost.store.versions import Provenance, Version
 from leastcost.training.dataset import Dataset
-from leastcost.training.evaluation.outcome import Decisions
-from leastcost.training.evaluation.records import EVALUATION, Diagnostics, Evaluation, Outcome, Promotion
-from leastcost.training.evaluation.savings import gain, realised_costs
+from leastcost.training.evaluation.diagnostics import diagnose
+from leastcost.training.evaluation.outcome import Decisions, decisions_of, measure
+from leastcost.training.evaluation.records import (
+    EVALUATION,
+    Constraint,
+    Diagnostics,
+    Evaluation,
+    Outcome,
+    Promotion,
+)
+from leastcost.training.evaluation.savings import gain, money_saved, realised_costs
+from leastcost.training.evaluation.segments import by_segment
 from leastcost.training.fit import Fit
 from leastcost.training.promotion import doubt
 from leastcost.training.selection import Selection
@@ -53,6 +68,29 @@ class Measured:
     decisions: Handle[Decisions]
     outcome: Outcome
     diagnostics: Diagnostics
+    segments: list[SegmentTable]
+    monotone: Constraint | None
+
+
+def measure_challenger(run: Run, holdout: Dataset, challenger: Fit, blind: Fit, free: Fit | None) -> Measured:
+    """`free` is the challenger without its `monotone`."""
+    config, predictor = run.config, challenger.model.predictor
+    decisions, segments, constraint = decisions_of(predictor, holdout), [], None
+    outcome = measure(holdout, decisions, blind.model.predictor, config.seed)
+    if config.data.segments:
+        columns = pa.concat_tables(run.batches(holdout, config.data.segments))
+        segments = by_segment(holdout, decisions, columns, outcome.constant_action)
+    if free and config.monotone:
+        rows, theirs = (
+            holdout.with_forecast(decisions.probabilities),
+            decisions_of(free.model.predictor, holdout),
+        )
+        constraint = Constraint(
+            directions=in_words(config.monotone),
+            gain=money_saved(rows, decisions.actions, theirs.actions, rows.groups, config.seed),
+        )
+    diagnostics = diagnose(holdout, predictor, decisions, config.seed)
+    return Measured(Handle(run.workspace, decisions), outcome, diagnostics, segments, constraint)
 
 
 def already_trained(run: Run) -> Version | None:
@@ -92,7 +130,8 @@ def summarise(
     means = [] if weights is None else mean_by_class(weights, data.y, len(data.classes)).tolist()
     notes = ["The stored model was refitted on all rows, the holdout included.", *splits.notes]
     if data.capacity:
-        notes.append("The holdout counts as one batch for `capacity`.")
+        whole = "The holdout" if data.period is None else f"Each {run.config.capacity_per} of the holdout"
+        notes.append(f"{whole} counts as one batch for `capacity`.")
     if measured.outcome.coverage:
         notes.append(
             "The confusion matrix, the rankings and the strategies' costs speak for labelled rows only."
@@ -122,6 +161,9 @@ def summarise(
         relabelled=None if labels is None else relabel_counts(data, labels),
         notes=notes,
         recency=selection.recency,
+        capacity_per=run.config.capacity_per,
+        monotone=measured.monotone,
+        segments=measured.segments,
         warnings=[*filter(None, doubts), *splits.warnings, *fit.prepared.warnings],
     )
 
@@ -166,6 +208,8 @@ def add_version(
         SEEN: seen.getvalue(),
         **more,
     }
+    if holdout.period is not None:
+        files[DEMAND] = _demand(run, splits.population.load(), holdout, decisions).dump()
     if fit.prepared.probabilities is not None:
         tables = relabelled(run.batches(data), fit.prepared.probabilities, data.table)
         files["relabelled.parquet"] = write_tables(run.workspace / "relabelled.parquet", tables)
@@ -188,6 +232,21 @@ def add_version(
         seen_all=seen_all,
     )
     return run.store.add(fit.model, files, provenance)
+
+
+def _demand(run: Run, population: Dataset, holdout: Dataset, decisions: Decisions) -> Demand:
+    time, per, table = str(run.config.data.time), run.config.capacity_per, holdout.table
+    times = pa.concat_tables(run.batches(population, [time]))[time]
+    rows = pa.concat_tables(run.batches(holdout, list(dict.fromkeys([*table.columns, time]))))
+    limited = list(slots(holdout.capacity, table.actions, rows=0))
+    return Demand.learn(
+        Volumes.of(per, *read_periods(times, per), population.sample_weight),
+        rows,
+        np.asarray(decisions.probabilities),
+        holdout.costs,
+        holdout.sample_weight,
+        limited,
+    )
 
 
 def _without_credentials(value: Any) -> Any:

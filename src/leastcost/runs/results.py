@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from leastcost.data.check_report import CheckReference, CheckReport
 from leastcost.errors import StoreError
@@ -28,6 +28,11 @@ class TrainResult(BaseModel, frozen=True):
     outcome: Outcome
     report: str
     warnings: list[str]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def incumbent_savings(self) -> float | None:
+        return self.outcome.incumbent.savings if self.outcome.incumbent else None
 
     @classmethod
     def of(cls, store: Store, version: Version, unchanged: bool = False) -> Self:

@@ -118,7 +118,7 @@ class Arrivals:
                 self.faults.append(
                     DataError(
                         f"{changed} changed after it was decided in {ledger.folder / output}. "
-                        "Give new rows a new file name, or run with --overwrite to decide that batch again."
+                        "Give new rows a new file name, or set `overwrite` to decide that batch again."
                     )
                 )
 

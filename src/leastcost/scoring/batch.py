@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any
 
 from pydantic import BaseModel
 
 from leastcost.costs.decisions import best_constant
-from leastcost.costs.exploration import Chunk, Policy, plan_batch
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import DataError, StoreError
@@ -18,7 +18,9 @@ from leastcost.scoring.output import Output, read_output
 from leastcost.scoring.part import Part, Receipt
 from leastcost.scoring.places import protected
 from leastcost.scoring.scorer import Scorer
-from leastcost.scoring.summary import BatchSummary, Explored, Limit, Tally
+from leastcost.scoring.settlement import Settlement
+from leastcost.scoring.summary import BatchSummary, Explored, Tally
+from leastcost.scoring.verdicts import Verdicts
 from leastcost.store import plain
 
 PART_ROWS = 250_000
@@ -44,6 +46,7 @@ class BatchRecord(BaseModel, frozen=True):
     summary: BatchSummary
     profile: Profile
     arrived: dict[str, ArrivedFile] = {}
+    decided_at: datetime | None = None
 
     @classmethod
     def read(cls, location: Location) -> "BatchRecord | None":
@@ -78,6 +81,10 @@ class Batch:
         }
         if decider.exploration:
             job["exploration"] = [decider.exploration.reveals, decider.exploration.share, decider.seed]
+        if decider.quota:
+            job["capacity_per"] = [decider.quota.per, decider.quota.time]
+        if asked := decider.wanted.model_dump(exclude_defaults=True):
+            job["columns"] = asked
         clear = {
             **protected(scorer.config),
             # A link in the input may lead anywhere, so one file of each folder is looked at too.
@@ -109,19 +116,20 @@ class Batch:
         decider = self.scorer.decider
         total = sum((part.receipt() for part in self.parts), Receipt())
         self._check_undecided(total.tally)
-        tally, policy = total.tally, Policy(None)
+        tally, settlement = total.tally, Settlement({})
         if decider.needs_whole_batch:
-            policy = plan_batch(_Chunks(self.parts), decider.slots(self.source.rows), decider.exploration)
-            tally = sum((part.settle(policy) for part in self.parts), Tally())
+            settlement = decider.settle(_Drafts(self.parts), self.source.rows)
+            tally = sum((part.settle(settlement) for part in self.parts), Tally())
         record = BatchRecord(
             name=self.scorer.config.name,
             version=decider.version,
             costs=decider.costs.dump(),
             capacity=decider.capacity,
-            id_column=decider.id_output,
-            summary=self._summary(tally, policy),
+            id_column=decider.layout.id_output,
+            summary=self._summary(tally, settlement),
             profile=total.profile,
             arrived=arrived or {},
+            decided_at=datetime.now(UTC),
         )
         self.output.commit(len(self.parts), record.model_dump(mode="json"))
         return record.summary
@@ -137,13 +145,10 @@ class Batch:
                 "Mend those rows, or raise `checks.undecided`."
             )
 
-    def _summary(self, tally: Tally, policy: Policy) -> BatchSummary:
-        decider, prices = self.scorer.decider, policy.rationing.shadow_prices if policy.rationing else {}
-        limits = {
-            decider.costs.actions[action]: Limit(slots=rows, one_more_saves=prices[action])
-            for action, rows in decider.slots(self.source.rows).items()
-        }
-        explored = Explored(rows=tally.explored, spent=tally.spent, budget=policy.budget)
+    def _summary(self, tally: Tally, settlement: Settlement) -> BatchSummary:
+        decider = self.scorer.decider
+        limits = {decider.costs.actions[action]: limit for action, limit in settlement.limits.items()}
+        explored = Explored(rows=tally.explored, spent=tally.spent, budget=settlement.budget)
         constant = best_constant(tally.constant_costs, limits) if tally.constant_costs else None
         return BatchSummary(
             input=str(self.source.location),
@@ -163,13 +168,13 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class _Chunks:
-    """The risks of a whole batch, read from its parts anew for each pass."""
+class _Drafts:
+    """The verdicts of a whole batch, read from its parts anew for each pass."""
 
     parts: tuple[Part, ...]
 
-    def __iter__(self) -> Iterator[Chunk]:
-        return (chunk for part in self.parts for chunk in part.chunks())
+    def __iter__(self) -> Iterator[Verdicts]:
+        return (verdicts for part in self.parts for verdicts in part.verdicts())
 
 
 def score_batch(

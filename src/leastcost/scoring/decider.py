@@ -1,56 +1,38 @@
 """A stored model under the costs and capacity of today: rows in, the decisions table out."""
 
 import os
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from leastcost.config import Config, load_config
+from leastcost.config.schema import DecisionsConfig
 from leastcost.costs import decisions
-from leastcost.costs.exploration import Choices, Chunk, Exploration, plan_batch
-from leastcost.costs.limits import slots
+from leastcost.costs.exploration import Exploration
+from leastcost.costs.limits import read_limit, slots
 from leastcost.costs.table import CostTable
 from leastcost.data.identity import row_keys, uniform_draws
 from leastcost.data.source import to_frame
+from leastcost.data.times import read_periods
 from leastcost.data.values import column_names, select
-from leastcost.errors import ConfigError, DataError, listed, nearest
+from leastcost.errors import ConfigError, DataError, LeastcostWarning, listed, nearest
 from leastcost.model import Model
+from leastcost.reference.profile import REFERENCE, Reference
+from leastcost.scoring.layout import Layout
+from leastcost.scoring.quota import Quota
+from leastcost.scoring.reasons import Explainer
+from leastcost.scoring.settlement import Settlement
+from leastcost.scoring.verdicts import Marks, Verdicts
 from leastcost.store.versions import Store, Version
 
 # The most numbers in one array of costs, which bounds memory where there are many classes and actions.
 MOST_CELLS = 1 << 22
-
-
-@dataclass(frozen=True)
-class Verdicts:
-    """For each row: an action code, or -1 and a problem. The numbers are None without probabilities.
-
-    Under `explore`, `offers` has each row's revealing action, and `choices` what became of it.
-    """
-
-    actions: np.ndarray
-    problems: pa.Array
-    probabilities: np.ndarray | None
-    risks: np.ndarray | None
-    offers: np.ndarray
-    choices: Choices | None = None
-
-    @cached_property
-    def expected(self) -> np.ndarray:
-        """The risk of each row's action, or NaN."""
-        if self.risks is None:
-            return np.full(len(self.actions), np.nan)
-        taken = self.risks[np.arange(len(self.actions)), self.actions]
-        return np.where(self.actions < 0, np.nan, taken)
-
-    def chunk(self, draws: np.ndarray) -> Chunk:
-        return Chunk(np.asarray(self.risks), self.offers, draws)
-
-    def under(self, choices: Choices) -> "Verdicts":
-        return replace(self, actions=choices.actions, choices=choices)
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,13 +46,23 @@ class Decider:
     id_column: str | None
     exploration: Exploration | None = None
     seed: int = 0
+    wanted: DecisionsConfig = field(default_factory=DecisionsConfig)
+    quota: Quota | None = None
+    explainer: Explainer | None = None
 
     @classmethod
     def of(cls, config: Config, version: Version) -> "Decider":
         model = version.model()
         costs = _todays_costs(config, version, model)
         capacity = dict(config.capacity or {})
-        key = "capacity" if capacity else "explore" if config.explore else ""
+        wanted = config.decisions
+        asked = {
+            "capacity": capacity,
+            "explore": config.explore,
+            "decisions.reasons": wanted.reasons,
+            "decisions.rank": wanted.rank,
+        }
+        key = next((key for key, value in asked.items() if value), "")
         if key and (model.embeds_costs or not model.has_probabilities):
             raise ConfigError(
                 f"Version {version.name} cannot honour `{key}`: it gives actions with no honest "
@@ -79,13 +71,28 @@ class Decider:
             )
         slots(capacity, costs.actions, rows=0)
         exploration = config.exploration(costs.actions) if config.explore else None
-        return cls(model, version.name, costs, capacity, config.data.id, exploration, config.seed)
+        quota = Quota.of(config, version, costs) if config.capacity_per != "batch" else None
+        explainer = explainer_of(version, model) if wanted.reasons else None
+        return cls(
+            model,
+            version.name,
+            costs,
+            capacity,
+            config.data.id,
+            exploration,
+            config.seed,
+            wanted,
+            quota,
+            explainer,
+        )
 
     def __repr__(self) -> str:
         return f"Decider(version={self.version!r}, actions={self.costs.actions!r})"
 
     def decide(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Takes each row's action of least expected cost, within `capacity` and but for what it explores.
+
+        Under `capacity_per`, the slots that it takes are recorded in the store, as those of `score` are.
 
         Parameters
         ----------
@@ -97,7 +104,7 @@ class Decider:
         DataFrame
             With the frame's index: the id, `decision`, `expected_cost`, `p_<class>`, `cost_<action>`,
             `model_version`, and the `problem` of a row that has no decision. Under `explore`, also `explored`
-            and `propensity`.
+            and `propensity`, and then what `decisions` in the config asks for.
 
         Examples
         --------
@@ -106,29 +113,51 @@ class Decider:
         if not isinstance(frame, pd.DataFrame):
             raise DataError(f"`decide` takes a pandas DataFrame, not {type(frame).__name__}.")
         self.check_columns(column_names(frame))
-        rows = pa.table(select(frame, [*self.model.columns, *self.costs.columns]))
-        pieces = [self.judge(piece) for piece in self.pieces(rows)]
-        verdicts = _joined(pieces)
+        keyed = [self.id_column] if self.id_column and (self.exploration or self.quota) else []
+        pieces = self.pieces(pa.table(select(frame, [*self.inputs, *keyed])))
+        verdicts = list(map(self.judge, pieces))
         if self.needs_whole_batch:
-            chunk = verdicts.chunk(self.draws(frame, self.id_column))
-            verdicts = verdicts.under(
-                plan_batch([chunk], self.slots(len(frame)), self.exploration).decide(chunk)
-            )
-        decided = self.tabulate(verdicts).to_pandas().set_axis(frame.index)
-        if self.id_column:
-            decided.insert(0, self.id_output, frame.iloc[:, column_names(frame).index(self.id_column)].array)
-        return decided
+            settlement, starts = self.settle(verdicts, len(frame)), accumulate(map(len, pieces), initial=0)
+            verdicts = list(map(settlement.apply, verdicts, starts))
+        for warning in self.slot_warnings(len(frame)):
+            warnings.warn(warning, LeastcostWarning, stacklevel=2)
+        decided = pa.concat_tables(map(self.tabulate, verdicts, pieces)).to_pandas().set_axis(frame.index)
+        for column, name in self.layout.copied.items():
+            decided[name] = frame.iloc[:, column_names(frame).index(column)].array
+        return decided[self.layout.names]
 
     @property
     def needs_whole_batch(self) -> bool:
-        """Whether a row's action depends on the other rows."""
-        return bool(self.capacity or self.exploration)
+        """Whether a row's decision depends on the other rows."""
+        return bool(self.capacity or self.exploration or self.wanted.rank)
 
     def slots(self, rows: int) -> dict[int, int]:
         return slots(self.capacity, self.costs.actions, rows)
 
-    def draws(self, rows: pd.DataFrame | pa.Table, id_column: str | None) -> np.ndarray:
-        return uniform_draws(row_keys(rows, id_column), self.seed) if self.exploration else np.ones(len(rows))
+    def slot_warnings(self, rows: int) -> list[str]:
+        return [
+            f"{limit} of a batch of {rows:,} leaves no slot for {name!r}. To share a limit among small "
+            "batches, set `capacity_per` to day, week or month."
+            for name, limit in self.capacity.items()
+            if rows and not self.quota and 0 < read_limit(limit) * rows < 1
+        ]
+
+    def settle(self, batch: Iterable[Verdicts], rows: int) -> Settlement:
+        return Settlement.of(batch, self.slots(rows), self.exploration, self.quota, self.wanted.rank)
+
+    @cached_property
+    def layout(self) -> Layout:
+        features = self.model.features.columns
+        return Layout(self.costs, self.version, features, self.id_column, bool(self.exploration), self.wanted)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that a decision rests on."""
+        return list(
+            dict.fromkeys(
+                [*self.model.columns, *self.costs.columns, *([self.quota.time] if self.quota else [])]
+            )
+        )
 
     @property
     def needs(self) -> dict[str, tuple[str, ...]]:
@@ -137,34 +166,13 @@ class Decider:
             "the id": (self.id_column,) if self.id_column else (),
             f"read by version {self.version}": self.model.columns,
             "read by the costs": self.costs.columns,
+            "read by `capacity_per`": (self.quota.time,) if self.quota else (),
+            "named by `decisions.keep`": self.wanted.keep,
         }
 
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for names in self.needs.values() for name in names))
-
-    @cached_property
-    def schema(self) -> pa.Schema:
-        """The decisions table without its id."""
-        numbers = ["expected_cost", *(f"p_{name}" for name in self.model.classes), *self.risk_columns]
-        return pa.schema(
-            [
-                ("decision", pa.string()),
-                *((name, pa.float64()) for name in numbers),
-                ("model_version", pa.string()),
-                ("problem", pa.string()),
-                *([("explored", pa.bool_()), ("propensity", pa.float64())] if self.exploration else []),
-            ]
-        )
-
-    @property
-    def risk_columns(self) -> list[str]:
-        return [f"cost_{action}" for action in self.costs.actions]
-
-    @property
-    def id_output(self) -> str | None:
-        """The id's name in the decisions table, where "decision" would become "input_decision"."""
-        return f"input_{self.id_column}" if self.id_column in self.schema.names else self.id_column
 
     def check_columns(self, present: list[str]) -> None:
         self.costs.check_columns(present)
@@ -184,33 +192,39 @@ class Decider:
 
     def judge(self, rows: pa.Table) -> Verdicts:
         """Each row's action of least risk, with no regard to capacity or exploration."""
-        costs = self.costs.array(to_frame(rows.select(self.costs.columns)), strict=False)
+        costs, marks = self._costs_of(rows), self._marks(rows)
         probabilities = risks = None
         if self.model.has_probabilities:
             probabilities = self.model.probabilities(rows)
             risks = decisions.risks(probabilities, costs)
+            risks[np.isnan(marks.starts)] = np.nan
             actions = decisions.least(risks)
         else:
             unpriced = np.isnan(costs).any(axis=(1, 2))
             actions = np.where(unpriced, decisions.UNDECIDED, self.model.answer(rows, costs))
-        offers = np.full(len(rows), decisions.UNDECIDED)
         if self.exploration and risks is not None:
-            offers = self.exploration.offers(risks, costs, self.slots(0))
-        return Verdicts(actions, self._problems(rows, actions), probabilities, risks, offers)
+            marks = marks._replace(offers=self.exploration.offers(risks, costs, self.slots(0)))
+        return Verdicts(actions, self._problems(rows, actions), probabilities, risks, marks)
 
-    def tabulate(self, verdicts: Verdicts) -> pa.Table:
-        """The decisions table without its id."""
-        actions, risks, rows = verdicts.actions, verdicts.risks, len(verdicts.actions)
-        if verdicts.probabilities is None or risks is None:
-            numbers = [pa.nulls(rows, pa.float64())] * (1 + len(self.model.classes) + len(self.costs.actions))
-        else:
-            numbers = [_nullable(each) for each in (verdicts.expected, *verdicts.probabilities.T, *risks.T)]
-        names = pa.array(self.costs.actions, pa.string()).take(pa.array(actions, mask=actions < 0))
-        columns = [names, *numbers, pa.repeat(self.version, rows), verdicts.problems]
-        if self.exploration:
-            chosen = verdicts.choices or Choices(actions, np.zeros(rows, bool), *np.zeros((2, rows)))
-            columns += [pa.array(chosen.explored), _nullable(chosen.propensity)]
-        return pa.Table.from_arrays(columns, schema=self.schema)
+    def tabulate(self, verdicts: Verdicts, rows: pa.Table) -> pa.Table:
+        """The decisions table, without the columns that it copies."""
+        reasons, p, risks = None, verdicts.probabilities, verdicts.risks
+        if self.explainer and p is not None and risks is not None:
+            X, costs = self.model.features.transform(rows), self._costs_of(rows)
+            reasons = self.explainer.reasons(X, p, costs, risks, verdicts.actions, self.wanted.reasons)
+        return self.layout.tabulate(verdicts, reasons)
+
+    def _costs_of(self, rows: pa.Table) -> np.ndarray:
+        return self.costs.array(to_frame(rows.select(self.costs.columns)), strict=False)
+
+    def _marks(self, rows: pa.Table) -> Marks:
+        none = np.zeros(len(rows))
+        if not (self.exploration or self.quota):
+            return Marks(none.astype(int), none, none, none, none.astype(np.uint64))
+        keys, periods = row_keys(rows, self.id_column, self.inputs), (none, none)
+        if self.quota:
+            periods = read_periods(rows[self.quota.time], self.quota.per, self.quota.time)
+        return Marks(np.full(len(rows), decisions.UNDECIDED), uniform_draws(keys, self.seed), *periods, keys)
 
     def _problems(self, rows: pa.Table, actions: np.ndarray) -> pa.Array:
         undecided = np.flatnonzero(actions < 0)
@@ -227,6 +241,9 @@ class Decider:
             infinite, null = frame[name].isin([np.inf, -np.inf]), frame[name].isna()
             problems[undecided[infinite]] = f"{name!r} is infinite, and a cost needs it"
             problems[undecided[null]] = f"{name!r} is null, and a cost needs it"
+        if self.quota:
+            untimed = rows[self.quota.time].is_null().to_numpy()
+            problems[untimed] = f"{self.quota.time!r} is null, and `capacity_per` needs it"
         return pa.array(problems, pa.string())
 
 
@@ -266,22 +283,9 @@ def _todays_costs(config: Config, version: Version, model: Model) -> CostTable:
     return costs
 
 
-def _nullable(values: np.ndarray) -> pa.Array:
-    unknown = np.isnan(values)
-    return pa.array(np.ascontiguousarray(values), pa.float64(), mask=unknown if unknown.any() else None)
-
-
-def _joined(pieces: list[Verdicts]) -> Verdicts:
-    def join(field: str) -> np.ndarray | None:
-        arrays = [getattr(piece, field) for piece in pieces]
-        return None if arrays[0] is None else np.concatenate(arrays)
-
-    actions = np.concatenate([piece.actions for piece in pieces])
-    problems = pa.concat_arrays([piece.problems for piece in pieces])
-    return Verdicts(
-        actions,
-        problems,
-        join("probabilities"),
-        join("risks"),
-        np.concatenate([piece.offers for piece in pieces]),
-    )
+def explainer_of(version: Version, model: Model) -> Explainer:
+    if (sample := Reference.model_validate_json(version.read(REFERENCE)).sample) is None:
+        raise ConfigError(
+            f"Version {version.name} was stored without the rows that `decisions.reasons` needs. Train again."
+        )
+    return Explainer.of(model, sample.rows())

@@ -139,7 +139,7 @@ class Output:
             key for key in self.job | record.job if record.job.get(key) != self.job.get(key)
         )
         cause = f"is from a run that differs in its {changed}" if changed else "has lost some of its files"
-        raise ConfigError(f"The output {self.location} {cause}. Choose another folder, or pass --overwrite.")
+        raise ConfigError(f"The output {self.location} {cause}. Choose another folder, or set `overwrite`.")
 
     def _rename(self, record: OutputRecord) -> None:
         for name in _sizes(self._draft).keys() - record.files.keys():

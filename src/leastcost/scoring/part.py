@@ -1,25 +1,28 @@
 """A run of a batch's rows: the unit of work for a worker, and of resuming after a kill."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from leastcost.costs.exploration import Chunk, Policy
 from leastcost.data.location import Location
 from leastcost.data.source import Source
 from leastcost.errors import DataError
 from leastcost.reference.profile import Profile
-from leastcost.scoring.decider import Verdicts
 from leastcost.scoring.output import Output, write_parquet
 from leastcost.scoring.scorer import Scorer
+from leastcost.scoring.settlement import Settlement
 from leastcost.scoring.summary import Tally
+from leastcost.scoring.verdicts import Verdicts
 
-# A column of the draft alone. No column of the output has such a name.
-OFFER = "leastcost: offer"
+# What a draft puts before the name of an input column.
+INPUT = "input "
+REPEATING = re.compile(r"decision|model_version|problem|reason_[0-9]+")
 
 
 class Receipt(BaseModel, frozen=True):
@@ -55,60 +58,61 @@ class Part:
         sampler = np.random.default_rng(self.number)
 
         def tables() -> Iterator[pa.Table]:
-            for rows in self._rows():
+            for rows in self._pieces(self.source, decider.columns):
                 try:
                     verdicts = decider.judge(rows)
                     tally = self._tally(verdicts, decider.model.features.unseen(rows))
                 except DataError as error:
                     raise DataError(f"In {self._files}: {error}") from error
                 receipts.append(Receipt(tally=tally, profile=self._profile(rows, sampler)))
-                ids = [rows[decider.id_column]] if decider.id_column else []
-                offers = [verdicts.offers] if decider.needs_whole_batch else []
-                yield pa.table([*ids, *decider.tabulate(verdicts).columns, *offers], schema=schema)
+                yield (
+                    self._draft(verdicts, rows) if decider.needs_whole_batch else self._final(verdicts, rows)
+                )
 
-        schema = self._schema()
-        schema = schema.append(pa.field(OFFER, pa.int64())) if decider.needs_whole_batch else schema
-        self._write(self._decisions, schema, tables())
+        _write(self._decisions, tables())
         self._receipt.write_bytes(sum(receipts, Receipt()).model_dump_json().encode())
 
-    def chunks(self) -> Iterator[Chunk]:
+    def verdicts(self) -> Iterator[Verdicts]:
         """What `decide` found."""
-        decider = self.scorer.decider
-        columns = [*decider.risk_columns, OFFER, *filter(None, [decider.id_output])]
-        return map(self._chunk, Source.open(self._decisions).batches(columns))
+        return (Verdicts.from_draft(table) for table in self._drafts(with_inputs=False))
 
-    def settle(self, policy: Policy) -> Tally:
-        """Writes the part again, with the actions that the whole batch's policy gives."""
-        decider, tallies = self.scorer.decider, []
-        schema = self._schema()
+    def settle(self, settlement: Settlement) -> Tally:
+        """Writes the part again, as the whole batch has settled it."""
+        tallies = []
 
         def tables() -> Iterator[pa.Table]:
             first_row = self.first_row
-            for table in Source.open(self._decisions).batches([*schema.names, OFFER]):
-                chunk = self._chunk(table)
-                probabilities = _matrix(table, [f"p_{name}" for name in decider.model.classes])
-                problems = table["problem"].combine_chunks().cast(pa.string())
-                choices = policy.decide(chunk, first_row)
-                verdicts = Verdicts(
-                    choices.actions, problems, probabilities, chunk.risks, chunk.offers, choices
-                )
+            for table in self._drafts(with_inputs=True):
+                verdicts = settlement.apply(Verdicts.from_draft(table), first_row)
                 first_row += len(table)
                 tallies.append(self._tally(verdicts, {}))
-                ids = [table[decider.id_output]] if decider.id_output else []
-                yield pa.table([*ids, *decider.tabulate(verdicts).columns], schema=schema)
+                yield self._final(verdicts, pa.table({name: table[INPUT + name] for name in self._carried}))
 
-        self._write(self.output.part(self.number), schema, tables())
+        _write(self.output.part(self.number), tables())
         return sum(tallies, Tally(unseen=self.receipt().tally.unseen))
 
-    def _chunk(self, table: pa.Table) -> Chunk:
+    def _final(self, verdicts: Verdicts, rows: pa.Table) -> pa.Table:
         decider = self.scorer.decider
-        draws = decider.draws(table, decider.id_output)
-        return Chunk(_matrix(table, decider.risk_columns), table[OFFER].to_numpy(), draws)
+        return decider.layout.whole(decider.tabulate(verdicts, rows), rows)
+
+    def _draft(self, verdicts: Verdicts, rows: pa.Table) -> pa.Table:
+        return pa.table(verdicts.draft() | {INPUT + name: rows[name] for name in self._carried})
+
+    def _drafts(self, with_inputs: bool) -> Iterator[pa.Table]:
+        source = Source.open(self._decisions)
+        names = [name for name in source.schema.names if with_inputs or not name.startswith(INPUT)]
+        return self._pieces(source, names)
+
+    @property
+    def _carried(self) -> list[str]:
+        """The input columns that `settle` needs."""
+        decider = self.scorer.decider
+        return list(dict.fromkeys([*decider.layout.copied, *(decider.inputs if decider.explainer else ())]))
 
     @property
     def _decisions(self) -> Location:
         if self.scorer.decider.needs_whole_batch:
-            return self.output.scratch / f"unsettled-{self.number}.parquet"
+            return self.output.scratch / f"verdicts-{self.number}.parquet"
         return self.output.part(self.number)
 
     @property
@@ -120,24 +124,14 @@ class Part:
         files = self.source.files
         return str(files[0].location) + (f" to {files[-1].location.name}" if len(files) > 1 else "")
 
-    def _rows(self) -> Iterator[pa.Table]:
-        if self.source.rows:
-            decider = self.scorer.decider
-            for table in self.source.batches(decider.columns):
-                yield from decider.pieces(table)
-
-    def _schema(self) -> pa.Schema:
-        decider, given = self.scorer.decider, self.source.schema
-        if decider.id_column is None:
-            return decider.schema
-        # Only a batch without rows can lack its id.
-        type_ = given.field(decider.id_column).type if decider.id_column in given.names else pa.null()
-        return decider.schema.insert(0, pa.field(decider.id_output, type_))
-
-    def _write(self, file: Location, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
-        # Trying a dictionary on columns that never repeat would take longer than writing them.
-        repeating = ["decision", "model_version", "problem"]
-        write_parquet(file, schema, tables, use_dictionary=repeating)
+    def _pieces(self, source: Source, columns: list[str]) -> Iterator[pa.Table]:
+        """At least one. Only a source without rows can lack a column."""
+        if not source.rows:
+            types = dict(zip(source.schema.names, source.schema.types, strict=True))
+            yield pa.schema({name: types.get(name, pa.null()) for name in columns}).empty_table()
+            return
+        for table in source.batches(columns):
+            yield from self.scorer.decider.pieces(table)
 
     def _tally(self, verdicts: Verdicts, unseen: dict[str, int]) -> Tally:
         names, decided = self.scorer.decider.costs.actions, verdicts.actions >= 0
@@ -168,5 +162,8 @@ class Part:
         return reference.profile(self.scorer.decider.model, rows.take(np.sort(chosen)))
 
 
-def _matrix(table: pa.Table, columns: list[str]) -> np.ndarray:
-    return np.array([table[name].to_numpy() for name in columns]).T
+def _write(file: Location, tables: Iterator[pa.Table]) -> None:
+    first = next(tables)
+    # Trying a dictionary on columns that never repeat would take longer than writing them.
+    repeating = [name for name in first.column_names if REPEATING.fullmatch(name)]
+    write_parquet(file, first.schema, chain([first], tables), use_dictionary=repeating)

@@ -21,6 +21,7 @@ TRAINING_KEYS = (
     "select",
     "priors",
     "recency",
+    "monotone",
 )
 DATA_KEYS = ("label", "exclude", "time", "group", "where", "maturity", "window")
 
@@ -52,8 +53,9 @@ class Scorer:
     def warnings(self) -> list[str]:
         """Costs and capacity act at once, but a change to any of these keys waits for a training."""
         then, now = self.version.manifest.config, self.config.model_dump(mode="json")
-        # Format 1 has no `recency`.
-        keys = {key: (then.get(key, "auto"), now[key]) for key in TRAINING_KEYS}
+        # An older version lacks the later keys.
+        then = {"recency": "auto", "monotone": None} | then
+        keys = {key: (then.get(key), now[key]) for key in TRAINING_KEYS}
         keys |= {f"data.{key}": (then.get("data", {}).get(key), now["data"].get(key)) for key in DATA_KEYS}
         changed = [key for key, (before, value) in keys.items() if before != value]
         warning = (

@@ -48,6 +48,11 @@ class Limit(BaseModel, frozen=True):
     slots: int
     one_more_saves: float
 
+    def __add__(self, other: "Limit") -> "Limit":
+        return Limit(
+            slots=self.slots + other.slots, one_more_saves=max(self.one_more_saves, other.one_more_saves)
+        )
+
 
 class Explored(BaseModel, frozen=True):
     """The rows that got a revealing action to learn from, and what that is expected to cost."""

@@ -62,7 +62,7 @@ class Backtest:
         if not number.any():
             raise DataError(
                 f"No mature row is newer than the first {start:.0%} of the history, so there is nothing to "
-                "replay. Lower --start or `data.maturity`, or give `data.time` a finer column."
+                "replay. Lower `start` or `data.maturity`, or give `data.time` a finer column."
             )
         return [number == each for each in np.unique(number[number > 0])]
 
@@ -125,7 +125,7 @@ class Backtest:
                 models, promotion = [*models[:1], model], findings.promotion
             except DataError as error:
                 if champion is None:
-                    raise DataError(f"The first version cannot be trained. {error} Raise --start.") from error
+                    raise DataError(f"The first version cannot be trained. {error} Raise `start`.") from error
                 promotion = Promotion(
                     promoted=False, reason=f"Training failed. {error}", refusals=champion.refusals
                 )

@@ -1,6 +1,6 @@
 """Rows in the form that learners take."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -24,6 +24,8 @@ PER_ROW = (
     "forecast",
     "unlabelled_weight",
     "explored_weight",
+    "incumbent",
+    "period",
 )
 
 
@@ -32,7 +34,8 @@ class Dataset:
     """`y` is positions in `table.classes`, and `costs` is [row or 1, action, class].
 
     `prior_ratio` says how many real rows each row of a class stands for. Under a `capacity`, the rows
-    are one batch. `positions` says where each row is in the input. `time` is in days if `calendar`.
+    of each `period` are one batch, or else all are. `positions` says where each row is in the input. `time` is
+    in days if `calendar`. `incumbent` has the action codes of today's process, and -1 where there is none.
 
     A row may be UNLABELLED, and then stands for its `unlabelled_weight`. Learners get only `labelled`. Where
     decisions hid labels, each row has a `propensity`, and money is estimated with the help of a `forecast`.
@@ -56,6 +59,8 @@ class Dataset:
     unlabelled_weight: np.ndarray | None = None
     explored_weight: np.ndarray | None = None
     selected: bool = False
+    incumbent: np.ndarray | None = None
+    period: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -111,6 +116,12 @@ class Dataset:
             return self.costs[0]
         members = (self.y == code if count else slice(None) for code, count in enumerate(self.counts))
         return np.column_stack([self.costs[at, :, code].mean(axis=0) for code, at in enumerate(members)])
+
+    def by_period(self) -> Iterator[tuple[np.ndarray, Self]]:
+        """The positions of each period's rows, and those rows as one batch."""
+        whole = replace(self, period=None, X=self.X[:, :0])
+        for rows in pd.Series(self.period).groupby(self.period).indices.values():
+            yield rows, whole.take(rows)
 
     def take(self, chosen: np.ndarray) -> Self:
         taken = {name: values[chosen] for name in PER_ROW if (values := getattr(self, name)) is not None}

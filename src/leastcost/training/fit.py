@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from leastcost.config import LearnerClass, ScoreColumns
 from leastcost.costs.decisions import UNDECIDED, shift_priors
 from leastcost.errors import ConfigError, LeastcostError
 from leastcost.learners.builtin.boosting import Boosting
@@ -22,6 +23,7 @@ from leastcost.learners.unknown_categories import StandIns
 from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.model import Model
 from leastcost.training.dataset import Dataset
+from leastcost.training.directions import directions
 from leastcost.training.evaluation.savings import decide
 from leastcost.training.plan import Plan
 
@@ -96,10 +98,14 @@ def learner_for(data: Dataset, plan: Plan, weights: np.ndarray | None = None) ->
     if plan.select:
         columns = select_columns(plan.select, data.X, data.y, weights, cardinalities, plan.seed)
         cardinalities = tuple(cardinalities[column] for column in columns)
-    own_class = not isinstance(plan.learner, str)
+    own_class = isinstance(plan.learner, LearnerClass)
     dense = Dense.fit(View(columns).transform(data.X), cardinalities) if own_class else None
     view = View(columns, dense, trend=periods is not None)
-    learner = make_learner(plan.learner, cardinalities + (0,) * view.trend, plan.seed, plan.n_jobs)
+    # A score is calibrated by a blend that may not reorder it.
+    kind = "blend" if isinstance(plan.learner, ScoreColumns) else plan.learner
+    learner = make_learner(kind, cardinalities + (0,) * view.trend, plan.seed, plan.n_jobs)
+    if (signs := directions(data, plan)).any():
+        learner.monotone = tuple((signs if columns is None else signs[columns]).tolist())
     if isinstance(learner, Boosting):
         learner.all_folds, learner.thinned = plan.compared, plan.stands_in
         learner.params = ROUGH if plan.rough else None
@@ -113,7 +119,7 @@ def explain_fit_errors(data: Dataset, plan: Plan) -> Iterator[None]:
         with naming_small_classes(plan.learner_name, data.table.classes, data.counts):
             yield
     except (ValueError, TypeError) as error:
-        if isinstance(plan.learner, str) or isinstance(error, LeastcostError):
+        if not isinstance(plan.learner, LearnerClass) or isinstance(error, LeastcostError):
             raise
         raise ConfigError(
             f"{plan.learner_name} cannot be fitted: {str(error).strip()[:400]} "

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from leastcost.config import LearnerClass, WeightColumn
+from leastcost.config import LearnerClass, ScoreColumns, WeightColumn
+from leastcost.config.monotone import Directions
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.training.recency import Recency
 
@@ -17,7 +18,7 @@ class Plan:
     """
 
     strategy: str = "plain"
-    learner: str | LearnerClass = "blend"
+    learner: str | LearnerClass | ScoreColumns = "blend"
     weights: str | dict[str, float] | WeightColumn = "costs"
     decide: str = "minimum_cost"
     select: str | None = None
@@ -25,12 +26,15 @@ class Plan:
     seed: int = 0
     n_jobs: int | None = None
     recency: Recency = field(default_factory=Recency)
+    monotone: Directions | None = None
     compared: bool = False
     stands_in: bool = False
     rough: bool = False
 
     @property
     def learner_name(self) -> str:
+        if isinstance(self.learner, ScoreColumns):
+            return f"scores in {', '.join(self.learner.columns)}"
         return self.learner if isinstance(self.learner, str) else self.learner.class_
 
     @property
@@ -43,7 +47,8 @@ class Plan:
         return self.decide == "minimum_cost"
 
     def with_fast_learner(self) -> Self:
-        return replace(self, learner="boosting", stands_in=True) if self.learner == "blend" else self
+        slow = self.learner == "blend" or isinstance(self.learner, ScoreColumns)
+        return replace(self, learner="boosting", stands_in=True) if slow else self
 
     def cost_blind(self) -> Self:
-        return replace(self.with_fast_learner(), strategy="plain", decide="predict")
+        return replace(self.with_fast_learner(), strategy="plain", decide="predict", monotone=None)

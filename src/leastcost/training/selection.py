@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
-from leastcost.config import STRATEGIES
+from leastcost.config import STRATEGIES, ScoreColumns
 from leastcost.config.training import HalfLife
 from leastcost.costs.decisions import savings
 from leastcost.learners.folds import N_FOLDS
@@ -32,6 +32,10 @@ class Selection:
 def candidates(plan: Plan, strategies: Iterable[str]) -> list[Plan]:
     """The plans to compare, the default first. Only the plain one is given the time for a blend."""
     names, plan = sorted(set(strategies), key=STRATEGIES.index), replace(plan, compared=True)
+    if isinstance(plan.learner, ScoreColumns):
+        names = ["plain"]
+    elif plan.monotone:
+        names = [name for name in names if name == "plain" or strategy(name).relabels]
     return [with_strategy(plan if name == "plain" else plan.with_fast_learner(), name) for name in names]
 
 

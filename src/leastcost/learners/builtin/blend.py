@@ -111,7 +111,7 @@ class Blend(BuiltIn):
         cardinalities = self.cardinalities or (0,) * X.shape[1]
         self.pairs_ = Pairs.fit(X[live], codes[live], cardinalities, folds[live])
         parts = X[live], codes[live], weights[live], folds[live], len(self.classes_), cardinalities
-        rows = Sample.of(*parts, self.pairs_, self.random_state % 2**32).case_control()
+        rows = Sample.of(*parts, self.pairs_, self.random_state % 2**32, self.monotone).case_control()
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
         with threadpool_limits(1, user_api="blas"):
             large = int(np.count_nonzero(weights)) > LARGE

@@ -47,7 +47,7 @@ class Boosting(BuiltIn):
         few = np.sort(counts)[:-1].max(initial=0) < FEWEST_ROWS
         params = ({} if few else {"max_depth": DEPTH, "reg_lambda": penalty}) | dict(self.params or {})
         native, cardinalities = (self.cardinalities, ()) if few else ((), self.cardinalities)
-        grower = Grower(len(counts), native, self.random_state, self.n_jobs, params)
+        grower = Grower(len(counts), native, self.random_state, self.n_jobs, params, self.monotone)
         weights = np.ones(len(X)) if sample_weight is None else sample_weight
         inner = make_folds(codes, groups, seed=self.random_state) if folds is None else folds
         totals = FoldTotals.of(X, codes, weights, inner, cardinalities, SMOOTHING)

@@ -38,6 +38,7 @@ class Sample:
     n_pairs: int
     many_codes: tuple[int, ...]
     totals: FoldTotals
+    monotone: tuple[int, ...]
 
     @classmethod
     def of(
@@ -50,6 +51,7 @@ class Sample:
         cardinalities: tuple[int, ...],
         pairs: Pairs,
         seed: int,
+        monotone: tuple[int, ...] = (),
     ) -> Self:
         many = (*(codes if codes > FEW_CODES else 0 for codes in cardinalities), *pairs.cardinalities)
         X, weights = pairs.transform(X), weights / weights.mean()
@@ -67,6 +69,7 @@ class Sample:
             len(pairs.pairs),
             many,
             totals,
+            monotone + (0,) * (X.shape[1] - len(monotone)),
         )
 
     @property
@@ -104,7 +107,8 @@ class Sample:
         """These columns, with the cardinalities cut down to MOST_ONE_HOT."""
         codes = np.array(self.cardinalities)[wanted]
         most = max(4, common_size(codes, MOST_ONE_HOT))
-        return replace(self, X=self.X[:, wanted], cardinalities=tuple(np.minimum(codes, int(most)).tolist()))
+        cut, monotone = np.minimum(codes, int(most)).tolist(), np.array(self.monotone)[wanted].tolist()
+        return replace(self, X=self.X[:, wanted], cardinalities=tuple(cut), monotone=tuple(monotone))
 
     def case_control(self) -> Self:
         """Without most of the easy rows, if one class is far larger than the others."""

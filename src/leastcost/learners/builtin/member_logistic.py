@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax
 
 from leastcost.learners.base import Plain
@@ -23,7 +23,10 @@ GAIN = 3.0
 
 def additive(rows: Sample, shapes: Sequence[Shape]) -> FoldModels[Layers]:
     basis = Basis.fit(rows.X, rows.cardinalities, shapes)
-    *by_fold, final = (Layers(basis, stack) for stack in copies(_regress(basis.transform(rows.X), rows)))
+    # Each curve rises, so the signs of its weights settle a column's direction.
+    of_numbers = np.array(rows.monotone)[basis.dense.cardinalities == 0]
+    stack = _regress(basis.transform(rows.X), rows, [of_numbers[curve.column] for curve in basis.curves])
+    *by_fold, final = (Layers(basis, copy) for copy in copies(stack))
     return FoldModels(by_fold, final)
 
 
@@ -75,12 +78,12 @@ def _nearness(Z: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
     return np.exp(-distances / width)
 
 
-def _regress(Z: np.ndarray, rows: Sample) -> Stack:
+def _regress(Z: np.ndarray, rows: Sample, signs: Sequence[int] = ()) -> Stack:
     """A copy for each fold and a last one for all rows. The penalty eases while validation loss falls."""
-    return best(_penalty_path(Z, rows), Z, rows, patience=1)
+    return best(_penalty_path(Z, rows, signs), Z, rows, patience=1)
 
 
-def _penalty_path(Z: np.ndarray, rows: Sample) -> Iterator[Stack]:
+def _penalty_path(Z: np.ndarray, rows: Sample, signs: Sequence[int]) -> Iterator[Stack]:
     """The regressions under each penalty. All copies are solved as one, to share the passes over Z."""
     weights = rows.weights_by_copy
     shape = rows.n_classes, len(weights), -1
@@ -96,9 +99,14 @@ def _penalty_path(Z: np.ndarray, rows: Sample) -> Iterator[Stack]:
         return 0.5 * np.sum(penalties * coef**2) - np.sum(truth * log_p, dtype=np.float64), gradient.ravel()
 
     theta = np.zeros(rows.n_classes * len(weights) * inputs.shape[1])
+    bounds = None
+    if any(signs):
+        rising = np.pad(signs, (0, inputs.shape[1] - len(signs)))
+        wanted = np.repeat([-rising, rising], len(weights), axis=0).ravel()
+        bounds = Bounds(np.where(wanted > 0, 0, -np.inf), np.where(wanted < 0, 0, np.inf))
     for penalty in PENALTIES:
         penalties = np.append(np.full(Z.shape[1], penalty), 0.01)
         options = {"maxiter": 60, "ftol": 1e-5}
-        theta = minimize(loss, theta, (penalties,), "L-BFGS-B", jac=True, options=options).x
+        theta = minimize(loss, theta, (penalties,), "L-BFGS-B", jac=True, bounds=bounds, options=options).x
         coef = theta.reshape(shape).transpose(1, 2, 0).astype(np.float32, order="C")
         yield [coef[:, :-1], coef[:, -1:] + start.transpose(1, 2, 0)]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from leastcost.learners.base import Plain
-from leastcost.learners.builtin.basis import squashed
+from leastcost.learners.builtin.basis import ranks, squashed
 from leastcost.learners.builtin.member import FoldModels, Sample
 from leastcost.learners.builtin.member_layers import Layers
 from leastcost.learners.builtin.member_logistic import additive
@@ -29,7 +29,8 @@ class SparseLinear:
     @classmethod
     def cross(cls, rows: Sample) -> FoldModels:
         columns = np.flatnonzero(rows.many_codes).tolist()
-        rest = additive(rows.for_one_hot(np.equal(rows.many_codes, 0)), [squashed])
+        shape = ranks if any(rows.monotone) else squashed
+        rest = additive(rows.for_one_hot(np.equal(rows.many_codes, 0)), [shape])
         starts = [*rest.by_fold, rest.final]
         scores = np.stack([_scores(start, columns, rows.X).T for start in starts])
         effects, least = [], np.inf

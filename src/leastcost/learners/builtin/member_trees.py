@@ -37,7 +37,8 @@ class BoostedTrees:
         )
         signs = np.where(mirrored & (native == 0), -1, 1).astype(np.float32)
         params["max_bin"] = int(np.clip(BINS // len(signs), 64, 1024))
-        grower = Grower(rows.n_classes, tuple(native), rows.seed, n_jobs=1, params={**params, "eta": eta})
+        monotone = tuple(signs[: len(rows.monotone)] * rows.monotone)
+        grower = Grower(rows.n_classes, tuple(native), rows.seed, 1, {**params, "eta": eta}, monotone)
         binned = grower.bin(whole * signs, rows.y, rows.weights)
 
         def without(held: np.ndarray) -> np.ndarray:

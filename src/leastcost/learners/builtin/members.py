@@ -23,7 +23,8 @@ class MemberSpec:
 
     `classes` is given for a member whose work grows with each class: it is left out where there are more.
     A member without `all_codes` sees no pairs, and only the most frequent codes of a category. Some are
-    `only` for one kind of data.
+    `only` for one kind of data. One that can be `monotone` is level beyond the training range too, where
+    infinities are encoded.
     """
 
     cross: Callable[[Sample], FoldModels]
@@ -33,10 +34,12 @@ class MemberSpec:
     smoothing: float = 1e-3
     all_codes: bool = False
     only: Literal["small", "large", "many codes"] | None = None
+    monotone: bool = False
 
     def suits(self, rows: Sample, large: bool) -> bool:
         kinds = {None: True, "small": not large, "large": large, "many codes": any(rows.many_codes)}
-        return kinds[self.only] and rows.n_classes <= (self.classes or np.inf)
+        able = rows.n_classes <= (self.classes or np.inf) and (self.monotone or not any(rows.monotone))
+        return able and kinds[self.only]
 
     def sample(self, rows: Sample) -> Sample:
         """What the member learns from."""
@@ -48,7 +51,8 @@ class MemberSpec:
 
 
 def _booster(rows: int, cells: int, classes: int, **params: float) -> MemberSpec:
-    return MemberSpec(partial(BoostedTrees.cross, **params), rows, cells, classes, all_codes=True)  # type: ignore[arg-type]
+    cross = partial(BoostedTrees.cross, **params)  # type: ignore[arg-type]
+    return MemberSpec(cross, rows, cells, classes, all_codes=True, monotone=True)
 
 
 # The slowest come first, so that no thread is left with one of them at the end.
@@ -81,7 +85,7 @@ MEMBERS = {
         max_delta_step=2,
     ),
     "sparse linear": MemberSpec(
-        SparseLinear.cross, 200_000, 5_000_000, 10, all_codes=True, only="many codes"
+        SparseLinear.cross, 200_000, 5_000_000, 10, all_codes=True, only="many codes", monotone=True
     ),
     "network": MemberSpec(
         partial(network, shapes=[squashed, ramps, steps]), 100_000, 3_000_000, only="small"
@@ -100,9 +104,9 @@ MEMBERS = {
         smoothing=0.05,
         only="small",
     ),
-    "additive": MemberSpec(partial(additive, shapes=[ranks, ramps]), 30_000, 1_500_000, 100),
+    "additive": MemberSpec(partial(additive, shapes=[ranks, ramps]), 30_000, 1_500_000, 100, monotone=True),
     "kernel": MemberSpec(partial(Kernel.cross, shapes=[squashed]), 20_000, 1_500_000, 30, only="small"),
     "rank kernel": MemberSpec(partial(Kernel.cross, shapes=[ranks]), 20_000, 1_500_000, 10),
     "linear": MemberSpec(partial(additive, shapes=[straight]), 30_000, 1_500_000, 100),
-    "rank linear": MemberSpec(partial(additive, shapes=[ranks]), 30_000, 1_500_000, 100),
+    "rank linear": MemberSpec(partial(additive, shapes=[ranks]), 30_000, 1_500_000, 100, monotone=True),
 }

@@ -64,6 +64,7 @@ class Grower:
     seed: int = 0
     n_jobs: int | None = None
     params: Mapping[str, Any] | None = None
+    monotone: tuple[int, ...] = ()
 
     def bin(
         self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, like: xgb.DMatrix | None = None
@@ -92,6 +93,9 @@ class Grower:
             task["base_score"] = str(np.log(priors).tolist())
         else:
             task = {"objective": "binary:logistic", "base_score": priors[1] if self.n_classes == 2 else 0.5}
+        if any(self.monotone):
+            signs = np.pad(self.monotone, (0, train.num_col() - len(self.monotone)))
+            task["monotone_constraints"] = str(tuple(signs.astype(int).tolist()))
         run = {"seed": self.seed % 2**31, "nthread": self.n_jobs or 0}
         return xgb.Booster({**DEFAULTS, **task, **run, **(self.params or {})}, [train, *watched])
 

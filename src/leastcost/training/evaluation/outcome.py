@@ -8,6 +8,7 @@ from scipy.stats.contingency import chi2_contingency, crosstab
 from leastcost.costs.decisions import cheapest_for, savings
 from leastcost.learners.predictor import Predictor
 from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.incumbent import against_incumbent
 from leastcost.training.evaluation.records import Coverage, Outcome
 from leastcost.training.evaluation.savings import (
     baseline,
@@ -58,6 +59,7 @@ def measure(data: Dataset, decisions: Decisions, blind: Predictor | None, seed: 
         over_blind=money_saved(data, decisions.actions, theirs, data.groups, seed),
         guessing=is_guessing(data, decisions),
         coverage=hidden,
+        incumbent=against_incumbent(data, decisions.actions, data.groups, seed),
     )
 
 

@@ -5,6 +5,8 @@ Money is summed over the rows in question, each weighted to restore the true cla
 
 from pydantic import BaseModel, ConfigDict
 
+from leastcost.reference.segments import SegmentTable
+
 EVALUATION = "evaluation.json"
 
 
@@ -96,6 +98,37 @@ class Coverage(Record):
     no_chance: int
 
 
+class Switch(Record):
+    """The rows that today's process decides one way and the model another, and the money that this saves.
+
+    For the `unmeasured` among them, no label could tell, and they add no money.
+    """
+
+    incumbent: str
+    model: str
+    rows: int
+    unmeasured: int
+    saved: float
+
+
+class Incumbent(Record):
+    """Today's process costs `cost` on the `rows` that it decided, where the model costs `model_cost`."""
+
+    rows: int
+    cost: float
+    model_cost: float
+    savings: float | None
+    gain: Gain
+    switches: list[Switch]
+
+
+class Constraint(Record):
+    """What `monotone` asks, in words, and what it gains on a model without it: as a rule, less than nothing."""
+
+    directions: list[str]
+    gain: Gain
+
+
 class Outcome(Record):
     """The result on the holdout. `savings` is None where the constant action costs nothing or gains.
 
@@ -113,6 +146,7 @@ class Outcome(Record):
     over_blind: Gain
     guessing: bool = False
     coverage: Coverage | None = None
+    incumbent: Incumbent | None = None
 
 
 class Promotion(Record):
@@ -149,3 +183,6 @@ class Evaluation(Record):
     notes: list[str]
     warnings: list[str]
     recency: str = ""
+    capacity_per: str = "batch"
+    monotone: Constraint | None = None
+    segments: list[SegmentTable] = []

@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from pydantic import computed_field
 
 from leastcost.costs.decisions import savings
 from leastcost.data.times import describe_time
 from leastcost.training.dataset import Dataset
+from leastcost.training.evaluation.incumbent import against_incumbent
 from leastcost.training.evaluation.outcome import coverage
-from leastcost.training.evaluation.records import Coverage, Gain, Promotion, Record
+from leastcost.training.evaluation.records import Coverage, Gain, Incumbent, Promotion, Record
 from leastcost.training.evaluation.savings import baseline, money_saved, realised_costs
 from leastcost.training.splits import blocks
 
@@ -57,6 +59,12 @@ class Replay(Record):
     steps: list[Step]
     exploration: ExplorationResult | None = None
     coverage: Coverage | None = None
+    incumbent: Incumbent | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def incumbent_savings(self) -> float | None:
+        return self.incumbent.savings if self.incumbent else None
 
 
 @dataclass(frozen=True)
@@ -126,4 +134,5 @@ def summarise(
         steps=[step(number, period[judged]) for number, period in enumerate(periods, 1)],
         exploration=explored,
         coverage=coverage(rows),
+        incumbent=against_incumbent(rows, loop, blocks(rows), seed),
     )

@@ -21,11 +21,18 @@ def decide(data: Dataset, probabilities: np.ndarray) -> np.ndarray:
 
 
 def within_capacity(data: Dataset, risk: np.ndarray) -> np.ndarray:
-    """The cheapest actions, with the rows taken as one batch."""
+    """The cheapest actions, with all the rows, or each period's, taken as one batch."""
+    actions = least(risk)
     if not data.capacity:
-        return least(risk)
+        return actions
+    if data.period is not None:
+        for rows, batch in data.by_period():
+            actions[rows] = within_capacity(batch, risk[rows])
+        return actions
     real = round(data.sample_weight.sum())
     limits = slots(data.capacity, data.table.actions, real)
+    if all(data.sample_weight @ (actions == action) <= most for action, most in limits.items()):
+        return actions
     if np.allclose(data.sample_weight, 1):
         return assign(risk, limits)[0]
     # A row that stands for many takes many slots. A stand-in for the real batch prices each slot.
@@ -39,6 +46,11 @@ def within_capacity(data: Dataset, risk: np.ndarray) -> np.ndarray:
 
 def explore(data: Dataset, probabilities: np.ndarray, exploration: Exploration, draws: np.ndarray) -> Choices:
     """As `decide`, with exploration. A sample gets its share of the slots."""
+    if data.period is not None:
+        choices = Choices.blank(len(data))
+        for rows, batch in data.by_period():
+            choices.fill(rows, explore(batch, probabilities[rows], exploration, draws[rows]))
+        return choices
     real, risk = round(data.sample_weight.sum()), risks(probabilities, data.costs)
     limits = slots(data.capacity, data.table.actions, real)
     limits = {action: most * len(data) // real for action, most in limits.items()}

@@ -1,0 +1,55 @@
+"""One decision, explained for the terminal."""
+
+from leastcost.report import text
+from leastcost.report.markdown import MOST_ROWS
+from leastcost.report.words import money, percent
+from leastcost.scoring.explanation import Explanation
+
+
+def describe(found: Explanation) -> str:
+    when = f" on {found.decided_at:%Y-%m-%d at %H:%M} UTC" if found.decided_at else ""
+    verdict = f'"{found.decision}"' if found.decision else f"nothing: {found.problem}"
+    likeliest = sorted(found.probabilities.items(), key=lambda item: -item[1])[:MOST_ROWS]
+    flips = [
+        f'If the probability of "{flip.name}" {"rose" if flip.probability > found.probabilities[flip.name] else "fell"} '
+        f'to {percent(flip.probability)}, "{flip.action}" would be the cheapest.'
+        for flip in found.flips
+    ]
+    prices = [
+        f'A slot of "{name}" was worth {money(price)}, which counts in that.'
+        for name, price in found.slot_prices.items()
+        if flips
+    ]
+    reasons = [(reason.column, money(reason.effect)) for reason in found.reasons]
+    earlier = [f"This id was also decided in {output}." for output in found.earlier[-MOST_ROWS:]]
+    return text.paragraphs(
+        f"For {found.id}, version {found.version}{when} decided {verdict}. {_cause(found)}".strip(),
+        text.table(["Class", "Probability"], [(name, percent(p)) for name, p in likeliest])
+        if likeliest
+        else "",
+        _risks(found) if found.risks else "",
+        text.table(["Reason", f'Effect against "{found.next_best}"'], reasons) if reasons else "",
+        "\n".join([*flips, *prices]),
+        "\n".join(["The costs of that day:", *found.cost_table]),
+        "\n".join([*found.notes, *earlier, f"Decisions: {found.output}"]),
+    )
+
+
+def _cause(found: Explanation) -> str:
+    if found.changed_by == "exploration":
+        return f'That was to learn the label, and "{found.cheapest}" had the least expected cost.'
+    if found.changed_by:
+        return f'"{found.cheapest}" had a lower expected cost, but the capacity had no slot for this row.'
+    if found.cheapest:
+        return "That had the least expected cost, and neither capacity nor exploration changed it."
+    return "This model gives actions with no probabilities." if found.decision else ""
+
+
+def _risks(found: Explanation) -> str:
+    costs = found.costs or {}
+    classes = list(found.probabilities) if costs and len(found.probabilities) <= 5 else []
+    rows = [
+        (action, money(risk), *(money(costs[action][name]) for name in classes))
+        for action, risk in sorted(found.risks.items(), key=lambda item: item[1])[:MOST_ROWS]
+    ]
+    return text.table(["Action", "Expected cost", *(f'Cost if "{name}"' for name in classes)], rows)

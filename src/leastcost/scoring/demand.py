@@ -1,0 +1,106 @@
+"""What is yet to come in a day, week or month, as training saw it: how many rows, and at what risks."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from leastcost.costs.decisions import risks
+from leastcost.costs.table import CostTable
+from leastcost.data.source import to_frame
+from leastcost.thinning import draw
+
+DEMAND = "demand.parquet"
+# No cost reads columns of such names.
+WEIGHT, PROBABILITY = "leastcost: weight", "leastcost: p {}"
+RECENT_PERIODS = 91
+SAMPLED_ROWS = 5000
+MOST_STAND_INS = 100_000
+# In a forecast of the volume, the usual one counts for as much as this share of a period.
+USUAL = 0.5
+
+
+class Volumes(BaseModel, frozen=True):
+    """The `rows` of recent periods, by their `starts`, and quantiles of how far into its period a row comes."""
+
+    per: str
+    starts: list[float]
+    rows: list[float]
+    phases: list[float]
+
+    @classmethod
+    def of(cls, per: str, starts: np.ndarray, phases: np.ndarray, weights: np.ndarray) -> Self:
+        distinct, place = np.unique(starts, return_inverse=True)
+        # The data may begin and end in the middle of a period.
+        whole = np.arange(len(distinct))[slice(1, -1) if len(distinct) > 2 else slice(None)][-RECENT_PERIODS:]
+        recent, shares = np.isin(place, whole), np.linspace(0, 1, 201)
+        quantiles = np.quantile(phases[recent], shares, method="inverted_cdf", weights=weights[recent])
+        return cls(per=per, starts=distinct[whole], rows=np.bincount(place, weights)[whole], phases=quantiles)
+
+    def to_come(self, start: float, phase: float, seen: int) -> int:
+        """After `seen` rows, the latest at `phase`. Among rows of one time, only their count tells how far it is."""
+        rows, weekday = np.array(self.rows), (np.array(self.starts) - start) % 7 == 0
+        rows = rows[weekday] if self.per == "day" and weekday.sum() >= 4 else rows
+        earliest, latest = np.mean(np.less(self.phases, phase)), np.mean(np.less_equal(self.phases, phase))
+        done = np.clip(seen / rows, earliest, latest).mean()
+        expected = (1 - done) * (seen + USUAL * rows.mean()) / (done + USUAL)
+        # Batches need not come in order of time, so a period that has had very few rows is not over.
+        return round(max(expected, np.quantile(rows, 0.1) - seen))
+
+
+@dataclass(frozen=True)
+class Demand:
+    """`sample` has holdout rows: their weights, probabilities and the columns that their costs read."""
+
+    volumes: Volumes
+    sample: pa.Table
+
+    @classmethod
+    def learn(
+        cls,
+        volumes: Volumes,
+        rows: pa.Table,
+        p: np.ndarray,
+        costs: np.ndarray,
+        weights: np.ndarray,
+        limited: Sequence[int],
+    ) -> Self:
+        """Half of the sample is drawn by what a slot would gain, since few rows set its price."""
+        risk = risks(p, costs)
+        gain = weights * (np.delete(risk, limited, axis=1).min(axis=1) - risk.min(axis=1))
+        chance = np.minimum(SAMPLED_ROWS / 2 * (weights / weights.sum() + gain / (gain.sum() or 1)), 1)
+        chance = chance if len(p) > SAMPLED_ROWS else np.ones(len(p))
+        drawn = draw(chance, seed=0)
+        # In this order, evenly spaced rows have the gains of the whole.
+        drawn = drawn[np.argsort((gain / weights)[drawn], kind="stable")]
+        numbers = {PROBABILITY.format(code): each for code, each in enumerate(p[drawn].T)}
+        kept = dict(zip(rows.column_names, rows.take(drawn).columns, strict=True))
+        return cls(volumes, pa.table({**kept, **numbers, WEIGHT: (weights / chance)[drawn]}))
+
+    def risks(self, costs: CostTable) -> np.ndarray:
+        """The sample's, under today's costs."""
+        p = np.column_stack([self.sample[PROBABILITY.format(code)] for code in range(len(costs.classes))])
+        return risks(p, costs.array(to_frame(self.sample.select(costs.columns)), strict=False))
+
+    def stand_ins(self, risks: np.ndarray, rows: int) -> list[np.ndarray]:
+        """Chunks of the sample's `risks`, which together stand for about so many rows."""
+        if rows < 1:
+            return []
+        copies, reach = -(-rows // MOST_STAND_INS), np.cumsum(self.sample[WEIGHT])
+        size = rows // copies
+        return [risks[np.searchsorted(reach, (np.arange(size) + 0.5) * reach[-1] / size)]] * copies
+
+    def dump(self) -> bytes:
+        described = self.sample.replace_schema_metadata({"volumes": self.volumes.model_dump_json()})
+        pq.write_table(described, file := io.BytesIO())
+        return file.getvalue()
+
+    @classmethod
+    def load(cls, content: bytes) -> Self:
+        sample = pq.read_table(pa.BufferReader(content))
+        return cls(Volumes.model_validate_json(sample.schema.metadata[b"volumes"]), sample)

@@ -1,0 +1,94 @@
+"""The columns of the decisions table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from leastcost.config.schema import DecisionsConfig
+from leastcost.costs.decisions import gains
+from leastcost.costs.table import CostTable
+from leastcost.scoring.reasons import Reasons
+from leastcost.scoring.verdicts import Verdicts
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The id comes first, then the columns of `schema`, then those that are kept."""
+
+    costs: CostTable
+    version: str
+    features: tuple[str, ...]
+    id_column: str | None
+    explores: bool
+    wanted: DecisionsConfig
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        numbers = [*(f"p_{name}" for name in self.costs.classes), *(f"cost_{a}" for a in self.costs.actions)]
+        fields = {"decision": pa.string(), **dict.fromkeys(["expected_cost", *numbers], pa.float64())}
+        fields |= {"model_version": pa.string(), "problem": pa.string()}
+        if self.explores:
+            fields |= {"explored": pa.bool_(), "propensity": pa.float64()}
+        if self.wanted.rank:
+            fields |= {"gain": pa.float64(), "rank": pa.int64()}
+        for number in range(1, self.wanted.reasons + 1):
+            fields |= {f"reason_{number}": pa.string(), f"reason_{number}_effect": pa.float64()}
+        return pa.schema(fields)
+
+    @cached_property
+    def copied(self) -> dict[str, str]:
+        """The input columns that the table repeats, and their names in it: "decision" becomes "input_decision"."""
+        names: dict[str, str] = {}
+        for column in dict.fromkeys(filter(None, [self.id_column, *self.wanted.keep])):
+            names[column] = column
+            while names[column] in self.schema.names or list(names.values()).count(names[column]) > 1:
+                names[column] = f"input_{names[column]}"
+        return names
+
+    @property
+    def id_output(self) -> str | None:
+        return self.copied[self.id_column] if self.id_column else None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(
+            dict.fromkeys([*filter(None, [self.id_output]), *self.schema.names, *self.copied.values()])
+        )
+
+    def tabulate(self, verdicts: Verdicts, reasons: Reasons | None) -> pa.Table:
+        """The columns of `schema`."""
+        actions, risks, rows = verdicts.actions, verdicts.risks, len(verdicts.actions)
+        if verdicts.probabilities is None or risks is None:
+            numbers = [pa.nulls(rows, pa.float64())] * (1 + len(self.costs.classes) + len(self.costs.actions))
+        else:
+            numbers = [_nullable(each) for each in (verdicts.expected, *verdicts.probabilities.T, *risks.T)]
+        columns = [
+            _named(actions, self.costs.actions),
+            *numbers,
+            pa.repeat(self.version, rows),
+            verdicts.problems,
+        ]
+        if self.explores and verdicts.choices:
+            columns += [pa.array(verdicts.choices.explored), _nullable(verdicts.choices.propensity)]
+        if self.wanted.rank and risks is not None:
+            columns += [_nullable(gains(risks, actions)), pa.array(verdicts.ranks, mask=actions < 0)]
+        for codes, effects in zip(reasons.columns.T, reasons.effects.T, strict=True) if reasons else ():
+            columns += [_named(codes, self.features), _nullable(effects)]
+        return pa.Table.from_arrays(columns, schema=self.schema)
+
+    def whole(self, decided: pa.Table, rows: pa.Table) -> pa.Table:
+        """What `tabulate` gave, with the copied columns of the input `rows`."""
+        for column, name in self.copied.items():
+            decided = decided.append_column(name, rows[column])
+        return decided.select(self.names)
+
+
+def _named(codes: np.ndarray, names: tuple[str, ...]) -> pa.Array:
+    return pa.array(names, pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _nullable(values: np.ndarray) -> pa.Array:
+    unknown = np.isnan(values)
+    return pa.array(np.ascontiguousarray(values), pa.float64(), mask=unknown if unknown.any() else None)
