@@ -52,6 +52,9 @@ def timed(work: Callable[[], Any]) -> Measured:
 @contextmanager
 def workplace() -> Iterator[Path]:
     """A temporary folder, and one Prefect server for all the processes that are started meanwhile."""
+    # It sets Prefect's defaults once, and they must outlast this block.
+    import leastcost.tasks  # noqa: F401
+
     with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ):
         os.environ |= {"PREFECT_HOME": f"{scratch}/prefect", "PREFECT_LOGGING_LEVEL": "ERROR"}
         from leastcost.cli.prefect_session import prefect_session

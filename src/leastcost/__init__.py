@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from leastcost.costs.table import Costs
     from leastcost.estimators.auto import AutoCostClassifier
     from leastcost.estimators.metacost import MetaCostClassifier
+    from leastcost.estimators.metrics import make_savings_scorer, savings_score
     from leastcost.estimators.minimum_cost import MinimumCostClassifier
     from leastcost.estimators.weighted import WeightedClassifier
     from leastcost.learners.weights import balanced_weights
@@ -27,6 +28,8 @@ __all__ = [
     "WeightedClassifier",
     "balanced_weights",
     "load_model",
+    "make_savings_scorer",
+    "savings_score",
 ]
 
 # Loaded on first use, so that the command line does not wait for scikit-learn.
@@ -38,6 +41,8 @@ _HOMES = {
     "WeightedClassifier": "estimators.weighted",
     "balanced_weights": "learners.weights",
     "load_model": "scoring.decider",
+    "make_savings_scorer": "estimators.metrics",
+    "savings_score": "estimators.metrics",
 }
 
 

@@ -43,6 +43,9 @@ def test_from_a_file_to_monitored_decisions(project, run):
     assert answer(run, "score loans.yaml batch.parquet --output out")["rows"] == 300
     dearer = answer(run, "score loans.yaml batch.parquet --output dear --constant loss_share=5")
     assert dearer["actions"]["approve"] < (project.read()["decision"] == "approve").sum()
+    explained = answer(run, f"explain loans.yaml out {2**60}")
+    assert explained["decision"] == project.read()["decision"][0] and explained["reasons"]
+    assert "The costs of that day" in run(f"explain loans.yaml out {2**60}")[1]
     project.write("outcomes.parquet", loans(300))
     assert answer(run, "monitor loans.yaml out --labels outcomes.parquet")["breached"] is False
     assert "300 matched" in run("monitor loans.yaml out --labels outcomes.parquet")[1]

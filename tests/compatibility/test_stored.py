@@ -16,6 +16,7 @@ from leastcost.flows import relabel
 from leastcost.monitoring.watch import Watch
 from leastcost.runs.results import evaluation_of, reference_checks
 from leastcost.scoring.arrivals import Arrivals
+from leastcost.scoring.explanation import explain
 from leastcost.store import plain
 from leastcost.store.manifest import FORMAT
 from leastcost.store.versions import Store
@@ -111,3 +112,11 @@ def test_arrivals_stay_decided_and_their_draws_stay_the_same(folder):
     config.write_text(json.dumps(json.loads(config.read_text()) | {"reveals": ["approve"], "explore": "5%"}))
     decided = load_model(config, before["model_version"][0]).decide(pd.read_parquet(folder / "batch.parquet"))
     assert before["explored"].any() and decided["explored"].equals(before["explored"])
+
+
+@pytest.mark.parametrize("archive", ARCHIVES)
+def test_stored_decisions_can_be_explained(folder):
+    for output in sorted((folder / "decisions").iterdir())[:4]:
+        row = pd.read_parquet(output).iloc[7]
+        found = explain(load_config(folder / "loans.yaml"), str(output), str(row["loan_id"]))
+        assert (found.decision, found.version) == (row["decision"], output.name) and found.costs

@@ -54,10 +54,10 @@ def test_resamples_on_workers_give_the_labels_of_one_process(project, cluster):
 
 def test_a_worker_killed_while_scoring_changes_nothing(project, cluster, monkeypatch):
     monkeypatch.setattr(batch, "PART_ROWS", 100)
-    project.train()
+    project.train(decisions={"reasons": 2, "keep": "amount"})
     input = project.write("batch.parquet", loans(3000), row_group_size=100)
     project.score(input, "alone")
-    project.configure(dask={"address": cluster.scheduler.address})
+    project.configure(decisions={"reasons": 2, "keep": "amount"}, dask={"address": cluster.scheduler.address})
     victim = next(iter(cluster.run(os.getpid).values()))
 
     def kill():

@@ -5,9 +5,10 @@ import subprocess
 import numpy as np
 import pytest
 import skops.io
+from lender import Lender, loans
 from sklearn.preprocessing import FunctionTransformer
 
-from leastcost import ConfigError, StoreError
+from leastcost import ConfigError, StoreError, load_model
 from leastcost.config import LearnerClass
 from leastcost.learners import custom
 from leastcost.learners.calibrated import class_scores
@@ -107,3 +108,15 @@ def test_a_type_from_outside_the_allowed_packages_is_neither_stored_nor_loaded()
         custom.dump(stranger)
     with pytest.raises(StoreError, match=r"'subprocess\.run', which leastcost never stores"):
         custom.load({**custom.dump(build(LOGISTIC)), "skops": skops.io.dumps(stranger)})
+
+
+def test_catboost_trains_quietly_and_is_stored(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    lender = Lender(tmp_path)
+    lender.train(learner={"class": "catboost.CatBoostClassifier", "params": {"iterations": 20, "verbose": 5}})
+    decided = load_model(lender.path).decide(loans(2).assign(debt=[-2.0, 2.0]))
+    assert decided["p_yes"].diff()[1] > 0.3
+    assert (
+        sorted(path.name for path in tmp_path.iterdir()) == ["loans.yaml", "store"]
+        and not capfd.readouterr().out
+    )

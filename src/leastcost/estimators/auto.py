@@ -1,6 +1,7 @@
 """`strategy: auto` as an estimator."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self, get_args
 
@@ -11,17 +12,20 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leastcost.config import STRATEGIES, LearnerName
+from leastcost.config.monotone import check_monotone, read_directions
+from leastcost.data.values import column_names
 from leastcost.errors import ConfigError, DataError, listed, nearest
-from leastcost.estimators.base import CostClassifier, as_frame, seed_of
+from leastcost.estimators.base import RiskClassifier, as_frame, seed_of
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.training.dataset import Dataset
+from leastcost.training.directions import check_directions
 from leastcost.training.plan import Plan
 from leastcost.training.selection import candidates, select
 
 COMPARED = ("strategy", "learner", "cost", "savings", "gain_money", "gain_low", "gain_high", "chosen", "note")
 
 
-class AutoCostClassifier(CostClassifier):
+class AutoCostClassifier(RiskClassifier):
     """Takes a raw frame, compares strategies on the same folds, and decides at the least expected cost.
 
     Parameters
@@ -36,6 +40,8 @@ class AutoCostClassifier(CostClassifier):
         One without probabilities is compared, but never chosen.
     time_budget : float or None
         Seconds after which no further candidate starts.
+    monotone : {class: {column: "up" or "down"}} or None
+        For two classes: how that class's probability may move as the column rises.
 
     Attributes
     ----------
@@ -51,6 +57,9 @@ class AutoCostClassifier(CostClassifier):
     [0, 1]
     """
 
+    # For a model that was pickled without one.
+    monotone: Any = None
+
     def __init__(
         self,
         costs: Any = None,
@@ -61,6 +70,7 @@ class AutoCostClassifier(CostClassifier):
         candidates: Sequence[str] = ("plain", "weights", "metacost"),
         time_budget: float | None = None,
         n_jobs: int | None = None,
+        monotone: Any = None,
     ):
         self.costs = costs
         self.exclude = exclude
@@ -69,12 +79,14 @@ class AutoCostClassifier(CostClassifier):
         self.candidates = candidates
         self.time_budget = time_budget
         self.n_jobs = n_jobs
+        self.monotone = monotone
 
     def fit(self, X: Any, y: Any) -> Self:
         plans = self._plans()
         frame = self._read_rows(X, reset=True)
         _, codes = self._read_labels(frame, y)
         data = Dataset.of(frame, codes, self.costs_, self._excluded(frame))
+        check_directions(data, plans[0], {*column_names(frame)} - {*map(str, self._excluded(frame))})
         fitted, selection = select(data, plans, self.time_budget)
         self.model_, self.strategy_ = fitted.model, selection.plan.strategy
         table = pd.json_normalize([entry.model_dump() for entry in selection.candidates], sep="_")
@@ -85,9 +97,8 @@ class AutoCostClassifier(CostClassifier):
         frame = self._read_rows(X, reset=False)
         return self.model_.probabilities(frame)
 
-    def predict(self, X: Any) -> np.ndarray:
-        frame = self._read_rows(X, reset=False)
-        return self.actions_[self.model_.answer(frame, self._costs_of(frame))]
+    def _costs_of(self, X: Any) -> np.ndarray:
+        return super()._costs_of(self._read_rows(X, reset=False))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -99,6 +110,9 @@ class AutoCostClassifier(CostClassifier):
             raise ConfigError(f"`learner` must be one of {listed(get_args(LearnerName))}.")
         seed, threads = seed_of(self.random_state), self.n_jobs and effective_n_jobs(self.n_jobs)
         plan = Plan(learner=self.learner, resampling=Resampling(seed=seed), seed=seed, n_jobs=threads)
+        if self.monotone:
+            plan = replace(plan, monotone=read_directions(self.monotone))
+            check_monotone(self.monotone, None, self.learner, self.candidates)
         plans = candidates(plan, self.candidates) if set(self.candidates) <= set(STRATEGIES) else []
         if not (plans and plans[0].has_probabilities):
             raise ConfigError(

@@ -4,14 +4,15 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 
 from leastcost.costs.decisions import least, risks
 from leastcost.errors import LeastcostWarning
-from leastcost.estimators.base import Wrapper, seed_of
-from leastcost.learners.base import probabilities
+from leastcost.estimators.base import Wrapper, seed_of, wrapped_has
+from leastcost.learners.base import margins, probabilities
 from leastcost.learners.metacost.boosted import for_new_labels
 from leastcost.learners.metacost.ensemble import Resampling, estimate, fit_final
+from leastcost.learners.needs import require_labels, require_own_rows, require_refits
+from leastcost.learners.weighted_fit import without_class_weights
 from leastcost.training.strategies.metacost import ONE_LABEL
 
 
@@ -69,6 +70,8 @@ class MetaCostClassifier(Wrapper):
 
     def fit(self, X: Any, y: Any) -> Self:
         X = self._read_rows(X, reset=True)
+        require_refits(self.estimator, "MetaCost")
+        require_own_rows(self.estimator, "MetaCost")
         labels, _ = self._read_labels(X, y)
         costs, seed = self._costs_of(X), seed_of(self.random_state)
         resampling = Resampling(self.n_estimators, self.n_samples, self.p, self.q, self.fast, seed)
@@ -79,20 +82,31 @@ class MetaCostClassifier(Wrapper):
         if (self.relabelled_ == self.relabelled_[0]).all():
             warnings.warn(ONE_LABEL.format(str(self.relabelled_[0])), LeastcostWarning, stacklevel=2)
         with self._naming_small_classes(self.relabelled_):
-            final = for_new_labels(self.estimator, resampling)
+            require_labels(self.estimator, self.relabelled_, "actions to learn")
+            absent = set(self.classes_.tolist()) - set(self.relabelled_.tolist())
+            final = for_new_labels(without_class_weights(self.estimator, absent), resampling)
             self.estimator_ = fit_final(final, X, self.relabelled_, seed, self.n_jobs)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         X = self._read_rows(X, reset=False)
-        return self.estimator_.predict(X)
+        return np.ravel(self.estimator_.predict(X))
 
-    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    @wrapped_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:
         """The final model's shares: good for ranking, not true probabilities.
 
         The columns are `classes_` where the actions are the classes, and otherwise `actions_`.
         """
         X = self._read_rows(X, reset=False)
-        columns = self.classes_ if set(self.actions_) <= set(self.classes_) else self.actions_
-        return probabilities(self.estimator_, X, columns)
+        return probabilities(self.estimator_, X, self._columns)
+
+    @wrapped_has("decision_function")
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The final model's margins, for the columns of `predict_proba`."""
+        X = self._read_rows(X, reset=False)
+        return margins(self.estimator_, X, self._columns)
+
+    @property
+    def _columns(self) -> np.ndarray:
+        return self.classes_ if set(self.actions_) <= set(self.classes_) else self.actions_

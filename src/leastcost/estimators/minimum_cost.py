@@ -4,19 +4,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from leastcost.costs.decisions import least, risks
-from leastcost.estimators.base import Wrapper, seed_of
+from leastcost.errors import DataError, listed
+from leastcost.estimators.base import RiskClassifier, Wrapper, seed_of, wrapped_has
+from leastcost.learners.base import as_margins
 from leastcost.learners.calibrated import class_scores, cross_fit
 from leastcost.learners.folds import make_folds
+from leastcost.learners.needs import is_frozen, require_own_rows
 from leastcost.learners.weighted_fit import fit_classifier
 
 
-class MinimumCostClassifier(Wrapper):
+class MinimumCostClassifier(Wrapper, RiskClassifier):
     """Calibrates a classifier's probabilities, and takes the action of least expected cost.
 
     Parameters
     ----------
     estimator : scikit-learn classifier
+        A FrozenEstimator is not fitted again, so give `fit` rows that it has not seen.
     costs : Costs, or any table that it takes
     calibrate : bool
         Whether to calibrate, on five folds.
@@ -50,9 +53,15 @@ class MinimumCostClassifier(Wrapper):
         X = self._read_rows(X, reset=True)
         labels, codes = self._read_labels(X, y)
         self._costs_of(X)
+        if is_frozen(self.estimator) and not np.array_equal(self.estimator.classes_, self.classes_):
+            raise DataError(
+                f"The frozen model knows {listed(self.estimator.classes_.tolist())}, but the labels "
+                f"hold {listed(self.classes_.tolist())}. Give rows of each of its classes, and of no other."
+            )
         seed = seed_of(self.random_state)
         with self._naming_small_classes(labels):
             if self.calibrate:
+                require_own_rows(self.estimator, "Calibration")
                 folds = make_folds(codes, seed=seed)
                 crossed = cross_fit(self.estimator, X, labels, self.classes_, folds, seed=seed)
                 self.estimator_, self.calibrator_ = crossed.classifier, crossed.calibrator
@@ -67,6 +76,7 @@ class MinimumCostClassifier(Wrapper):
         scores = class_scores(self.estimator_, X, self.classes_, self._margin_scale)
         return self.calibrator_.apply(scores, None) if self.calibrator_ else scores
 
-    def predict(self, X: Any) -> np.ndarray:
-        codes = least(risks(self.predict_proba(X), self._costs_of(X)))
-        return self.actions_[codes]
+    @wrapped_has("decision_function")
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log odds of `predict_proba`, or its logarithms for more than two classes. No cost enters."""
+        return as_margins(self.predict_proba(X))

@@ -6,14 +6,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing
-from sklearn.utils.metaestimators import available_if
 
 from leastcost.costs.decisions import cheapest_for, realised
 from leastcost.errors import ConfigError, DataError, nearest
-from leastcost.estimators.base import Wrapper, seed_of
+from leastcost.estimators.base import Wrapper, as_frame, seed_of, wrapped_has
 from leastcost.learners import weights as kinds
-from leastcost.learners.base import probabilities
+from leastcost.learners.base import margins, probabilities
 from leastcost.learners.folds import cross_predict, make_folds
+from leastcost.learners.needs import require_no_rebalancing, require_own_rows, require_refits
 from leastcost.learners.weighted_fit import fit_classifier
 
 KINDS = ("balanced", "costs", "inverse_counts", "tuned")
@@ -57,22 +57,30 @@ class WeightedClassifier(Wrapper):
 
     def fit(self, X: Any, y: Any) -> Self:
         rows = self._read_rows(self._without_weights(X), reset=True)
+        require_refits(self.estimator, "Weighting")
         labels, codes = self._read_labels(rows, y)
         seed = seed_of(self.random_state)
         with self._naming_small_classes(labels):
             if self._column is not None:
-                self.weights_ = self._given(X, self._column)
+                self.weights_ = self._given(as_frame(X), self._column)
             else:
                 self.weights_ = self._weigh(rows, codes, self._costs_of(X), seed)
             self.estimator_, self.route_ = fit_classifier(self.estimator, rows, labels, self.weights_, seed)
+        if self.route_ == "resample":
+            require_no_rebalancing(self.estimator)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         rows = self._read_rows(self._without_weights(X), reset=False)
-        named = np.searchsorted(self.classes_, self.estimator_.predict(rows))
+        named = np.searchsorted(self.classes_, np.ravel(self.estimator_.predict(rows)))
         return self.actions_[cheapest_for(named, self._costs_of(X))]
 
-    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    @wrapped_has("decision_function")
+    def decision_function(self, X: Any) -> np.ndarray:
+        rows = self._read_rows(self._without_weights(X), reset=False)
+        return margins(self.estimator_, rows, self.classes_)
+
+    @wrapped_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:
         rows = self._read_rows(self._without_weights(X), reset=False)
         return probabilities(self.estimator_, rows, self.classes_)
@@ -83,8 +91,10 @@ class WeightedClassifier(Wrapper):
         return self.weights["column"] if by_column else None
 
     def _without_weights(self, X: Any) -> Any:
-        present = isinstance(X, pd.DataFrame) and self._column is not None and self._column in X
-        return X.drop(columns=self._column) if present else X
+        if self._column is None:
+            return X
+        frame = as_frame(X)
+        return frame.drop(columns=self._column, errors="ignore") if isinstance(frame, pd.DataFrame) else X
 
     def _given(self, X: Any, column: str) -> np.ndarray:
         if column not in getattr(X, "columns", ()):
@@ -104,8 +114,9 @@ class WeightedClassifier(Wrapper):
             def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
                 labels, weights = self.classes_[codes[train]], by_class[0, codes[train]]
                 model, _ = fit_classifier(self.estimator, _safe_indexing(X, train), labels, weights, seed)
-                return np.searchsorted(self.classes_, model.predict(_safe_indexing(X, test)))
+                return np.searchsorted(self.classes_, np.ravel(model.predict(_safe_indexing(X, test))))
 
+            require_own_rows(self.estimator, "Tuning the weights")
             named = cross_predict(make_folds(codes, seed=seed), predict)
             return float(realised(cheapest_for(named, costs), codes, costs).sum())
 

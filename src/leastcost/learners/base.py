@@ -1,6 +1,6 @@
 """What all learners share: the built-in contract, and answers aligned by class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -17,12 +17,14 @@ class BuiltIn(ClassifierMixin, BaseEstimator):
     The matrix is float32, with NaN for a null and no infinities. `cardinalities[j]` is 0 for a numeric
     column. For a category it is the number of codes, and code 0 is the most frequent.
     Empty `cardinalities` means that all columns are numeric. `y` holds integers; `classes_` is those present.
-    `n_jobs` is the number of threads, all cores for None, and never changes the result.
+    `n_jobs` is the number of threads, all cores for None, and never changes the result. `monotone[j]` is 1 or
+    -1 if the second of two classes may only rise or fall with column j. The blend and the booster heed it.
     """
 
     cardinalities: tuple[int, ...] = ()
     random_state: int = 0
     n_jobs: int | None = None
+    monotone: tuple[int, ...] = field(default=(), kw_only=True)
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         raise NotImplementedError
@@ -70,7 +72,26 @@ def count_rows(X: Any) -> int:
 
 def votes(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
     """The model's answer as one-hot rows, with a column for each of the sorted `classes`."""
-    return np.eye(len(classes))[np.searchsorted(classes, model.predict(X))]
+    return np.eye(len(classes))[np.searchsorted(classes, np.ravel(model.predict(X)))]
+
+
+def margins(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
+    """Its `decision_function` for the sorted `classes`, with those that it never saw far below the others."""
+    if not hasattr(model, "decision_function"):
+        return as_margins(probabilities(model, X, classes))
+    seen = model.decision_function(X)
+    if len(model.classes_) == len(classes):
+        return seen
+    seen = np.column_stack([-seen, seen]) if seen.ndim == 1 else seen
+    aligned = np.full((len(seen), len(classes)), np.finfo(np.float32).min, np.float64)
+    aligned[:, np.searchsorted(classes, model.classes_)] = seen
+    return aligned
+
+
+def as_margins(p: np.ndarray) -> np.ndarray:
+    """Log probabilities, or for two classes the log odds of the second."""
+    log_p = np.log(np.maximum(p, np.finfo(np.float64).tiny))
+    return log_p[:, 1] - log_p[:, 0] if p.shape[1] == 2 else log_p
 
 
 def probabilities(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from importlib import import_module, metadata
 from inspect import signature
 from typing import Any
 
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import is_classifier
 
 from leastcost.config import LearnerClass
 from leastcost.errors import ConfigError, StoreError, listed, nearest
@@ -18,7 +18,7 @@ from leastcost.learners.weighted_fit import Recoded, WeightedPipeline
 
 # skops refuses a type unless it is named. These hold fitted numbers and run nothing when they are restored.
 TRUSTED = re.compile(
-    r"(sklearn|xgboost|lightgbm|imblearn)\.(?!externals|datasets|utils\._testing|dask|spark)[\w.]*\b_?[A-Z]\w*"
+    r"(sklearn|xgboost|lightgbm|catboost|imblearn)\.(?!externals|datasets|utils\._testing|dask|spark)[\w.]*\b_?[A-Z]\w*"
     r"|sklearn\.feature_selection\._univariate_selection\.f_classif"
     r"|collections\.(OrderedDict|defaultdict)|numpy\.dtype|numpy\.random\.[\w.]+"
 )
@@ -32,7 +32,10 @@ _OURS = {(kind.__module__, kind.__name__): stored for kind, stored in STORED_NAM
 FORBIDDEN = re.compile(
     r"memory|callbacks|.*(file|filename|path)|save_\w+|snapshot_freq|fs|forced_splits"
     r"|(input|output)_(model|result)|model_(in|out)(put)?|machines?(_list)?|mlist|workers|nodes"
+    r"|\w+_dir|allow_writing_files|(input|output)_borders|dictionaries|tokenizers"
 )
+# CatBoost otherwise prints each round, and writes its logs into the working folder.
+QUIET = {"catboost": {"allow_writing_files": False, "logging_level": "Silent"}}
 
 
 def build(spec: LearnerClass) -> Any:
@@ -52,7 +55,7 @@ def _construct(spec: LearnerClass) -> Any:
             "Check the spelling, or install its package."
         ) from error
     kind = members.get(name)
-    if not (isinstance(kind, type) and issubclass(kind, BaseEstimator)):
+    if not (isinstance(kind, type) and hasattr(kind, "__sklearn_tags__")):
         raise ConfigError(f"{module} has no estimator named {name!r}.{nearest(name, members)}")
     if forbidden := [key for key in _names(spec.params) if FORBIDDEN.fullmatch(key.rpartition("__")[2])]:
         raise ConfigError(
@@ -64,6 +67,8 @@ def _construct(spec: LearnerClass) -> Any:
             "Use `strategy: weights` with `weights: {class: weight}`."
         )
     params = {key: _value(value) for key, value in spec.params.items()}
+    if quiet := QUIET.get(module.partition(".")[0]):
+        params = {key: value for key, value in params.items() if key not in ("verbose", "silent")} | quiet
     for key, parameter in signature(kind).parameters.items():
         if isinstance(parameter.default, tuple) and isinstance(params.get(key), list):
             params[key] = tuple(params[key])

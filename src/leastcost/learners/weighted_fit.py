@@ -1,9 +1,10 @@
 """Fitting any classifier so that the weights reach it, by the best route that it offers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
@@ -15,16 +16,19 @@ from sklearn.utils.validation import has_fit_parameter
 from xgboost import XGBModel
 
 from leastcost.learners.base import BuiltIn, Constant
+from leastcost.learners.needs import is_frozen, require_own_rows
 
 # Their `fit` names no `sample_weight`, but hands its keyword arguments to the estimator inside.
 FORWARDERS = (SelectFromModel, RFE, GridSearchCV, RandomizedSearchCV)
 
 
+# The weights are routed here, so the user need not have requested them for each part.
+@config_context(enable_metadata_routing=False)
 def fit_classifier(
     estimator: Any, X: Any, y: np.ndarray, weights: Any = None, seed: int = 0, groups: Any = None
 ) -> tuple[Any, str]:
     """A fitted clone of `estimator`, and the route that the weights took."""
-    if not has_contrast(y, weights):
+    if not has_contrast(y, weights) and not is_frozen(estimator):
         return Constant().fit(X, y[weights > 0] if weights is not None and weights.any() else y), "none"
     model = for_any_labels(seeded(estimator, seed))
     if groups is not None and takes_groups(model):
@@ -53,18 +57,28 @@ def seeded(estimator: Any, seed: int) -> Any:
         for key, value in estimator.get_params().items()
         if key.rpartition("__")[2] == "random_state" and value is None
     ]
-    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
+    return clone(estimator).set_params(**dict.fromkeys(unset, seed)) if unset else clone(estimator)
+
+
+def without_class_weights(estimator: Any, absent: Collection[Any]) -> Any:
+    """scikit-learn can refuse a `class_weight` for a class that it does not see."""
+    dicts = {
+        key: {name: weight for name, weight in weights.items() if name not in absent}
+        for key, weights in estimator.get_params().items()
+        if key.endswith("class_weight") and isinstance(weights, dict)
+    }
+    return clone(estimator).set_params(**dicts) if dicts else estimator
 
 
 def for_any_labels(estimator: Any) -> Any:
     """XGBoost refuses labels other than 0…K−1, so it is wrapped. Other learners see the user's own."""
-    parts = [estimator, *estimator.get_params().values()]
+    parts = [] if is_frozen(estimator) else [estimator, *estimator.get_params().values()]
     return Recoded(estimator) if any(isinstance(part, XGBModel) for part in parts) else estimator
 
 
 def fit_weighted(model: Any, X: Any, y: np.ndarray, weights: np.ndarray, seed: int = 0) -> str:
     """Fit `model` in place and name the route."""
-    if type(model) in (Pipeline, WeightedPipeline):
+    if type(model) in (Pipeline, WeightedPipeline) or type(model).__module__ == "imblearn.pipeline":
         return _fit_steps(model, X, y, weights, seed)
     if isinstance(model, Recoded):
         return model.fit(X, y, weights).route_
@@ -78,6 +92,7 @@ def fit_weighted(model: Any, X: Any, y: np.ndarray, weights: np.ndarray, seed: i
         model.set_params(class_weight=dict(zip(classes.tolist(), weights[first].tolist(), strict=True)))
         model.fit(X, y)
         return "class_weight"
+    require_own_rows(model, "Weighting a model without `sample_weight`")
     drawn = _resample(codes, weights, seed)
     model.fit(_safe_indexing(X, drawn), y[drawn])
     return "resample"
@@ -119,12 +134,29 @@ class Recoded(ClassifierMixin, BaseEstimator):
 def _fit_steps(pipeline: Pipeline, X: Any, y: np.ndarray, weights: np.ndarray, seed: int) -> str:
     *transformers, last = (step for _, step in pipeline.steps if hasattr(step, "fit"))
     for step in transformers:
-        if _is_supervised(step):
+        if hasattr(step, "fit_resample"):
+            X, y, weights = _after_sampler(step, X, y, weights)
+        elif _is_supervised(step) and not is_frozen(step):
             fit_weighted(step, X, y, weights, seed)
             X = step.transform(X)
         else:
             X = step.fit_transform(X, y)
     return fit_weighted(last, X, y, weights, seed)
+
+
+def _after_sampler(
+    sampler: Any, X: Any, y: np.ndarray, weights: np.ndarray
+) -> tuple[Any, np.ndarray, np.ndarray]:
+    """A row keeps its weight, and a synthetic one gets the mean weight of its class."""
+    X, labels = sampler.fit_resample(X, y)
+    if hasattr(sampler, "sample_indices_"):
+        return X, labels, weights[sampler.sample_indices_]
+    classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    carried = (np.bincount(codes, weights) / counts)[np.searchsorted(classes, labels)]
+    # An oversampler appends its rows.
+    if type(sampler).__module__.startswith("imblearn.over_sampling"):
+        carried[: len(y)] = weights
+    return X, labels, carried
 
 
 def _inner(model: Any) -> Iterator[Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leastcost.config import Config
-from leastcost.report import figures, text, words
+from leastcost.report import figures, terminal, text, words
 from leastcost.report import markdown as md
 from leastcost.report.page import templates
 from leastcost.runs.backtest import BacktestResult
@@ -11,8 +11,9 @@ from leastcost.runs.backtest import BacktestResult
 
 def describe(result: BacktestResult) -> str:
     return text.paragraphs(
-        _sentence(_headline(result)),
+        words.sentence(_headline(result)),
         text.table(*_totals_table(result)),
+        terminal.switches(result.incumbent),
         text.table(*_steps_table(result), text_columns=2),
         "\n".join([*_remarks(result), *_refusals(result)]),
         text.warnings(result.warnings),
@@ -23,12 +24,13 @@ def describe(result: BacktestResult) -> str:
 def markdown(result: BacktestResult) -> str:
     return text.paragraphs(
         f"# Backtest of {md.text(result.name)}",
-        md.text(_sentence(_headline(result))),
+        md.text(words.sentence(_headline(result))),
         md.table(*_totals_table(result)),
+        md.switches(result.incumbent),
         md.first_rows(*_steps_table(result)),
         *map(md.text, [*_remarks(result), *_refusals(result)[: md.MOST_ROWS]]),
         *md.warnings(result.warnings),
-        f"Report: {md.text(result.report)}",
+        md.opening(result.report),
     )
 
 
@@ -54,8 +56,15 @@ def page(result: BacktestResult, config: Config) -> str:
 
 def _headline(result: BacktestResult) -> list[words.Phrase]:
     steps, rows = result.steps, words.spoken_for(sum(step.rows for step in result.steps), result.coverage)
-    opening = f"On {rows} from {steps[0].start} to {steps[-1].end}, retraining "
-    return [("plain", opening), *words.against(result.retraining, "never retraining"), ("plain", ".")]
+    opening = f"On {rows} from {steps[0].start} to {steps[-1].end}, "
+    retraining: list[words.Phrase] = [*words.against(result.retraining, "never retraining"), ("plain", ".")]
+    if result.incumbent:
+        ours: list[words.Phrase] = [
+            ("plain", opening + "this loop "),
+            *words.against_incumbent(result.incumbent),
+        ]
+        return [*ours, ("plain", " Retraining "), *retraining]
+    return [("plain", opening + "retraining "), *retraining]
 
 
 def _remarks(result: BacktestResult) -> list[str]:
@@ -65,7 +74,7 @@ def _remarks(result: BacktestResult) -> list[str]:
 def _exploration(result: BacktestResult) -> str:
     if (found := result.exploration) is None:
         return ""
-    net = _sentence(words.against(found.gain, "one that never explores"))
+    net = words.sentence(words.against(found.gain, "one that never explores"))
     spent = f"cost {words.money(found.spent)}" if found.spent >= 0 else f"gained {words.money(-found.spent)}"
     return f"Exploring {words.count(found.rows, 'row')} {spent} on those rows. In all, the loop {net}."
 
@@ -74,7 +83,7 @@ def _gate(result: BacktestResult) -> str:
     refused, retrainings = sum(not step.promoted for step in result.steps), len(result.steps) - 1
     if not refused:
         return "Every retraining was promoted."
-    effect = _sentence(words.against(result.gate, "always promoting"))
+    effect = words.sentence(words.against(result.gate, "always promoting"))
     return f"The gate refused {refused:,} of {words.count(retrainings, 'retraining')}, which {effect}."
 
 
@@ -120,7 +129,3 @@ def _steps_table(result: BacktestResult) -> tuple[list[str], list[tuple[str, ...
         )
         for s, saved in zip(result.steps, _saved(result).tolist(), strict=True)
     ]
-
-
-def _sentence(phrases: list[words.Phrase]) -> str:
-    return "".join(part for _, part in phrases)

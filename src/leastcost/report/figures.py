@@ -51,25 +51,28 @@ _style_lock = threading.Lock()
 
 @dataclass(frozen=True)
 class Pictures:
-    """SVG data URIs, each None where there is nothing to draw."""
+    """SVG data URIs, each None where there is nothing to draw. There is a calibration for each class."""
 
     sweep: str | None
     narrow_sweep: str | None
     roc: str | None
     precision_recall: str | None
-    calibration: str | None
+    calibrations: list[str]
 
 
 def draw(sweep: Sweep | None, outcome: Outcome, rankings: Sequence[Ranking]) -> Pictures:
     swept = sweep if sweep and any(0 < threshold < 1 for threshold, _ in sweep.points) else None
-    calibrated = any(ranking.calibration for ranking in rankings)
     with _style():
         return Pictures(
             sweep=_uri(cost_curve(swept, outcome, WIDE)) if swept else None,
             narrow_sweep=_uri(cost_curve(swept, outcome, NARROW)) if swept else None,
             roc=_uri(roc_curves(rankings)) if rankings else None,
             precision_recall=_uri(precision_curves(rankings)) if rankings else None,
-            calibration=_uri(calibration_curves(rankings)) if calibrated else None,
+            calibrations=[
+                _uri(calibration_curve(ranking, colour))
+                for ranking, colour in zip(rankings, COLOURS, strict=False)
+                if ranking.calibration
+            ],
         )
 
 
@@ -165,16 +168,14 @@ def operating_precision(ranking: Ranking) -> float | None:
     return caught * share / flagged if share and flagged else None
 
 
-def calibration_curves(rankings: Sequence[Ranking]) -> Figure:
+def calibration_curve(ranking: Ranking, colour: str) -> Figure:
     """Both axes are square roots, which spreads out small probabilities and still has room for zero."""
     figure, axes = _plot(SQUARE, "Probability given", "Share that was in the class")
-    highest = max(max(given, found) for ranking in rankings for given, found, _ in ranking.calibration)
+    given, found, rows = np.array(ranking.calibration).T
+    highest = max(given.max(), found.max())
     top = min((end for end in (0.01, 0.04, 0.25) if end >= highest), default=1.0)
     _diagonal(axes, np.sqrt(top))
-    for ranking, colour in zip(rankings, COLOURS, strict=False):
-        if ranking.calibration:
-            given, found, _ = np.array(ranking.calibration).T
-            axes.plot(np.sqrt(given), np.sqrt(found), "o-", color=colour, markersize=4, clip_on=False)
+    axes.scatter(np.sqrt(given), np.sqrt(found), 8 + 18 * np.log10(rows), colour, clip_on=False, zorder=3)
     ticks = top * np.array([0, 0.02, 0.1, 0.25, 0.5, 1])
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(np.sqrt(ticks), [percent(tick) for tick in ticks])

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from leastcost.data.check_report import CheckReport
-from leastcost.report import words
+from leastcost.reference.segments import SegmentTable
+from leastcost.report import segments, words
 from leastcost.report.text import paragraphs
-from leastcost.training.evaluation.records import Evaluation
+from leastcost.runs.results import REPORT
+from leastcost.training.evaluation.records import Evaluation, Incumbent
 
 MOST_ROWS = 30
 
@@ -49,7 +52,7 @@ def labels(checks: CheckReport) -> str:
 def training(version: str, evaluation: Evaluation, files: dict[str, str], current: str | None = None) -> str:
     """A training's result. `files` says where each file is, as text: the UI drops a file:// link's target."""
     promotion, model = evaluation.promotion, f"this model ({evaluation.strategy}, {evaluation.learner})"
-    verdict = words.verdict(promotion)
+    verdict, fixed = words.verdict(promotion), evaluation.monotone
     if current and promotion.promoted != (current == version):
         verdict = f"{current} is current now. When {version} was trained"
     elif current and not promotion.promoted:
@@ -58,8 +61,12 @@ def training(version: str, evaluation: Evaluation, files: dict[str, str], curren
         f"# {text(evaluation.name)} {text(version)}",
         text(words.headline(evaluation.outcome)),
         f"**{verdict}:** {text(promotion.reason)}",
+        opening(files.get(REPORT, "")),
         _section("Warnings", _bullets(evaluation.warnings)),
+        _section("Against today's process", switches(evaluation.outcome.incumbent)),
         _section("Result", table(*words.result_table(model, evaluation.outcome))),
+        _section("Fixed directions", _bullets([*fixed.directions, words.constraint(fixed)] if fixed else [])),
+        by_segment(evaluation.segments),
         _section("Costs", _bullets(evaluation.costs)),
         _section("Cost by strategy", _comparison(evaluation)),
         _section("Weights", _weights(evaluation)),
@@ -67,6 +74,26 @@ def training(version: str, evaluation: Evaluation, files: dict[str, str], curren
         _section("Recency", text(evaluation.recency)),
         _section("Notes", _bullets(evaluation.notes)),
         _section("Files", first_rows(["File", "Where"], list(files.items()))),
+    )
+
+
+def opening(report: str) -> str:
+    """A page from a server may not link to a file, so a local one is given as an address to paste."""
+    if not report:
+        return ""
+    if "://" in report:
+        return f"For the full report, download and open {text(report)}"
+    address = Path(report).absolute().as_uri()
+    return f"For the full report, paste this into the address bar:\n\n```\n{address}\n```"
+
+
+def switches(found: Incumbent | None) -> str:
+    return paragraphs(text(words.switches(found)), first_rows(*words.switch_table(found))) if found else ""
+
+
+def by_segment(tables: Sequence[SegmentTable]) -> str:
+    return paragraphs(
+        *(_section(f"By {text(each.column)}", table(*segments.overview(each))) for each in tables)
     )
 
 

@@ -3,7 +3,7 @@
 from leastcost.monitoring.ledger import Ledger
 from leastcost.monitoring.result import BatchResult, Finding, Labelled, MonitorResult
 from leastcost.report import figures, ledgers, words
-from leastcost.report.markdown import MOST_ROWS, first_rows, table, text, warnings
+from leastcost.report.markdown import MOST_ROWS, by_segment, first_rows, opening, table, text, warnings
 
 MOST_BATCHES = 10
 
@@ -37,10 +37,11 @@ def summary(result: MonitorResult) -> list[str]:
 def markdown(result: MonitorResult, ledger: Ledger) -> str:
     """The UI drops a file:// link's target, so the page's money and trend are repeated here."""
     blocks = [f"# Monitoring {text(result.name)}", *map(text, ledgers.sentences(result))]
-    blocks += [f"**{text(headline(result))}**", *warnings(result.warnings), f"Report: {text(result.report)}"]
+    blocks += [f"**{text(headline(result))}**", *warnings(result.warnings), opening(result.report)]
     for picture in ledgers.trend(ledger, [figures.WIDE]):
         blocks += ["## Money saved so far", f"![Money saved so far]({picture})", ledgers.TREND_KEY]
         blocks.append(first_rows(*ledgers.batches_table(ledger)))
+    blocks += [by_segment(result.segments)] if result.segments else []
     for batch in _shown(result):
         findings = sorted(batch.findings, key=lambda finding: not finding.breach)[: 2 * MOST_ROWS]
         rows = [(_title(each), *_figures(each), _verdict(each)) for each in findings]

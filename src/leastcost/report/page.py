@@ -7,13 +7,12 @@ from itertools import groupby
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from leastcost.data.check_report import CheckReport
-from leastcost.report import figures, words
+from leastcost.report import figures, segments, words
 from leastcost.report.bars import bars
 from leastcost.report.grids import grids, relabel_grid
 from leastcost.training.evaluation.records import Evaluation, Ranking, WrongCost
 
 MOST_ROWS = 12
-MOST_WRONG_COSTS = 6
 LONGEST_NAME = 60
 
 
@@ -49,7 +48,7 @@ def templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"words": words, "most_rows": MOST_ROWS, "most_wrong_costs": MOST_WRONG_COSTS}
+    environment.globals |= {"words": words, "most_rows": MOST_ROWS, "segment_measures": segments.measures}
     environment.filters |= {
         "bars": bars,
         "money": lambda amount: words.money(amount).replace("-", "−"),
@@ -79,10 +78,10 @@ def _rankings(evaluation: Evaluation) -> list[Ranking]:
 
 
 def _by_cell(wrong_costs: list[WrongCost]) -> list[list[WrongCost]]:
-    """The cases of each cost together, starting with the cost whose error would hurt most."""
+    """The cases of each cost together, starting with the cost that moves the total most."""
     ordered = sorted(wrong_costs, key=lambda case: (case.action, case.true_class, case.factor))
     cells = [list(cases) for _, cases in groupby(ordered, lambda case: (case.action, case.true_class))]
-    return sorted(cells, key=lambda cases: min(map(_saved, cases)))
+    return sorted(cells, key=lambda cases: -abs(cases[-1].cost - cases[0].cost))
 
 
 def _saved(case: WrongCost) -> float:

@@ -4,6 +4,7 @@ from leastcost.data.check_report import CheckReport
 from leastcost.report import text, words
 from leastcost.report.markdown import MOST_ROWS
 from leastcost.runs.results import TrainResult
+from leastcost.training.evaluation.records import Incumbent
 
 
 def trained(result: TrainResult) -> str:
@@ -12,6 +13,7 @@ def trained(result: TrainResult) -> str:
     current = f"{result.current} stays current" if result.current else "no version is current"
     return text.paragraphs(
         words.headline(outcome),
+        switches(outcome.incumbent),
         text.table(*words.result_table(model, outcome)),
         f"{result.name} {result.version} {stored} and "
         + ("is the current version." if result.promoted else f"is not promoted; {current}.")
@@ -19,6 +21,13 @@ def trained(result: TrainResult) -> str:
         text.warnings(result.warnings),
         f"Report: {result.report}",
     )
+
+
+def switches(found: Incumbent | None) -> str:
+    if found is None:
+        return ""
+    header, rows = words.switch_table(found)
+    return text.paragraphs(words.switches(found), text.table(header, rows[:MOST_ROWS]) if rows else "")
 
 
 def checked(checks: CheckReport, costs: list[str], notes: list[str], warnings: list[str]) -> str:

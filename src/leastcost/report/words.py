@@ -3,7 +3,15 @@
 import math
 from typing import Literal
 
-from leastcost.training.evaluation.records import Candidate, Coverage, Gain, Outcome, Promotion
+from leastcost.training.evaluation.records import (
+    Candidate,
+    Constraint,
+    Coverage,
+    Gain,
+    Incumbent,
+    Outcome,
+    Promotion,
+)
 
 NO_FIGURE = "n/a"
 
@@ -54,9 +62,7 @@ def gain(saved: Gain | None) -> str:
 
 def headline(outcome: Outcome) -> str:
     """The result in one sentence, and which rows it speaks for."""
-    return (
-        f"{''.join(text for _, text in headline_phrases(outcome))} {hidden_labels(outcome.coverage)}".strip()
-    )
+    return f"{sentence(headline_phrases(outcome))} {hidden_labels(outcome.coverage)}".strip()
 
 
 def spoken_for(rows: int, coverage: Coverage | None, noun: str = "row") -> str:
@@ -83,6 +89,9 @@ def hidden_labels(coverage: Coverage | None) -> str:
 
 
 def headline_phrases(outcome: Outcome) -> list[Phrase]:
+    if found := outcome.incumbent:
+        rows = spoken_for(outcome.rows, outcome.coverage, "held-out row")
+        return [("plain", f"On {rows}, this model "), *against_incumbent(found)]
     return [
         ("plain", f"On {spoken_for(outcome.rows, outcome.coverage, 'held-out row')}, this model "),
         *against(outcome.over_constant, f'always choosing "{outcome.constant_action}"'),
@@ -90,6 +99,31 @@ def headline_phrases(outcome: Outcome) -> list[Phrase]:
         *against(outcome.over_blind, "a cost-blind model"),
         ("plain", "."),
     ]
+
+
+def against_incumbent(found: Incumbent) -> list[Phrase]:
+    share = f". That is {percent(abs(found.savings))} of its cost." if found.savings else "."
+    return [*against(found.gain, "today's process"), ("plain", share)]
+
+
+def switches(found: Incumbent) -> str:
+    moved, unmeasured = (sum(getattr(each, key) for each in found.switches) for key in ("rows", "unmeasured"))
+    sentence = f"Of the {count(found.rows, 'row')} that today's process decided, {moved:,} would switch."
+    unknown = f" For {unmeasured:,} of those no label could tell the outcome, so they add no money."
+    return sentence + (unknown if unmeasured else "")
+
+
+def switch_table(found: Incumbent) -> tuple[list[str], list[tuple[str, ...]]]:
+    rows = [(f'"{s.incumbent}" to "{s.model}"', f"{s.rows:,}", money(s.saved)) for s in found.switches]
+    return ["Switch", "Rows", "Saved"], list(rows)
+
+
+def sentence(phrases: list[Phrase]) -> str:
+    return "".join(part for _, part in phrases)
+
+
+def constraint(found: Constraint) -> str:
+    return f"With `monotone`, this model {sentence(against(found.gain, 'one without it'))}."
 
 
 def against(saved: Gain, other: str) -> list[Phrase]:

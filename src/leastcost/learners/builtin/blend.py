@@ -110,7 +110,7 @@ class Blend(BuiltIn):
         folds = self._usable(folds, codes, live)
         cardinalities = self.cardinalities or (0,) * X.shape[1]
         parts = X[live], codes[live], weights[live], folds[live], len(self.classes_), cardinalities
-        rows = Sample.of(*parts, self.random_state % 2**32).case_control()
+        rows = Sample.of(*parts, self.random_state % 2**32, self.monotone).case_control()
         self.pairs_ = rows.pairs
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
         with threadpool_limits(1, user_api="blas"):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -14,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from leastcost.learners.base import BuiltIn, Constant, probabilities, votes
 from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.metacost.tallies import VoteTotals, merged
-from leastcost.learners.weighted_fit import seeded, takes_groups
+from leastcost.learners.weighted_fit import seeded, takes_groups, without_class_weights
 
 # These work outside the interpreter's lock, so threads spare them the start of new processes.
 THREADED = (BuiltIn, DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier)
@@ -57,6 +58,7 @@ class GeneralPath:
                 tally.models[resample] = model
         return tally
 
+    @config_context(enable_metadata_routing=False)
     def fit(self, counts: np.ndarray, seed: int) -> Any:
         """A model of the resample that holds each row `counts` times."""
         rows = np.flatnonzero(counts)
@@ -77,12 +79,7 @@ class GeneralPath:
     def _clone(self, seed: int, absent: list[Any]) -> Any:
         if isinstance(self.estimator, BuiltIn):
             return clone(self.estimator).set_params(random_state=seed, n_jobs=1)
-        model = seeded(self.estimator, seed)
-        for key, weights in model.get_params().items():
-            # scikit-learn can refuse a weight for a class that it does not see.
-            if key.endswith("class_weight") and isinstance(weights, dict):
-                model.set_params(**{key: {name: w for name, w in weights.items() if name not in absent}})
-        return model
+        return without_class_weights(seeded(self.estimator, seed), absent)
 
     def _counts_as_weights(self, model: Any) -> bool:
         """Weights spare a third of the rows, but differ from copies for settings that count rows."""

@@ -52,7 +52,8 @@ def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[l
             actions = answers if predictor.gives == "action" else cheapest_for(answers, data.costs)
         return float(realised_costs(data, actions).sum())
 
-    threshold = 0.5 if decisions.probabilities is None else _break_even(costs, focus, other, fitting)
+    typical = np.median(data.costs, axis=0)
+    threshold = 0.5 if decisions.probabilities is None else _break_even(typical, focus, other, fitting)
     if threshold is None:
         return rankings, None
     exact = (

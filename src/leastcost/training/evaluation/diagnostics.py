@@ -14,7 +14,7 @@ from leastcost.training.evaluation.records import Diagnostics, WrongCost
 from leastcost.training.evaluation.savings import baseline, decide, realised_costs
 
 MOST_SHUFFLED_ROWS = 100_000
-MOST_CELLS = 8
+MOST_CELLS, MOST_BASELINE_CELLS = 8, 4
 FACTORS = (0.7, 1.3)
 
 
@@ -65,10 +65,14 @@ def importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, floa
 
 
 def _wrong_costs(data: Dataset, decisions: Decisions, money: np.ndarray) -> list[WrongCost]:
-    """For the costs that are not zero, those with the most money on them first."""
+    """For the costs with the most money on them: of the model's decisions, and then of the baseline's."""
     cells = sorted(np.argwhere(data.costs.any(axis=0)).tolist(), key=lambda cell: -abs(money[tuple(cell)]))
+    constant, paid = baseline(data)
+    by_class = np.bincount(data.y[data.has_label], paid[data.has_label], len(data.classes))
+    theirs = [cell for cell in cells[MOST_CELLS:] if cell[0] == constant]
+    theirs.sort(key=lambda cell: -abs(by_class[cell[1]]))
     found = []
-    for action, code in cells[:MOST_CELLS]:
+    for action, code in cells[:MOST_CELLS] + theirs[:MOST_BASELINE_CELLS]:
         for factor in FACTORS:
             costs = data.costs.copy()
             costs[:, action, code] *= factor
