@@ -42,7 +42,18 @@ VERSIONS = [
     {"strategy": "auto", "learner": "logistic", "data": CONFIG["data"] | {"time": "applied_at"}},
     {"strategy": "plain", "learner": "boosting", "data": TIMED},
     {"strategy": "plain", "learner": "boosting", "data": TIMED, "recency": {"half_life": "2d"}},
+    {"learner": {"scores": "debt_ratio"}},
+    {"strategy": "plain", "monotone": {"yes": {"debt_ratio": "up"}}},
 ]
+QUEUE = {
+    "data": TIMED | {"incumbent": "was", "segments": ["region"]},
+    "strategy": "plain",
+    "learner": "boosting",
+    "capacity": {"decline": 3},
+    "capacity_per": "day",
+    "decisions": {"keep": ["amount"], "reasons": 2, "rank": True},
+    "store": "queue",
+}
 
 
 def loans(rows, seed=0, first_id=0):
@@ -51,6 +62,7 @@ def loans(rows, seed=0, first_id=0):
     number = frame["loan_id"]
     till = (number + (frame["defaulted"] == "yes") * (number % 13 > 0)) % 4
     columns = {"shop": number % 270, "desk": number % 4, "till": till}
+    frame["was"] = "approve"
     return frame.assign(**{name: f"{name} " + values.astype(str) for name, values in columns.items()})
 
 
@@ -71,6 +83,11 @@ if __name__ == "__main__":
     (folder / "arrivals").mkdir()
     shutil.copy(batch, folder / "arrivals")
     score(str(config), version=version)
+    (queue := folder / "queue.yaml").write_text(json.dumps(CONFIG | QUEUE))
+    train(str(queue))
+    score(str(queue), batch, str(folder / "queued"))
+    monitor(str(queue), str(folder / "queued"), batch)
+    shutil.rmtree(folder / "queue/loans/work")
     config.write_text(json.dumps(CONFIG))
     monitored = monitor(str(config), str(folder / "decisions"), batch)
     (folder / "monitored.json").write_text(monitored.model_dump_json())

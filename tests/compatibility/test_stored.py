@@ -120,3 +120,15 @@ def test_stored_decisions_can_be_explained(folder):
         row = pd.read_parquet(output).iloc[7]
         found = explain(load_config(folder / "loans.yaml"), str(output), str(row["loan_id"]))
         assert (found.decision, found.version) == (row["decision"], output.name) and found.costs
+
+
+@pytest.mark.parametrize("archive", [name for name in ARCHIVES if name >= "format-4"])
+def test_slots_that_were_taken_stay_taken_and_segments_stay_summed(folder):
+    decider, batch = load_model(folder / "queue.yaml"), pd.read_parquet(folder / "batch.parquet")
+    before = pd.read_parquet(folder / "queued")
+    pd.testing.assert_frame_equal(decider.decide(batch), before, rtol=1e-4, atol=1e-6)
+    others = decider.decide(batch.assign(loan_id=-batch["loan_id"]))
+    days = batch["applied_at"].dt.date
+    assert sum((each["decision"] == "decline").groupby(days).sum() for each in (before, others)).max() == 3
+    result = Watch(load_config(folder / "queue.yaml"), str(folder / "queued")).examine()
+    assert sum(segment.labelled for segment in result.segments[0].segments) == 100

@@ -45,17 +45,20 @@ def is_own_property(member):
     return isinstance(member, property) and member.fget.__module__.startswith("leastcost")
 
 
+METHODS = ("fit", "predict", "predict_proba", "predict_risk", "decision_function", "score")
+
+
 def fitted_attributes():
     X, y = [[0], [1]] * 10, [0, 1] * 10
     wrappers = (leastcost.MetaCostClassifier, leastcost.MinimumCostClassifier, leastcost.WeightedClassifier)
     auto = leastcost.AutoCostClassifier(learner="logistic", candidates=["plain"])
     for model in (auto, *(wrapper(LogisticRegression()) for wrapper in wrappers)):
         names = [name for name in dir(model.fit(X, y)) if name.endswith("_") and not name.startswith("_")]
-        names += [name for name in ("fit", "predict", "predict_proba", "score") if hasattr(model, name)]
+        names += [name for name in METHODS if hasattr(model, name)]
         yield from (f"{type(model).__name__}.{name}" for name in names)
     yield from (f"AutoCostClassifier.comparison_[{column}]" for column in auto.comparison_)
     yield from (f"Costs.{name}" for name, _ in inspect.getmembers(leastcost.Costs, is_own_property))
-    yield from (f"Decider.{field.name}" for field in dataclasses.fields(Decider))
+    yield from (f"Decider.{field.name}" for field in dataclasses.fields(Decider) if field.repr)
 
 
 def commands(name, command):

@@ -72,7 +72,7 @@ def test_sides_that_cannot_be_compared_are_refused_with_the_remedy(formula, mess
         ("day > 2026-01-31", "Put a date in quotes"),
         ("a > 0 AND b > 0", "lower case"),
         ("(a > 0) & (b > 0)", "Join conditions"),
-        ('country in ["DE", "FR"]', "Write `in` with or"),
+        ('country IN ["DE", "FR"]', "lower case"),
         ("country == “DE”", "straight quotes"),
         ("flag == True", "a condition by itself"),
     ],

@@ -22,7 +22,7 @@ def test_every_row_is_written_unchanged_with_its_cheapest_action(project, memory
 def test_a_rerun_does_nothing_and_other_costs_need_overwrite(project):
     config, output = str(project.path), project / "out"
     assert relabel(config, output) == relabel(config, output)
-    with pytest.raises(ConfigError, match="--overwrite"):
+    with pytest.raises(ConfigError, match="set `overwrite`"):
         relabel(config, output, constants={"loss_share": 0.1})
     relabel(config, output, constants={"loss_share": 0.1}, overwrite=True)
     written = project.read()

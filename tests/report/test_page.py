@@ -74,7 +74,7 @@ def test_names_stay_text_and_the_page_needs_nothing_else(named):
     ):
         assert all(name in page[part] for name in AWKWARD), part
     assert not page.tags & {"script", "u", "link", "a"}
-    assert [address[:18] for address in page.addresses] == ["data:image/svg+xml"] * 5
+    assert [address[:18] for address in page.addresses] == ["data:image/svg+xml"] * 9
 
 
 def test_a_thousand_classes_are_cut_down_and_the_page_says_so(named):
@@ -138,4 +138,4 @@ def test_long_names_fit_a_phone_and_a_desk_and_every_picture_loads(named):
             page.set_viewport_size({"width": width, "height": 800})
             page.set_content(html)
             assert page.evaluate("document.documentElement.scrollWidth") == width
-            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 8

@@ -154,7 +154,7 @@ def test_overwriting_keeps_the_decisions_of_a_file_that_has_left_and_takes_it_ba
 def test_an_output_made_by_hand_in_an_arrivals_place_gives_way_to_overwrite(lender):
     lender.score(lender.write("in/a.parquet", loans(3)), "out/a.parquet")
     lender.train()
-    with pytest.raises(ConfigError, match="--overwrite"):
+    with pytest.raises(ConfigError, match="set `overwrite`"):
         run(lender)
     assert [run(lender, overwrite=True), run(lender)] == [{"a.parquet": 3}, {}]
 

@@ -67,7 +67,7 @@ def test_the_parts_of_another_job_are_not_resumed(place):
 
 def test_another_job_needs_overwrite_and_keeps_the_old_output_until_it_succeeds(place):
     run(place, [1, 2, 3])
-    with pytest.raises(ConfigError, match=r"differs in its input.*--overwrite"):
+    with pytest.raises(ConfigError, match=r"differs in its input.*set `overwrite`"):
         run(place, [4, 5])
     with pytest.raises(DataError):
         run(place, [4, 5], overwrite=True, fail=DataError())

@@ -89,8 +89,8 @@ def test_exploration_frees_a_model_that_has_locked_itself_in(replay):
 @pytest.mark.parametrize(
     ("frame", "remedy"),
     [
-        (ROWS.assign(day=1), "Lower --start"),
-        (ROWS.sort_values("defaulted").assign(day=range(3000)), "Raise --start"),
+        (ROWS.assign(day=1), "Lower `start`"),
+        (ROWS.sort_values("defaulted").assign(day=range(3000)), "Raise `start`"),
     ],
 )
 def test_a_history_that_cannot_be_replayed_is_refused(replay, frame, remedy):

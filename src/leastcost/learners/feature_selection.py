@@ -38,13 +38,18 @@ def select_columns(
 
 @dataclass(frozen=True)
 class View:
-    """With `trend`, a last column holds each row's period. A row with none is taken for the newest, 0."""
+    """With `trend`, a last column holds each row's period. A row with none is taken for the newest, 0.
+
+    Values are clipped to `bounds` [low or high, column], so that none lies past an encoded infinity.
+    """
 
     columns: np.ndarray | None = None
     dense: Dense | None = None
     trend: bool = False
+    bounds: np.ndarray | None = None
 
     def transform(self, X: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
+        X = X if self.bounds is None else X.clip(*self.bounds)
         kept = X if self.columns is None else X[:, self.columns]
         kept = kept if self.dense is None else self.dense.transform(kept)
         if not self.trend:
@@ -54,8 +59,10 @@ class View:
         )
 
     def dump(self) -> Plain:
-        return {"columns": self.columns, "dense": self.dense and self.dense.dump(), "trend": self.trend}
+        dense = self.dense and self.dense.dump()
+        return {"columns": self.columns, "dense": dense, "trend": self.trend, "bounds": self.bounds}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(plain["columns"], plain["dense"] and Dense.load(plain["dense"]), plain.get("trend", False))
+        dense = plain["dense"] and Dense.load(plain["dense"])
+        return cls(plain["columns"], dense, plain.get("trend", False), plain.get("bounds"))

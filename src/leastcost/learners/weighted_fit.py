@@ -136,7 +136,9 @@ def _fit_steps(pipeline: Pipeline, X: Any, y: np.ndarray, weights: np.ndarray, s
     for step in transformers:
         if hasattr(step, "fit_resample"):
             X, y, weights = _after_sampler(step, X, y, weights)
-        elif _is_supervised(step) and not is_frozen(step):
+        elif is_frozen(step):
+            X = step.transform(X)
+        elif _is_supervised(step):
             fit_weighted(step, X, y, weights, seed)
             X = step.transform(X)
         else:

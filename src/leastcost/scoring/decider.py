@@ -46,9 +46,10 @@ class Decider:
     id_column: str | None
     exploration: Exploration | None = None
     seed: int = 0
-    wanted: DecisionsConfig = field(default_factory=DecisionsConfig)
-    quota: Quota | None = None
-    explainer: Explainer | None = None
+    # These are not public.
+    wanted: DecisionsConfig = field(default_factory=DecisionsConfig, repr=False)
+    quota: Quota | None = field(default=None, repr=False)
+    explainer: Explainer | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, config: Config, version: Version) -> "Decider":

@@ -21,6 +21,12 @@ def directions(data: Dataset, plan: Plan) -> np.ndarray:
     return np.array([by_column.get(name, 0) for name in data.features.sources])
 
 
+def bounds(X: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """[low or high, column]: the training range of the columns that have a direction."""
+    ends = np.array([np.fmin.reduce(X), np.fmax.reduce(X)])
+    return np.where((signs != 0) & ~np.isnan(ends), ends, np.float32([[-np.inf], [np.inf]]))
+
+
 def check_directions(data: Dataset, plan: Plan, columns: Collection[str]) -> None:
     """`columns` are those that may be features. One that never varies has no direction to break."""
     classes = data.table.classes

@@ -23,7 +23,7 @@ from leastcost.learners.unknown_categories import StandIns
 from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.model import Model
 from leastcost.training.dataset import Dataset
-from leastcost.training.directions import directions
+from leastcost.training.directions import bounds, directions
 from leastcost.training.evaluation.savings import decide
 from leastcost.training.plan import Plan
 
@@ -106,6 +106,7 @@ def learner_for(data: Dataset, plan: Plan, weights: np.ndarray | None = None) ->
     learner = make_learner(kind, cardinalities + (0,) * view.trend, plan.seed, plan.n_jobs)
     if (signs := directions(data, plan)).any():
         learner.monotone = tuple((signs if columns is None else signs[columns]).tolist())
+        view = replace(view, bounds=bounds(data.X, signs))
     if isinstance(learner, Boosting):
         learner.all_folds, learner.thinned = plan.compared, plan.stands_in
         learner.params = ROUGH if plan.rough else None

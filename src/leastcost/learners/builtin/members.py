@@ -23,8 +23,7 @@ class MemberSpec:
 
     `classes` is given for a member whose work grows with each class: it is left out where there are more.
     A member without `all_codes` sees no pairs, and only the most frequent codes of a category. Some are
-    `only` for one kind of data. One that can be `monotone` is level beyond the training range too, where
-    infinities are encoded.
+    `only` for one kind of data. Some can be `monotone`.
     """
 
     cross: Callable[[Sample], FoldModels]
