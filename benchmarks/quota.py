@@ -29,6 +29,11 @@ def replay(task: Task, folder: Path) -> dict[str, float]:
     from leastcost.flows import train
 
     action, rows = LIMITED[task.name], task.frame.assign(day=task.frame["date"].dt.floor("D"))
+    if rows["date"].equals(rows["day"]):
+        by_day = rows.groupby("day")["day"]
+        rows["date"] += pd.to_timedelta((by_day.cumcount() + 0.5) / by_day.transform("size"), "D").dt.floor(
+            "s"
+        )
     old, new = rows[rows["period"] <= 5], rows[rows["period"] > 5]
     slots = round(SHARE * old.groupby("day").size().median())
     config = write_config(task, folder, capacity={action: slots}, capacity_per="day")

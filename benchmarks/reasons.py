@@ -79,7 +79,10 @@ def faithfulness(folder: Path) -> None:
     def line(found: pd.DataFrame, is_cause: Callable[[str], bool] | None = None) -> dict[str, float]:
         ways, moved = ("leastcost", "shap"), found["moved"].sum()
         causes = {f"true cause, {way}": found["name", way].map(is_cause).mean() for way in ways if is_cause}
-        return {f"lead removed, {way}": moved[way] / moved["best"] for way in ways} | causes
+        return {
+            f"lead removed, {way}": moved[way] / moved["best"] if moved["best"] > 0 else np.nan
+            for way in ways
+        } | causes
 
     for name, causes in CAUSES.items():
         drawn = Generated.draw(name, rare_rows=300, seed=0)

@@ -15,7 +15,7 @@ ConfigPath = Annotated[
     Typed, Field(description="Path of the YAML config, on the machine that runs the flow.")
 ]
 DataPath = Annotated[
-    Typed, Field(description="Labelled Parquet file, folder, glob or S3 URI. Empty: the config's data.path.")
+    Typed, Field(description="Labelled Parquet file, folder, glob or URI. Empty: the config's data.path.")
 ]
 StrategyChoice = Annotated[
     Literal["as configured", "auto", *STRATEGIES],  # type: ignore[valid-type]

@@ -25,7 +25,7 @@ from leastcost.tasks.metacost import open_output, run_metacost, show_earlier, wr
 @leastcost_flow("leastcost-relabel")
 def relabel(
     config: ConfigPath,
-    output: Annotated[Typed, Field(description="Folder or S3 URI for the relabelled data.", min_length=1)],
+    output: Annotated[Typed, Field(description="Folder or URI for the relabelled data.", min_length=1)],
     data: DataPath = "",
     learner: LearnerChoice = "as configured",
     constants: Constants = {},  # noqa: B006

@@ -6,9 +6,13 @@ from pydantic import Field
 
 from leastcost.config import load_config
 from leastcost.data.location import Location
+from leastcost.data.source import Source
+from leastcost.data.tables.formats import read_table
+from leastcost.data.tables.snapshot import Snapshot
 from leastcost.errors import LeastcostError
 from leastcost.flows.definition import leastcost_flow
 from leastcost.flows.parameters import ConfigPath, Constants, Overwrite, Typed, overrides
+from leastcost.scoring.appended import Appended
 from leastcost.scoring.arrivals import Arrival, raise_faults, watching
 from leastcost.scoring.batch import Batch
 from leastcost.scoring.places import places
@@ -18,7 +22,7 @@ from leastcost.tasks import score as tasks
 from leastcost.tasks.runtime import entered, retried, spread
 
 Input = Annotated[
-    Typed, Field(description="Parquet file, folder, glob or S3 URI. Empty: what is new under score.input.")
+    Typed, Field(description="Parquet file, folder, glob or URI. Empty: what is new under score.input.")
 ]
 Output = Annotated[
     Typed,
@@ -40,12 +44,21 @@ def score(
     settings = load_config(config, overrides(constants=constants))
     source, target = places(settings, input, output)
     if not input:
-        return _score_arrivals(retried(lambda: Scorer.find(settings, version)), source, target, overwrite)
+        scorer = retried(lambda: Scorer.find(settings, version))
+        if output:
+            tasks.note_output(scorer, target)
+        with entered(lambda: watching(scorer, source, target)):
+            if snapshot := retried(lambda: read_table(source)):
+                return _score_appended(scorer, source, snapshot, target)
+            return _score_arrivals(scorer, source, target, overwrite)
     scorer = tasks.find_model(settings, version)
+    tasks.note_output(scorer, target)
     return tasks.summarise(scorer, target, [_score_batch(scorer, source, target, overwrite)])
 
 
-def _score_batch(scorer: Scorer, input: Location | Arrival, to: Location, overwrite: bool) -> BatchSummary:
+def _score_batch(
+    scorer: Scorer, input: Location | Arrival | Source, to: Location, overwrite: bool
+) -> BatchSummary:
     source, arrived = tasks.check_schema(scorer, input)
     with entered(lambda: Batch.open(scorer, source, to, overwrite)) as batch:
         parts = [
@@ -55,21 +68,25 @@ def _score_batch(scorer: Scorer, input: Location | Arrival, to: Location, overwr
         return tasks.commit_output(batch, arrived)
 
 
+def _score_appended(scorer: Scorer, table: Location, snapshot: Snapshot, output: Location) -> ScoreResult:
+    appended = retried(lambda: Appended.find(scorer.config, table, snapshot, output))
+    batches = [_score_batch(scorer, appended.rows, appended.output, False)] if appended.rows else []
+    retried(appended.remember)
+    return (tasks.summarise if batches else tasks.result_of)(scorer, output, [*batches], appended.decided)
+
+
 def _score_arrivals(scorer: Scorer, input: Location, output: Location, overwrite: bool) -> ScoreResult:
-    with entered(lambda: watching(scorer, input, output)):
-        arrivals = tasks.find_arrivals(input, output, overwrite)
-        if not (arrivals.pending or arrivals.faults):
-            return tasks.result_of(scorer, output, [], arrivals.decided)
-        groups = arrivals.small_groups
-        calls = [(scorer, group, f"{number} of {len(groups)}") for number, group in enumerate(groups, 1)]
-        outcomes = [
-            each for some in spread(scorer.config, tasks.decide_small_batches, calls) for each in some
-        ]
-        for arrival in arrivals.large:
-            try:
-                outcomes.append(_score_batch(scorer, arrival, arrival.output, arrival.overwrite))
-            except LeastcostError as fault:
-                outcomes.append(fault)
+    arrivals = tasks.find_arrivals(input, output, overwrite)
+    if not (arrivals.pending or arrivals.faults):
+        return tasks.result_of(scorer, output, [], arrivals.decided)
+    groups = arrivals.small_groups
+    calls = [(scorer, group, f"{number} of {len(groups)}") for number, group in enumerate(groups, 1)]
+    outcomes = [each for some in spread(scorer.config, tasks.decide_small_batches, calls) for each in some]
+    for arrival in arrivals.large:
+        try:
+            outcomes.append(_score_batch(scorer, arrival, arrival.output, arrival.overwrite))
+        except LeastcostError as fault:
+            outcomes.append(fault)
     outcomes += arrivals.faults
     result = tasks.summarise(scorer, output, outcomes, arrivals.decided)
     raise_faults(outcomes)

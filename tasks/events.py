@@ -2,8 +2,13 @@
 
 from typing import Any
 
-from prefect.events import emit_event
-from prefect.events.worker import EventsWorker
+import httpx
+from prefect import get_client
+from prefect.events import Event
+from prefect.runtime import flow_run
+
+from leastcost.data.location import redact
+from leastcost.tasks.runtime import warn
 
 BREACH_EVENT = "leastcost.monitor.breach"
 REFUSAL_EVENT = "leastcost.train.refused"
@@ -15,6 +20,14 @@ def resource_id(name: str) -> str:
 
 
 def emit(event: str, name: str, payload: dict[str, Any]) -> None:
-    if emit_event(event, resource={"prefect.resource.id": resource_id(name)}, payload=payload):
-        # Events leave from a background thread, and the run is about to count this one as sent.
-        EventsWorker.instance().wait_until_empty()
+    """By a request, which is answered. Prefect's own way needs a websocket, and cannot tell of a failure."""
+    run = {"prefect.resource.id": f"prefect.flow-run.{flow_run.id}", "prefect.resource.role": "flow-run"}
+    resource = {"prefect.resource.id": resource_id(name)}
+    sent = Event.model_validate({"event": event, "resource": resource, "payload": payload, "related": [run]})
+    try:
+        with get_client(sync_client=True) as client:
+            client.request("POST", "/events", json=[sent.model_dump(mode="json")])
+    except httpx.HTTPError as error:
+        warn(
+            f"The event {event} was not sent, so no automation follows: {redact(str(error)).splitlines()[0]}"
+        )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from leastcost.config.environment import expand
 from leastcost.data.location import Location
 from leastcost.learners.metacost.ensemble import VoteTotals, blocks, combine
 from leastcost.report import relabels
@@ -83,4 +84,4 @@ def show_earlier(result: RelabelResult) -> RelabelResult:
 def open_output(run: Run, path: str, overwrite: bool) -> AbstractContextManager[Output]:
     inputs = [file.location for file in run.source.files]
     keep_clear = {"its input": [run.source.location, *inputs], **protected(run.config)}
-    return Output.open(Location.of(path), {"data or config": run.input_key}, keep_clear, overwrite)
+    return Output.open(Location.of(expand(path)), {"data or config": run.input_key}, keep_clear, overwrite)

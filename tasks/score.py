@@ -1,12 +1,14 @@
 """The tasks of the score flow."""
 
+from contextlib import suppress
+
 from prefect import get_run_logger
 
 from leastcost.config import Config
 from leastcost.costs.description import describe
 from leastcost.data.location import Location
 from leastcost.data.source import Source
-from leastcost.errors import LeastcostError, can_pass
+from leastcost.errors import LeastcostError, StoreError, can_pass
 from leastcost.report import scores
 from leastcost.report.words import count
 from leastcost.scoring.arrivals import Arrival, Arrivals
@@ -14,6 +16,7 @@ from leastcost.scoring.batch import ArrivedFile, Batch
 from leastcost.scoring.part import Part
 from leastcost.scoring.scorer import Scorer
 from leastcost.scoring.summary import BatchSummary, ScoreResult
+from leastcost.store.versions import Store
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import retried, say, step, warn
 
@@ -23,6 +26,12 @@ def find_model(config: Config, version: str) -> Scorer:
     scorer = Scorer.find(config, version)
     say("Scoring with %s %s.", config.name, scorer.version.name)
     return scorer
+
+
+def note_output(scorer: Scorer, output: Location) -> None:
+    """Scoring needs no right to write to the store."""
+    with suppress(StoreError):
+        Store.of(scorer.config).note_output(output)
 
 
 def find_arrivals(input: Location, output: Location, overwrite: bool) -> Arrivals:
@@ -36,8 +45,9 @@ def find_arrivals(input: Location, output: Location, overwrite: bool) -> Arrival
 
 
 @step("check schema", retry=True)
-def check_schema(scorer: Scorer, input: Location | Arrival) -> tuple[Source, dict[str, ArrivedFile]]:
-    source, arrived = input.open() if isinstance(input, Arrival) else (Source.open(input), {})
+def check_schema(scorer: Scorer, input: Location | Arrival | Source) -> tuple[Source, dict[str, ArrivedFile]]:
+    input = Source.open(input) if isinstance(input, Location) else input
+    source, arrived = input.open() if isinstance(input, Arrival) else (input, {})
     scorer.check(source)
     say("%s has %s in %s.", source.location, count(source.rows, "row"), count(len(source.files), "file"))
     return source, arrived

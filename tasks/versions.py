@@ -7,6 +7,7 @@ from leastcost.report.page import render
 from leastcost.runs import new_version
 from leastcost.runs.champion import compare_with_current
 from leastcost.runs.new_version import Measured, Splits
+from leastcost.runs.registry import mirror
 from leastcost.runs.results import REPORT, TrainResult, evaluation_of
 from leastcost.runs.run import Run
 from leastcost.tasks.alerts import alert
@@ -67,6 +68,7 @@ def conclude(run: Run, name: str, unchanged: bool = False) -> TrainResult:
     new_version.promote_if_due(run, version)
     files = {file: str(version.location / file) for file in version.manifest.files}
     result, evaluation = TrainResult.of(run.store, version, unchanged), evaluation_of(version)
+    result = result.model_copy(update={"warnings": [*result.warnings, *mirror(run.config)]})
     publish(result.name, "training", markdown.training(name, evaluation, files, result.current))
     if evaluation.promotion.refusals and not unchanged:
         payload = result.model_dump(include={"version", "current", "reason"})

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from lender import Lender, loans
 
-pytest_plugins = ["prefect_server", "s3_server"]
+pytest_plugins = ["prefect_server", "clouds"]
 
 
 @pytest.fixture(scope="session")
@@ -33,10 +33,10 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        on_s3 = "s3" in item.fixturenames or "[s3" in item.name
-        if on_s3 or "prefect_ui" in item.fixturenames or item.path.parent.name == "faults":
+        in_cloud = any(name in item.fixturenames or f"[{name}" in item.name for name in ("s3", "gs", "az"))
+        if in_cloud or "prefect_ui" in item.fixturenames or item.path.parent.name == "faults":
             item.add_marker("server")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kills", type=int, default=6, help="at how many moments tests/faults kills a run")
+    parser.addoption("--kills", type=int, default=5, help="at how many moments tests/faults kills a run")

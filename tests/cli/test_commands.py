@@ -63,12 +63,39 @@ def test_versions_are_listed_promoted_rolled_back_and_named_in_decisions(project
     assert run("models promote loans.yaml v9")[0] == 2
 
 
+def test_init_suggests_the_time_and_check_warns_of_an_input_that_is_not_there(tmp_path, run):
+    lender = Lender(tmp_path)
+    lender.write("training.parquet", loans(600).assign(born=pd.Timestamp(0), applied_at=pd.Timestamp(0)))
+    assert "uncomment `time`" in run("init training.parquet --label defaulted")[1]
+    assert "# time: applied_at" in (tmp_path / "training.yaml").read_text()
+    lender.configure(score={"input": "inbox", "output": "out"})
+    assert "inbox does not exist" in answer(run, "check loans.yaml")["warnings"][-1]
+
+
 def test_a_missing_column_is_named_and_refused_as_data(project, run):
     project.train()
     project.write("batch.parquet", loans(5).drop(columns="debt"))
     status, out, err = run("score loans.yaml batch.parquet --output out --json")
     assert status == json.loads(out)["status"] == 3
     assert "'debt'" in err and "Traceback" not in err
+
+
+def test_prune_says_what_it_kept_and_why(project, run):
+    project.train()
+    answer(run, "score loans.yaml batch.parquet --output out")
+    for _ in range(4):
+        project.train()
+    assert answer(run, "models prune loans.yaml --keep 1")["deleted"] == ["v2", "v3"]
+    said = run("models prune loans.yaml --keep 1")[1]
+    assert (
+        f"v1: {project / 'out'} awaits labels" in said
+        and "v4: a rollback" in said
+        and "v5: it is current" in said
+    )
+    project.write("outcomes.parquet", loans(300))
+    answer(run, "monitor loans.yaml out --labels outcomes.parquet")
+    assert answer(run, "models prune loans.yaml --keep 1")["deleted"] == ["v1"]
+    assert answer(run, "models rollback loans.yaml")["current"] == "v4" and project.train().name == "v6"
 
 
 def test_a_csv_gets_the_line_that_converts_it(tmp_path, run):

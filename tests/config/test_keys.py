@@ -28,6 +28,7 @@ def test_an_unknown_key_is_named_with_its_file_line_and_nearest_spelling(refusal
         ("costs: {a: {no: 0, yes: }, b: {no: 1, yes: 0}}", "For no cost, write 0"),
         ("costs: {a: {no: 0, yes: 1}, b: {no: 1}}", "'b' has no cost for the class 'yes'"),
         ("costs: [[0, 1], [1, 0]]", "costs: Expected `key: value` pairs"),
+        ("schedule: {cron: 0 0 31 2 *}", "never start"),
         ("schedule: {cron: daily}", "five parts"),
         ("schedule: {cron: 0 24 * * *}", "'24' is not a valid hour"),
         ("schedule: {cron: '@daily', timezone: Europe/Pari}", "Did you mean 'Europe/Paris'?"),

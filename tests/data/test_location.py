@@ -8,9 +8,9 @@ from leastcost.data.location import Location, reaching, redact
 from leastcost.errors import ConfigError, StoreError
 
 
-@pytest.fixture(params=["disk", "s3"])
-def folder(request, tmp_path):
-    return Location.of(tmp_path if request.param == "disk" else request.getfixturevalue("s3"))
+@pytest.fixture
+def folder(anywhere):
+    return anywhere
 
 
 def test_files_are_written_listed_read_and_deleted(folder):
@@ -55,7 +55,7 @@ def test_relative_paths_and_file_uris_become_absolute(tmp_path, monkeypatch):
 
 def test_credentials_are_kept_for_use_and_never_shown():
     location = Location.of("s3://KEY:se/cr%2Bet@bucket/day-?/?region=eu-west-1") / "a"
-    assert location.credentials == ("KEY", "se/cr+et")
+    assert location.cloud.credentials == ("KEY", "se/cr+et")
     assert str(location) == "s3://bucket/day-?/a?region=eu-west-1"
     assert "KEY" not in repr(location)
 
@@ -65,6 +65,8 @@ def test_credentials_are_kept_for_use_and_never_shown():
     [
         ("see s3://KEY:a/b@bucket/x now", "see s3://bucket/x now"),
         ("s3://bucket/x?secret_key=abc&region=r", "s3://bucket/x?secret_key=***&region=r"),
+        ("postgresql://me:p@ss@host/db?sig=x", "postgresql://host/db?sig=***"),
+        ("abfss://box@acct.dfs.core.windows.net/x", "abfss://box@acct.dfs.core.windows.net/x"),
         ("s3://bucket/me@work/x", "s3://bucket/me@work/x"),
     ],
 )
@@ -86,3 +88,8 @@ def test_an_unreachable_endpoint_is_a_clear_error(s3_endpoint, monkeypatch):
         with pytest.raises(StoreError, match=r"Cannot reach s3://bucket/x.*AWS_ENDPOINT_URL") as fault:
             Location.of("s3://KEY:hidden@bucket/x").exists()
     assert "hidden" not in str(fault.value)
+
+
+def test_each_way_to_write_an_azure_place_gives_the_same_one():
+    full = Location.of("abfss://box@acct.dfs.core.windows.net/a//b/")
+    assert full == Location.of(str(full)) == Location.of("az://box/a/b?account=acct")

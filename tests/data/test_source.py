@@ -28,9 +28,9 @@ def two_files(folder, first, second):
     return Source.open(folder)
 
 
-@pytest.fixture(params=["disk", "s3"])
-def folder(request, tmp_path):
-    return Location.of(tmp_path if request.param == "disk" else request.getfixturevalue("s3")) / "mes données"
+@pytest.fixture
+def folder(anywhere):
+    return anywhere / "mes données"
 
 
 def test_a_folder_is_read_in_natural_order_without_its_markers(folder):
@@ -170,7 +170,6 @@ def test_an_empty_table_keeps_its_columns(tmp_path):
         ("b.parquet", b"PAR1" + bytes(50), "b.parquet is cut short"),
         ("b.parquet", b"PAR1" + b"\xff" * 50 + b"\x10\0\0\0PAR1", "b.parquet is damaged"),
         ("b.json", b"{}", "b.json is not a Parquet file"),
-        ("_delta_log/0.json", b"{}", "Delta Lake"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(folder, name, content, message):

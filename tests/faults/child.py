@@ -10,7 +10,8 @@ from pathlib import Path
 
 from leastcost.config import load_config
 from leastcost.data import location
-from leastcost.flows import score, train
+from leastcost.flows import backtest, score, train
+from leastcost.runs import pruning
 from leastcost.scoring import batch, output
 from leastcost.store import locks, promotions, version, versions
 
@@ -34,6 +35,10 @@ def run(command, folder):
         return train(config)
     if command == "score":
         return score(config, f"{folder}/batch.parquet", f"{folder}/out")
+    if command == "backtest":
+        return backtest(f"{folder}/timed.yaml", steps=2)
+    if command == "prune":
+        return pruning.prune(load_config(config), keep=1)
     return versions.Store.of(load_config(config)).promote("v1", "By hand.").name
 
 

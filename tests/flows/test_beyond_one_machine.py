@@ -1,15 +1,17 @@
-"""S3 on a moto server, and Dask on worker processes."""
+"""The clouds on their emulators, and Dask on worker processes."""
 
 import os
+import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from clouds import AZURE_KEY
 from distributed import Client, LocalCluster
 from lender import CONFIG, loans
-from prefect_server import eventually
+from prefect_server import artifact, eventually
 
 from leastcost import load_model
 from leastcost.data.location import Location
@@ -24,20 +26,28 @@ def cluster(prefect_ui):
         yield client
 
 
-def test_data_store_input_and_output_may_all_be_on_s3(project, s3, caplog):
-    signed = s3.replace("://", "://dummy-key:dummy-secret@")
+@pytest.mark.parametrize("cloud", ["s3", "gs", "az"])
+def test_all_may_be_in_a_cloud_that_variables_name_and_no_secret_is_kept(
+    cloud, project, request, caplog, monkeypatch
+):
+    bucket = request.getfixturevalue(cloud)
+    monkeypatch.setenv("BUCKET", bucket[5:] + "/")
+    monkeypatch.setenv("SECRET", "dummy-secret@/ +")
+    signed = "s3://dummy-key:${SECRET}@${BUCKET}" if cloud == "s3" else cloud + "://${BUCKET}"
     for name in ("training.parquet", "batch.parquet"):
-        (Location.of(s3) / name).write_bytes((project.folder / name).read_bytes())
+        (Location.of(bucket) / name).write_bytes((project.folder / name).read_bytes())
     project.configure(data=CONFIG["data"] | {"path": f"{signed}/training.parquet"}, store=f"{signed}/store")
     trained = train(str(project.path))
-    score(str(project.path), f"{s3}/batch.parquet", f"{s3}/out")
+    score(str(project.path), f"{bucket}/batch.parquet", f"{signed}/out")
 
-    out = Location.of(f"{s3}/out")
+    out = Location.of(f"{bucket}/out")
     expected = load_model(project.path).decide(pd.read_parquet(project / "batch.parquet"))
     pd.testing.assert_frame_equal(pq.read_table(out.path, filesystem=out.fs).to_pandas(), expected)
-    assert (out / "_SUCCESS").exists() and trained.report.startswith(f"{s3}/store")
-    manifest = (project.store.current().location / "manifest.json").read_bytes().decode()
-    assert "dummy-secret" not in manifest + caplog.text + trained.model_dump_json()
+    assert (out / "_SUCCESS").exists() and trained.report.startswith(f"{bucket}/store")
+    root = Location.of(bucket)
+    kept = [root.at(info.path).read_bytes() for info in root.entries(recursive=True) if info.is_file]
+    shown = caplog.text + trained.model_dump_json() + artifact("loans-training") + artifact("loans-decisions")
+    assert not re.search(f"dummy-secret|{AZURE_KEY}".encode(), b"".join(kept) + shown.encode())
 
 
 def test_resamples_on_workers_give_the_labels_of_one_process(project, cluster):

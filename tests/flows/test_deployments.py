@@ -6,12 +6,13 @@ import signal
 
 import pytest
 from command import read_until, started
-from lender import Lender, loans
+from lender import CONFIG, Lender, loans
 from playwright.sync_api import expect, sync_playwright
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import DeploymentFilter
 from prefect_server import eventually
 
+from leastcost.data.location import Location
 from leastcost.flows import monitor, score, train
 from leastcost.flows.deployments import deployments
 
@@ -96,18 +97,26 @@ def test_a_breach_starts_a_retraining(served, prefect):
     assert lender.store.current().name == "v2"
 
 
-def test_a_process_worker_runs_a_deployment_from_its_pool(tmp_path, prefect):
+def test_a_process_worker_runs_a_deployment_with_s3_and_dask_from_its_pool(tmp_path, prefect, s3):
     from prefect.workers.process import ProcessWorker
 
     template = ProcessWorker.get_default_base_job_template()
     prefect.create_work_pool(WorkPoolCreate(name="pool", type="process", base_job_template=template))
-    lender = lender_named("pooled", tmp_path)
+    keys = {
+        "data": CONFIG["data"] | {"path": f"{s3}/rows.parquet"},
+        "store": f"{s3}/store",
+        "strategy": "metacost",
+    }
+    lender = lender_named(
+        "pooled", tmp_path, **keys, metacost={"n_estimators": 10}, learner="tree", dask={"workers": 1}
+    )
+    Location.of(keys["data"]["path"]).write_bytes((lender.folder / "training.parquet").read_bytes())
     training, *_ = (deployment.apply() for deployment in deployments(lender.path, work_pool="pool"))
     prefect.create_flow_run_from_deployment(training)
     with started("prefect worker start --pool pool --run-once", tmp_path) as worker:
         said = worker.communicate(timeout=300)[0]
     assert [run.state.is_completed() for run in ended_runs(prefect, "train", "pooled")] == [True], said
-    assert lender.store.current().name == "v1"
+    assert lender.store.current().name == "v1" and "Dask" in said
 
 
 def test_a_schedule_fires_and_decides_what_has_arrived(served, prefect):

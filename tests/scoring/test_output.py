@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -12,10 +13,10 @@ from leastcost.store import locks
 SCHEMA = pa.schema({"x": pa.int64()})
 
 
-@pytest.fixture(params=["local", "s3"])
-def place(request, tmp_path, monkeypatch):
+@pytest.fixture
+def place(anywhere, monkeypatch):
     monkeypatch.setattr(locks, "LEASE_SECONDS", 4.0)
-    return Location.of(tmp_path if request.param == "local" else request.getfixturevalue("s3")) / "my öut"
+    return anywhere / "my öut"
 
 
 def run(place, values, overwrite=False, fail=None, clear=()):
@@ -164,3 +165,9 @@ def test_an_output_stays_clear_of_its_input(tmp_path, input, output):
 @pytest.mark.parametrize("input", ["data/*.parquet", "data/out2", "data/a.parquet", "data/day=*"])
 def test_an_output_may_lie_beside_its_input(tmp_path, input):
     assert run(Location.of(tmp_path / "data/out"), [1], clear=[Location.of(tmp_path / input)]) == [1]
+
+
+@pytest.mark.skipif(not Path("/dev/shm").is_mount(), reason="needs a mount point")
+def test_a_mount_point_is_refused_before_any_work():
+    with pytest.raises(ConfigError, match="is a mount point"):
+        run(Location.of("/dev/shm"), [1])

@@ -6,13 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from leastcost.data.location import Location
+from leastcost.errors import StoreError
 from leastcost.store import locks
+from leastcost.store.promotions import PromotionLog
 
 
-@pytest.fixture(params=["local", "s3"])
-def folder(request, tmp_path, monkeypatch):
+@pytest.fixture
+def folder(anywhere, monkeypatch):
     monkeypatch.setattr(locks, "LEASE_SECONDS", 4.0)
-    return Location.of(tmp_path if request.param == "local" else request.getfixturevalue("s3")) / "model"
+    return anywhere / "model"
 
 
 def test_holders_take_turns_and_leave_nothing_behind(folder):
@@ -45,3 +47,22 @@ def test_the_lock_of_a_killed_process_is_taken_over(folder):
 
 def test_a_folder_is_claimed_once(folder):
     assert [locks.claim(folder / "v1"), locks.claim(folder / "v1")] == [True, False]
+
+
+def test_a_run_whose_lease_ran_out_commits_nothing(s3, monkeypatch):
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 1.2)
+    log, write = PromotionLog(Location.of(s3) / "promotions"), Location.write_bytes
+
+    def cut_off(*_):
+        raise StoreError("no network")
+
+    with locks.lock(Location.of(s3) / ".lock", "another"):
+        time.sleep(1)
+        log.append("promote", "v1", "The lease is renewed.")
+        monkeypatch.setattr(Location, "write_bytes", cut_off)
+        time.sleep(1)
+        monkeypatch.setattr(Location, "write_bytes", write)
+        time.sleep(0.3)
+        with pytest.raises(StoreError, match="stopped before it committed"):
+            log.append("promote", "v2", "It is not.")
+    assert log.latest().version == "v1"

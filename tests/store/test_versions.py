@@ -35,9 +35,13 @@ def local(tmp_path):
     return Store(Location.of(tmp_path / "my störe" / "loans"))
 
 
-@pytest.fixture(params=["local", "s3"])
+@pytest.fixture(params=["local", "s3", "gs", "az"])
 def store(request, local):
-    return local if request.param == "local" else Store(Location.of(request.getfixturevalue("s3")) / "loans")
+    return (
+        local
+        if request.param == "local"
+        else Store(Location.of(request.getfixturevalue(request.param)) / "loans")
+    )
 
 
 def add(store, promote=False):

@@ -1,5 +1,6 @@
 """The commands and their arguments."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,8 +10,8 @@ import typer
 from leastcost.cli.arguments import AsJson, ConfigFile, Constants, Overwrite, constants_of, share_of
 from leastcost.cli.models import models
 from leastcost.cli.output import show, tell
-from leastcost.cli.prefect_session import prefect_session
-from leastcost.cli.preflight import find_version, load_checks, validated
+from leastcost.cli.prefect_session import HOST, prefect_session
+from leastcost.cli.preflight import absent_input, find_version, load_checks, validated
 from leastcost.config import load_config
 from leastcost.errors import ConfigError
 
@@ -44,7 +45,7 @@ def demo(as_json: AsJson = False) -> None:
 
 @app.command()
 def init(
-    data: Annotated[str, typer.Argument(help="Parquet file, folder, glob or S3 URI.")],
+    data: Annotated[str, typer.Argument(help="Parquet file, folder, glob or URI.")],
     label: Annotated[str, typer.Option(help="The column that holds the true class.")],
     output: Annotated[Path | None, typer.Option(help="Where to write it. Default: NAME.yaml, here.")] = None,
     as_json: AsJson = False,
@@ -52,9 +53,10 @@ def init(
     """Write a commented config for this data."""
     from leastcost.cli.init import write_config
 
-    file = write_config(data, label, output)
+    file, time = write_config(data, label, output)
     text = f"Wrote {file}. Put your own costs in it, then run `leastcost check` and `leastcost train` on it."
-    show({"config": str(file)}, text, as_json)
+    hint = f"\nIf {time!r} is when each row was decided, uncomment `time` there." if time else ""
+    show({"config": str(file)}, text + hint, as_json)
 
 
 @app.command()
@@ -80,6 +82,7 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
     if not isinstance(settings.recency, str):
         span(settings.recency.half_life, loaded.data.calendar, "recency.half_life")
     notes, warnings = [f"Holdout: {sides.description}.", *loaded.notes], loaded.warnings + sides.warnings
+    warnings += absent_input(settings)
     costs = describe(loaded.data.table, loaded.data.costs)
     data = {**checks.model_dump(mode="json"), "costs": costs, "notes": notes, "warnings": warnings}
     show(data, terminal.checked(checks, costs, notes, warnings), as_json)
@@ -127,7 +130,7 @@ def backtest(
 @app.command()
 def relabel(
     config: ConfigFile,
-    output: Annotated[str, typer.Option(help="Folder or S3 URI for the relabelled data.")],
+    output: Annotated[str, typer.Option(help="Folder or URI for the relabelled data.")],
     constant: Constants = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -149,7 +152,7 @@ def score(
         str,
         typer.Argument(metavar="INPUT", help="Parquet to decide. Default: what is new under score.input."),
     ] = "",
-    output: Annotated[str, typer.Option(help="Folder or S3 URI for the decisions.")] = "",
+    output: Annotated[str, typer.Option(help="Folder or URI for the decisions.")] = "",
     version: Annotated[str, typer.Option(help="The version to use. Default: the current one.")] = "",
     constant: Constants = None,
     overwrite: Overwrite = False,
@@ -216,11 +219,15 @@ def serve(
     names = [each.name for each in settings]
     if len(set(names)) < len(names):
         raise ConfigError("Two of these configs have the same `name`. Give each model its own.")
+    given = os.environ.get("PREFECT_API_URL")
     with prefect_session(ui_port=port) as address:
         import prefect
 
         from leastcost.flows.deployments import deployments, runs_at_once
+        from leastcost.tasks.artifacts import slug
+        from leastcost.tasks.liveness import watch_runs
 
+        watch_runs(list(map(slug, names)), own_server=address == f"http://{HOST}:{port}" and not given)
         served = [deployment for config in configs for deployment in deployments(config)]
         limit = runs_at_once(settings)
         tell(f"Serving the deployments of {', '.join(names)}. Runs at a time: {limit}. Stop with Ctrl-C.")

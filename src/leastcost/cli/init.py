@@ -4,29 +4,34 @@ import os
 import re
 from pathlib import Path
 
+from leastcost.config.environment import expand
 from leastcost.config.template import draft
 from leastcost.data.checks import count_labels
 from leastcost.data.location import redact
+from leastcost.data.schema import kind_of
 from leastcost.data.source import Source
 from leastcost.errors import ConfigError
 
 ID_NAME = re.compile(r"(?i:(.*[_ ])?(id|uuid))|.*[a-z]I[dD]")
+TIME_NAME = re.compile(r"(?i)_at$|time|creat|appl")
 
 
-def write_config(data: str, label: str, file: Path | None) -> Path:
-    source = Source.open(data)
+def write_config(data: str, label: str, file: Path | None) -> tuple[Path, str | None]:
+    """Also gives the column that it suggests as `data.time`."""
+    source = Source.open(expand(data))
     source.require([label], "--label")
     parts = reversed(source.location.path.split("/"))
     name = Path(next((part for part in parts if not re.search(r"[*?\[]", part)), "")).stem or "model"
     file = file or Path(f"{name}.yaml")
     if file.exists():
         raise ConfigError(f"{file} already exists. Move it, or choose another file with --output.")
-    path = os.path.relpath(source.location.path, file.parent) if source.location.is_local else redact(data)
+    as_typed = "${" in data or not source.location.is_local
+    path = redact(data) if as_typed else os.path.relpath(source.location.path, file.parent)
     ids = [column for column in source.schema.names if ID_NAME.fullmatch(column) and column != label]
     first = next(source.batches(ids), None) if ids else None
     key = next((column for column in ids if first and len(first[column].unique()) == len(first)), None)
-    text = draft(
-        name, path, label, count_labels(source, label), key, [column for column in ids if column != key]
-    )
+    dates = [each.name for each in source.schema if kind_of(each.type) == "date" and each.name != label]
+    time = min(dates, key=lambda column: not TIME_NAME.search(column), default=None)
+    text = draft(name, path, label, count_labels(source, label), key, [c for c in ids if c != key], time)
     file.write_text(text, encoding="utf-8")
-    return file
+    return file, time

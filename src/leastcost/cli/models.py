@@ -12,7 +12,7 @@ from leastcost.config import load_config
 if TYPE_CHECKING:
     from leastcost.store.versions import Store
 
-models = typer.Typer(help="List, promote and roll back versions.", no_args_is_help=True)
+models = typer.Typer(help="List, promote, roll back and prune versions.", no_args_is_help=True)
 
 
 @models.command("list")
@@ -60,6 +60,7 @@ def promote(
     verdict = Evaluation.model_validate_json(promoted.read(EVALUATION)).promotion
     if not verdict.promoted:
         tell(f"Warning: training did not promote {promoted.name}. {verdict.reason}")
+    _mirror(config)
     show({"current": promoted.name}, f"{promoted.name} is now current.", as_json)
 
 
@@ -71,7 +72,30 @@ def rollback(
 ) -> None:
     """Return to a version that was current before."""
     name = _store(config).rollback(version or None).name
+    _mirror(config)
     show({"current": name}, f"Rolled back. {name} is now current.", as_json)
+
+
+@models.command()
+def prune(
+    config: ConfigFile,
+    keep: Annotated[int, typer.Option(help="How many of the newest versions stay in any case.", min=1)],
+    as_json: AsJson = False,
+) -> None:
+    """Delete old versions, but none that is current, next in a rollback or awaiting labels."""
+    from leastcost.runs import pruning
+
+    pruned = pruning.prune(load_config(config), keep)
+    lines = [f"Kept {name}: {'; '.join(reasons)}." for name, reasons in pruned.kept.items()]
+    show(pruned, "\n".join([f"Deleted {', '.join(pruned.deleted) or 'nothing'}.", *lines]), as_json)
+
+
+def _mirror(config: Path) -> None:
+    if (settings := load_config(config)).mlflow:
+        from leastcost.runs.registry import mirror
+
+        for warning in mirror(settings):
+            tell(f"Warning: {warning}")
 
 
 def _store(config: Path) -> "Store":

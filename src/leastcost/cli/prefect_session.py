@@ -17,6 +17,7 @@ from leastcost.cli.output import tell
 from leastcost.errors import ConfigError, LeastcostError
 
 HOST = "127.0.0.1"
+TIMEOUT = "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"
 
 
 @contextmanager
@@ -29,6 +30,7 @@ def prefect_session(*meanwhile: Callable[[], object], ui_port: int | None = None
     import leastcost.tasks
 
     os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
+    _bypass_proxies()
     progress, given = Progress(), os.environ.get("PREFECT_API_URL")
     tell("Loading Prefect." if given else "Starting a local Prefect server, unless your profile names one.")
     with ExitStack() as stack:
@@ -48,7 +50,8 @@ def prefect_session(*meanwhile: Callable[[], object], ui_port: int | None = None
             logging.getLogger().handlers = [progress]
         if settings.api.url:
             _check_reachable(settings.api.url)
-            yield settings.ui_url
+            with _naming_faults_of(settings.api.url):
+                yield settings.ui_url
             return
         if temporary:
             url = _wait_for(*temporary)
@@ -61,6 +64,22 @@ def prefect_session(*meanwhile: Callable[[], object], ui_port: int | None = None
         stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
         stack.callback(_send_the_rest)
         yield url.removesuffix("/api")
+
+
+@contextmanager
+def _naming_faults_of(url: str) -> Iterator[None]:
+    """For a server that goes away, or turns the run down, after it has answered."""
+    import httpx
+
+    from leastcost.data.location import redact
+
+    try:
+        yield
+    except httpx.HTTPError as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        raise LeastcostError(
+            redact(f"The Prefect server at {url} failed ({cause}). Check it, and run again.")
+        ) from error
 
 
 @contextmanager
@@ -107,11 +126,36 @@ def _check_reachable(url: str) -> None:
     from leastcost.data.location import redact
 
     with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
+        if error := client.api_healthcheck() or _refusal(client):
+            denied = getattr(getattr(error, "response", None), "status_code", 0) in (401, 403)
             raise LeastcostError(
-                redact(f"The Prefect server at {url} does not answer ({error}). ")
-                + "Start it, or unset PREFECT_API_URL to use a temporary one."
+                redact(f"The Prefect server at {url} ")
+                + (
+                    "refuses the login. Check PREFECT_API_KEY or PREFECT_API_AUTH_STRING."
+                    if denied
+                    else redact(f"does not answer ({error}). ")
+                    + "Start it, or unset PREFECT_API_URL to use a temporary one."
+                )
             )
+
+
+def _refusal(client: Any) -> Exception | None:
+    """The health check needs no login, and this request does."""
+    import httpx
+
+    try:
+        client.read_flow_runs(limit=1)
+    except httpx.HTTPError as error:
+        return error
+    return None
+
+
+def _bypass_proxies() -> None:
+    """A proxy on another machine cannot reach a server on this one."""
+    for name in ("no_proxy", "NO_PROXY"):
+        hosts = os.environ.get(name) or os.environ.get(name.swapcase(), "")
+        if hosts != "*" and HOST not in hosts:
+            os.environ[name] = f"{hosts},{HOST}".lstrip(",")
 
 
 @contextmanager
@@ -160,7 +204,7 @@ def _start(
 def _wait_for(server: subprocess.Popen, url: str) -> str:
     import httpx
 
-    deadline = time.monotonic() + float(os.environ["PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"])
+    deadline = time.monotonic() + float(os.environ[TIMEOUT])
     for attempt in count():
         try:
             httpx.get(f"{url}/health", trust_env=False, timeout=2).raise_for_status()
@@ -171,6 +215,9 @@ def _wait_for(server: subprocess.Popen, url: str) -> str:
             if not attempt:
                 tell("Waiting for the server. On its first start, it has to create its database.")
             time.sleep(0.25)
+    if server.poll() is None:
+        server.kill()
+        raise LeastcostError(f"The Prefect server did not start in {os.environ[TIMEOUT]} s. Raise {TIMEOUT}.")
     raise LeastcostError("The Prefect server did not start. Run `prefect server start` to see why.")
 
 

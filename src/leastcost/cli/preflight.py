@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from leastcost.config import Config, LearnerClass, load_config
+from leastcost.errors import LeastcostError
 
 
 def validated(path: Path, constants: dict[str, float] | None = None) -> Config:
@@ -15,7 +16,29 @@ def validated(path: Path, constants: dict[str, float] | None = None) -> Config:
         from leastcost.learners.custom import build
 
         build(config.learner)
+    if config.mlflow:
+        from leastcost.runs.registry import require_mlflow
+
+        require_mlflow(config)
     return config
+
+
+def absent_input(config: Config) -> list[str]:
+    """A warning, since the folder may be made before the first run."""
+    from leastcost.data.files import NoFilesError, list_files
+    from leastcost.data.location import Location
+    from leastcost.data.tables.formats import read_table
+
+    try:
+        if config.score and not read_table(place := Location.of(config.score.input)):
+            list_files(place)
+    except LeastcostError as error:
+        return (
+            []
+            if isinstance(error, NoFilesError)
+            else [f"Scheduled scoring would fail. `score.input`: {error}"]
+        )
+    return []
 
 
 def find_version(config: Config, version: str) -> None:

@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from leastcost.config.environment import expand
 from leastcost.costs.names import class_name
 from leastcost.errors import listed, nearest
 
@@ -121,7 +122,7 @@ def _lasts(duration: float | str) -> float | str:
     return duration
 
 
-def _absolute(location: str, info: ValidationInfo) -> str:
+def absolute(location: str, info: ValidationInfo) -> str:
     if "\0" in location:
         raise ValueError("A path cannot hold a null character.")
     if URI.match(location):
@@ -159,10 +160,12 @@ Delay = Annotated[float | str, BeforeValidator(_duration)]
 """Text such as "90d", or a plain number: 0, or one for a time column of numbers. `span` measures it."""
 Duration = Annotated[Delay, AfterValidator(_lasts)]
 """A `Delay` of more than 0."""
+Address = Annotated[Text, AfterValidator(expand)]
 Place = Annotated[
     Text,
     BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value),
-    AfterValidator(_absolute),
+    AfterValidator(expand),
+    AfterValidator(absolute),
 ]
 """A URI, or a path or glob made absolute. A URI may hold credentials, so give its field `repr=False`."""
 Places = Annotated[

@@ -1,6 +1,10 @@
 """Schedules, checked without Prefect so that a bad one is refused at once."""
 
 import re
+import runpy
+from functools import cache
+from importlib import metadata
+from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import field_validator
@@ -8,18 +12,8 @@ from pydantic import field_validator
 from leastcost.config.fields import Section, Text
 from leastcost.errors import nearest
 
-_SHORTHANDS = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
-# Name, lowest and highest value, and the words for values from the lowest up.
-_FIELDS = (
-    ("minute", 0, 59, ()),
-    ("hour", 0, 23, ()),
-    ("day of the month", 1, 31, ()),
-    ("month", 1, 12, _MONTHS),
-    ("day of the week", 0, 7, _WEEKDAYS),
-)
-_ITEM = re.compile(r"(?:\*|([0-9]{1,2}|[a-z]{3})(?:-([0-9]{1,2}|[a-z]{3}))?)(?:/([1-9][0-9]?))?")
+_FIELDS = ("minute", "hour", "day of the month", "month", "day of the week")
+LONGEST = 500
 
 
 class Schedule(Section):
@@ -31,21 +25,30 @@ class Schedule(Section):
     @field_validator("cron")
     @classmethod
     def _valid_cron(cls, cron: str) -> str:
-        if cron in _SHORTHANDS:
-            return cron
-        parts = cron.split()
-        if len(parts) != len(_FIELDS):
+        # Prefect takes a range with equal ends, such as 2-2, for every value.
+        parts = re.sub(r"\b(\w+)-\1\b(/[0-9]+)?", r"\1", cron[:LONGEST]).split()
+        cron, croniter = " ".join(parts), _croniter()
+        if len(cron) >= LONGEST or not (
+            len(parts) == len(_FIELDS) or (cron[:1] == "@" and croniter.is_valid(cron))
+        ):
             raise ValueError(
                 "A cron line has five parts: minute, hour, day of the month, month and day of the week. "
                 "'0 2 * * *' is every day at 02:00."
             )
-        for part, (name, low, high, words) in zip(parts, _FIELDS, strict=True):
-            if not all(_allowed(item, low, high, words) for item in part.lower().split(",")):
+        for place, part in enumerate(parts if len(parts) > 1 else ()):
+            alone = " ".join(part if at == place else "*" for at in range(len(parts)))
+            if part.lower()[:1] in "rh" or not croniter.is_valid(alone):
                 raise ValueError(
-                    f"{part[:40]!r} is not a valid {name}. Use *, numbers from {low} to {high}, "
-                    "rising ranges, lists and steps, as in 1-5, 1,3 or */2."
+                    f"{part[:40]!r} is not a valid {_FIELDS[place]}. Use *, numbers, ranges, "
+                    "lists and steps, as in 1-5, 1,3 or */2."
                 )
-        return " ".join(parts)
+        try:
+            croniter(cron).get_next()
+        except ValueError:
+            raise ValueError(
+                "Prefect would never start this schedule. Check the day and the month."
+            ) from None
+        return cron
 
     @field_validator("timezone")
     @classmethod
@@ -58,10 +61,8 @@ class Schedule(Section):
         return timezone
 
 
-def _allowed(item: str, low: int, high: int, words: tuple[str, ...]) -> bool:
-    match = _ITEM.fullmatch(item)
-    if not match:
-        return False
-    named = {word: value for value, word in enumerate(words, start=low)}
-    ends = [int(end) if end.isdigit() else named.get(end, -1) for end in match.group(1, 2) if end]
-    return ends == sorted(ends) and all(low <= end <= high for end in ends)
+@cache
+def _croniter() -> Any:
+    """Prefect's own copy, for its own verdict. Importing Prefect to reach it would take seconds."""
+    file = metadata.distribution("prefect").locate_file("prefect/_vendor/croniter/croniter.py")
+    return runpy.run_path(str(file))["croniter"]

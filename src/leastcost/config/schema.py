@@ -18,6 +18,7 @@ from pydantic import (
 from leastcost.config.checks import ChecksConfig
 from leastcost.config.fields import (
     NUMBER,
+    Address,
     BadKey,
     Bytes,
     Count,
@@ -32,6 +33,7 @@ from leastcost.config.fields import (
     Text,
     by_class,
 )
+from leastcost.config.mlflow import MlflowConfig
 from leastcost.config.monitor import MonitorConfig
 from leastcost.config.notify import BlockName
 from leastcost.config.schedule import Schedule
@@ -165,7 +167,7 @@ class DecisionsConfig(Section):
 class DaskConfig(Section):
     """A running Dask scheduler, or a number of local workers to start."""
 
-    address: Text | None = Field(default=None, repr=False)
+    address: Address | None = Field(default=None, repr=False)
     workers: Positive | None = None
 
     @model_validator(mode="after")
@@ -206,6 +208,7 @@ class Schema(Section):
     score: ScoreConfig | None = None
     monitor: MonitorConfig = MonitorConfig()
     notify: BlockName = None
+    mlflow: MlflowConfig | None = None
     store: Place = Field(default="store", validate_default=True, repr=False)
     seed: Count = Field(default=0, lt=2**32)
 
@@ -278,7 +281,9 @@ class Schema(Section):
             raise BadKey("Unknown key here. Move it under `data`.", key)
         return given
 
-    @field_validator("select", "monotone", "capacity", "priors", "dask", "schedule", "score", mode="before")
+    @field_validator(
+        "select", "monotone", "capacity", "priors", "dask", "schedule", "score", "mlflow", mode="before"
+    )
     @classmethod
     def _none_is_off(cls, value: Any) -> Any:
         return None if value in ("none", "None") or (isinstance(value, Mapping) and not value) else value

@@ -29,6 +29,7 @@ def draft(
     class_counts: Mapping[str, int],
     id_column: str | None,
     exclude: Sequence[str],
+    time_column: str | None = None,
 ) -> str:
     """A valid config for this data, whose costs are balanced until the user writes their own."""
     if len(class_counts) < 2:
@@ -42,7 +43,7 @@ def draft(
         f"  label: {_quoted(label)}",
         f"  {id_entry}  # copied to outputs, never a feature",
         f"  exclude: [{', '.join(map(_quoted, exclude))}]  # not features; cost formulas may still use them",
-        "  # time: COLUMN  # hold out the newest rows, not random ones",
+        f"  # time: {_quoted(time_column or 'COLUMN')}  # hold out the newest rows, and follow drift",
         "  # group: COLUMN  # keep each group on one side of every split",
         "",
         *_costs(class_counts),

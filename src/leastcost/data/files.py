@@ -3,19 +3,26 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from typing import Any
 from urllib.parse import unquote
 
-from pyarrow.fs import FileInfo, FileSelector, FileType
+from pyarrow.fs import FileInfo, FileType
 
-from leastcost.data.location import Location, reaching
+from leastcost.data.location import Location
+from leastcost.data.logs import (
+    STREAM_LOG,
+    refuse_part_of_table,
+    refuse_table,
+    streamed_files,
+    uncommitted_files,
+)
 from leastcost.errors import DataError
 
-Partition = tuple[tuple[str, str | None], ...]
+# Values are text from folder names, and of any type from a table.
+Partition = tuple[tuple[str, Any], ...]
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 SIDECARS = (".crc", ".md5", ".sha1", ".sha256", ".sha512", ".done", ".success", ".md", "_$folder$")
-# These tables keep replaced files beside the live ones, and only their log tells which is which.
-TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 _WILDCARD = re.compile(r"[*?\[]")
 _KEY_VALUE = re.compile(r"([^=]+)=(.*)", re.DOTALL)
@@ -31,7 +38,10 @@ def list_files(location: Location) -> list[tuple[FileInfo, Partition]]:
     if info.type == FileType.File:
         root, found = location.parent, [info]
     elif info.type == FileType.Directory:
-        root, found = location, list(_walk(location))
+        root, found = location, list(_glob(location, ["*"], is_root=True))
+        if (root / STREAM_LOG).exists():
+            committed = streamed_files(root)
+            found = [info for info in found if info.base_name in committed]
     elif wildcard := _WILDCARD.search(location.path):
         fixed = location.path[: wildcard.start()].rpartition("/")[0]
         root = location.at(fixed or "/")
@@ -39,6 +49,7 @@ def list_files(location: Location) -> list[tuple[FileInfo, Partition]]:
         found = list({info.path: info for info in _glob(root, pattern)}.values())
     else:
         raise DataError(f"{location} does not exist. Give a Parquet file, a folder of them or a glob.")
+    refuse_part_of_table(root if info.type != FileType.File else location)
     if not found:
         raise NoFilesError(
             f"{location} holds no data files. Check the path; names that start with '_' or '.' are skipped."
@@ -53,15 +64,17 @@ def natural(name: str) -> tuple[list[str | int], str]:
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
 
 
-def _entries(folder: Location) -> Iterator[FileInfo]:
-    with reaching(folder, "list"):
-        entries = folder.fs.get_file_info(FileSelector(folder.path, allow_not_found=True))
-    for info in entries:
+def _entries(folder: Location, is_root: bool) -> Iterator[FileInfo]:
+    entries = folder.entries()
+    names = {info.base_name for info in entries}
+    refuse_table(folder, names - {STREAM_LOG} if is_root else names)
+    uncommitted = uncommitted_files(folder, names)
+    for info in (info for info in entries if info.base_name not in uncommitted):
         name = info.base_name
-        if name in TABLE_LOGS:
+        if info.path.rstrip("/") == folder.path:
             raise DataError(
-                f"{folder} is a {TABLE_LOGS[name]} table, whose folder also holds deleted rows. "
-                "Export a snapshot of it as plain Parquet."
+                f"Keys under {folder} have a doubled slash, which neither Spark nor pandas can read. "
+                "Copy them to keys with single slashes."
             )
         if info.type == FileType.Directory:
             if not name.startswith(("_", ".")) or (name.startswith("_") and "=" in name):
@@ -70,16 +83,12 @@ def _entries(folder: Location) -> Iterator[FileInfo]:
             yield info
 
 
-def _walk(folder: Location) -> Iterator[FileInfo]:
-    return _glob(folder, ["*"])
-
-
-def _glob(folder: Location, pattern: list[str]) -> Iterator[FileInfo]:
+def _glob(folder: Location, pattern: list[str], is_root: bool = False) -> Iterator[FileInfo]:
     """A folder that matches the whole pattern stands for all the files under it."""
     first, *rest = pattern
     if first == "**" and rest:
         yield from _glob(folder, rest)
-    for info in _entries(folder):
+    for info in _entries(folder, is_root):
         if info.base_name != first and not fnmatchcase(info.base_name, first):
             continue
         if info.type == FileType.Directory:

@@ -49,7 +49,7 @@ class History(Source):
         """Reads the columns that choose the rows. `whole` leaves `maturity` and `window` to the caller."""
         data, source = config.data, Source.open(config.data.path)
         maturity, window = (None, None) if whole else (data.maturity, data.window)
-        history = cls(source.location, source.files, source.schema, source.conflicts)
+        history = cls(source.location, source.files, source.schema, source.conflicts, source.snapshots)
         if not (source.rows and (data.where or data.outcomes or maturity or window)):
             return history
         time = data.time if maturity or window else None
@@ -112,4 +112,5 @@ class History(Source):
 
     def _labelled(self, label: JoinedLabel) -> "History":
         types = dict(zip(self.schema.names, self.schema.types, strict=True))
-        return replace(self, schema=pa.schema(types | {label.name: label.values.type}), label=label)
+        schema, snapshots = pa.schema(types | {label.name: label.values.type}), label.outcomes.snapshots
+        return replace(self, schema=schema, label=label, snapshots=self.snapshots | snapshots)

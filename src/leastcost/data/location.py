@@ -1,28 +1,23 @@
-"""A place on a local disk or in S3, and the few things that are done with one."""
+"""A place on a local disk or in a cloud, and the few things that are done with one."""
 
 import os
 import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import parse_qsl, unquote, urlencode
+from urllib.parse import unquote
 
+from pyarrow import ArrowException
 from pyarrow import fs as arrow_fs
 
-from leastcost.errors import ConfigError, StoreError, listed
+from leastcost.data.clouds import ALIASES, OPTIONS, REMEDIES, Cloud, is_cloud_fault
+from leastcost.errors import ConfigError, StoreError
 
-S3_OPTIONS = ("endpoint_override", "region", "scheme")
-
-# A secret may hold a slash and a key may hold a glob's "?", so a general URL parser would misread both.
-_S3_URI = re.compile(
-    r"(?:(?P<key>[^/:@]*):(?P<secret>[^@]*)@)?(?P<path>.*?)(?:\?(?P<query>\w+=[^?]*))?", re.DOTALL
-)
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
-_USER_INFO = re.compile(r"(?<=://)(?:[^/:@\s]*:[^@\s]*|[^/@\s]*)@")
-_SECRET_OPTION = re.compile(r"(?i)([?&][\w-]*(?:key|secret|token|password|signature)[\w-]*=)[^&\s'\"]*")
+_USER_INFO = re.compile(r"(?<=://)(?:[^/:@\s]*:[^@\s]*|[^/@\s]*)@(?:[^/@\s]*@)*(?!\w+\.(?:dfs|blob)\.core\.)")
+_SECRET_OPTION = re.compile(r"(?i)([?&][\w-]*(?:key|secret|token|password|sig)[\w-]*=)[^&\s'\"]*")
 
 
 def redact(text: str) -> str:
@@ -35,9 +30,7 @@ class Location:
     """`path` is what `fs` takes: an absolute local path, or "bucket/key"."""
 
     path: str
-    is_local: bool = True
-    options: tuple[tuple[str, str], ...] = ()
-    credentials: tuple[str, str] | None = field(default=None, compare=False)
+    cloud: Cloud | None = None
 
     @classmethod
     def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
@@ -47,20 +40,33 @@ class Location:
         scheme = _SCHEME.match(text)
         if scheme is None:
             return cls(os.path.normpath(Path(text).expanduser().absolute()))
-        rest = text[scheme.end() :]
-        if scheme[1].lower() == "file":
+        name, rest = scheme[1].lower(), text[scheme.end() :]
+        if name == "file":
             return cls.of(unquote(rest))
-        if scheme[1].lower() == "s3":
-            return _s3_location(rest)
-        raise ConfigError(f"{redact(text)} is not a supported location. Give a local path or an s3:// URI.")
+        if name not in (*OPTIONS, *ALIASES):
+            raise ConfigError(
+                f"{redact(text)} is not supported. Give a local path, or an s3://, gs:// or az:// URI."
+            )
+        cloud, path = Cloud.parse(name, rest)
+        return cls(path, cloud)
+
+    @property
+    def is_local(self) -> bool:
+        return self.cloud is None
+
+    def resolve(self, reference: str) -> "Location":
+        """A path or URI that a table here names. In the same cloud, it is reached in the same way."""
+        if not _SCHEME.match(reference := re.sub("^file:(//)?", "", reference)):
+            return Location.of(reference) if reference.startswith("/") else self / reference
+        other = Location.of(reference)
+        same = self.cloud and other.cloud and self.cloud.scheme == other.cloud.scheme
+        return self.at(other.path) if same else other
 
     def __truediv__(self, name: str) -> "Location":
         return self.at(f"{self.path.rstrip('/')}/{name}")
 
     def __str__(self) -> str:
-        if self.is_local:
-            return self.path
-        return f"s3://{self.path}" + (f"?{urlencode(self.options)}" if self.options else "")
+        return self.cloud.uri(self.path) if self.cloud else self.path
 
     def __repr__(self) -> str:
         return f"Location({str(self)!r})"
@@ -79,10 +85,7 @@ class Location:
 
     @property
     def fs(self) -> arrow_fs.FileSystem:
-        if self.is_local:
-            return arrow_fs.LocalFileSystem()
-        environment = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
-        return _connect(self.options, self.credentials, environment)
+        return self.cloud.fs if self.cloud else arrow_fs.LocalFileSystem()
 
     def resolved(self) -> "Location":
         """The place that any links lead to."""
@@ -90,7 +93,11 @@ class Location:
 
     def info(self) -> arrow_fs.FileInfo:
         with reaching(self):
-            return self.fs.get_file_info(self.path)
+            info = self.fs.get_file_info(self.path)
+            # Some tools mark a folder with an empty object of its name.
+            if self.cloud and info.size == 0 and info.is_file and self.entries():
+                return arrow_fs.FileInfo(self.path, arrow_fs.FileType.Directory)
+            return info
 
     def exists(self) -> bool:
         return self.info().type != arrow_fs.FileType.NotFound
@@ -100,9 +107,17 @@ class Location:
 
     def children(self) -> list["Location"]:
         """The files and folders directly inside, by name. None if this is absent."""
-        with reaching(self):
-            found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, allow_not_found=True))
-        return [self.at(path) for path in sorted(info.path for info in found)]
+        return [self.at(path) for path in sorted(info.path for info in self.entries())]
+
+    def entries(self, recursive: bool = False) -> list[arrow_fs.FileInfo]:
+        """What a folder holds, without any empty object that only marks a folder."""
+        # On GCS, pyarrow lists only the folders that have a marker, so they are told from the files.
+        derived = bool(self.cloud and self.cloud.scheme == "gs" and not recursive)
+        with reaching(self, "list"):
+            found = self.fs.get_file_info(arrow_fs.FileSelector(self.path, True, recursive or derived))
+        found = _directly_in(self.path, found) if derived else found
+        folders = {info.path for info in found if not info.is_file}
+        return [info for info in found if not (info.is_file and not info.size and info.path in folders)]
 
     def read_bytes(self) -> bytes:
         with reaching(self, "read"), self.fs.open_input_stream(self.path, compression=None) as stream:
@@ -118,7 +133,7 @@ class Location:
                     stream.write(content)
 
     def make_folder(self) -> None:
-        """S3 has no folders, so there it does nothing."""
+        """A cloud has no folders, so there it does nothing."""
         if self.is_local:
             with reaching(self, "write"):
                 self.fs.create_dir(self.path)
@@ -127,7 +142,12 @@ class Location:
         """Removes a file, or a folder with all that it holds. Does nothing if this is absent."""
         with reaching(self, "delete"):
             if self.is_folder():
-                self.fs.delete_dir(self.path)
+                try:
+                    self.fs.delete_dir(self.path)
+                except FileNotFoundError:
+                    # On GCS, pyarrow ends by deleting the folder's marker, which need not be there.
+                    if self.exists():
+                        raise
             elif self.exists():
                 self.fs.delete_file(self.path)
 
@@ -137,46 +157,21 @@ def reaching(location: Location, verb: str = "reach") -> Iterator[None]:
     """Turns an OSError, such as a full disk or an unreachable endpoint, into a StoreError."""
     try:
         yield
-    except OSError as error:
-        cause = redact(os.strerror(error.errno) if error.errno else str(error)).rstrip(". \n")
-        remedy = (
-            "Check the path, its permissions and the free space."
-            if location.is_local
-            else "Check the bucket, the credentials, AWS_REGION and AWS_ENDPOINT_URL."
-        )
+    except (OSError, ArrowException) as error:
+        if not (isinstance(error, OSError) or is_cloud_fault(error)):
+            raise
+        number = getattr(error, "errno", None)
+        cause = redact(os.strerror(number) if number else str(error))[:500].rstrip(". \n")
+        local = "Check the path, its permissions and the free space."
+        remedy = REMEDIES[location.cloud.scheme] if location.cloud else local
         raise StoreError(f"Cannot {verb} {location}: {cause}. {remedy}") from error
 
 
-def _s3_location(text: str) -> Location:
-    parts = _S3_URI.fullmatch(text)
-    assert parts is not None  # Every group is optional.
-    path, options = parts["path"].rstrip("/"), dict(parse_qsl(parts["query"] or ""))
-    if not re.match(r"[\w.-]+(/|$)", path):
-        raise ConfigError(
-            "An S3 URI needs a bucket, as in s3://bucket/folder. Percent-encode any secret in it."
-        )
-    if unknown := options.keys() - S3_OPTIONS:
-        raise ConfigError(
-            f"s3://{path} has the option {listed(sorted(unknown))}. Use only {listed(S3_OPTIONS)}."
-        )
-    credentials = (unquote(parts["key"]), unquote(parts["secret"])) if parts["key"] else None
-    return Location(path, False, tuple(sorted(options.items())), credentials)
-
-
-@lru_cache(maxsize=8)
-def _connect(
-    options: tuple[tuple[str, str], ...],
-    credentials: tuple[str, str] | None,
-    environment: tuple[tuple[str, str], ...],
-) -> arrow_fs.S3FileSystem:
-    # pyarrow reads the endpoint variables only in `from_uri`, which cannot take a path with spaces.
-    variables = dict(environment)
-    endpoint = variables.get("AWS_ENDPOINT_URL_S3") or variables.get("AWS_ENDPOINT_URL")
-    key, secret = credentials or (None, None)
-    settings = {"endpoint_override": endpoint, **dict(options)}
-    return arrow_fs.S3FileSystem(
-        access_key=key, secret_key=secret, connect_timeout=5, allow_delayed_open=True, **settings
-    )
+def _directly_in(folder: str, found: list[arrow_fs.FileInfo]) -> list[arrow_fs.FileInfo]:
+    names = [info.path.removeprefix(f"{folder}/").partition("/") for info in found]
+    files = [info for info, (_, below, _) in zip(found, names, strict=True) if info.is_file and not below]
+    folders = {name for info, (name, below, _) in zip(found, names, strict=True) if below or not info.is_file}
+    return files + [arrow_fs.FileInfo(f"{folder}/{name}", arrow_fs.FileType.Directory) for name in folders]
 
 
 def _replace_file(path: Path, content: bytes) -> None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileInfo
 
+from leastcost.data.clouds import is_cloud_fault
 from leastcost.data.files import Partition
 from leastcost.data.location import Location, reaching, redact
 from leastcost.data.schema import convert, kind_of, plain_type
@@ -29,7 +30,8 @@ class DataFile:
     """A file as it was when it was listed, or a run of its row groups that starts at `first_group`.
 
     `schema` is what the file stores, `partition` its Hive values, `mtime` is in nanoseconds
-    and `footer` is a hash.
+    and `footer` is a hash. In a table, `renamed` pairs a column's name with the one that it is stored under,
+    and `declared` is the table's schema.
     """
 
     location: Location
@@ -40,6 +42,8 @@ class DataFile:
     partition: Partition
     group_rows: tuple[int, ...]
     first_group: int = 0
+    renamed: tuple[tuple[str, str], ...] = ()
+    declared: pa.Schema | None = None
 
     @classmethod
     def open(
@@ -88,7 +92,10 @@ class DataFile:
         with self._reader(buffer_size) as parquet:
             fitting = int(BATCH_BYTES / max(self._row_bytes(parquet, schema), 1))
             rows = max(1, min(fitting, BATCH_ROWS, self.rows))
-            for batch in parquet.iter_batches(rows, self.groups, stored, use_threads=self.rows > 1 << 14):
+            names = {self._stored_name(name): name for name in stored}
+            for batch in parquet.iter_batches(rows, self.groups, [*names], use_threads=self.rows > 1 << 14):
+                if self.renamed and names:
+                    batch = batch.rename_columns([names[name] for name in batch.column_names])
                 self._check_unchanged()
                 # Text is not checked for valid UTF-8 while it is decoded.
                 batch.validate(full=any(kind_of(type_) == "category" for type_ in set(batch.schema.types)))
@@ -107,7 +114,7 @@ class DataFile:
         if column not in self.schema.names or kind_of(self.schema.field(column).type) == "nested":
             return False
         with self._reader() as parquet:
-            leaf = parquet.reader.column_paths.index([column])
+            leaf = parquet.reader.column_paths.index([self._stored_name(column)])
             found = (parquet.metadata.row_group(group).column(leaf).statistics for group in self.groups)
             return sum(each.null_count for each in found if each and each.has_null_count) == self.rows
 
@@ -135,6 +142,9 @@ class DataFile:
                 yield block
         self._check_unchanged()
 
+    def _stored_name(self, column: str) -> str:
+        return dict(self.renamed).get(column, column)
+
     def _footer(self) -> pq.ParquetFile:
         with self._stream() as stream:
             footer = self._same_footer(stream)
@@ -148,7 +158,7 @@ class DataFile:
         return footer
 
     def _extremes(self, parquet: pq.ParquetFile, column: str) -> pa.Array:
-        leaf, values = parquet.reader.column_paths.index([column]), []
+        leaf, values = parquet.reader.column_paths.index([self._stored_name(column)]), []
         for group in self.groups:
             found = parquet.metadata.row_group(group).column(leaf).statistics
             values += [found.min, found.max] if found and found.has_min_max else [None, None]
@@ -207,7 +217,7 @@ class DataFile:
         return pa.Table.from_arrays(columns, schema=schema)
 
     def _row_bytes(self, parquet: pq.ParquetFile, schema: pa.Schema) -> float:
-        widths = {name: fixed_width(type_) for name, type_ in zip(schema.names, schema.types, strict=True)}
+        widths = {self._stored_name(field.name): fixed_width(field.type) for field in schema}
         fixed = sum(width or 8 for width in widths.values())
         if all(widths.values()):
             return fixed
@@ -295,7 +305,7 @@ def _decoding(location: Location) -> Iterator[None]:
         yield
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         # pyarrow raises OSError for bad pages too; a fault of the disk or the network is left to `reaching`.
-        if isinstance(error, MemoryError) or getattr(error, "errno", None) or "AWS Error" in str(error):
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) or is_cloud_fault(error):
             raise
         cause = " ".join(redact(str(error)).split()).rstrip(".")
         if isinstance(error, NotImplementedError):
@@ -306,7 +316,7 @@ def _decoding(location: Location) -> Iterator[None]:
 
 
 def _mtime(location: Location, info: FileInfo) -> int:
-    # Some S3 servers list fractions of a second that they leave out when asked about one object.
+    # Some servers list fractions of a second that they leave out when asked about one object.
     nanoseconds = info.mtime_ns or 0
     return nanoseconds if location.is_local else nanoseconds - nanoseconds % 10**9
 

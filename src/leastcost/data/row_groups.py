@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from leastcost.data.parquet import DataFile
 from leastcost.data.schema import kind_of, plain_type
-from leastcost.data.source import S3_THREADS, Source
+from leastcost.data.source import CLOUD_THREADS, Source
 
 PIECE_ROWS = 1 << 20
 ORDERED_KINDS = ("number", "boolean", "category", "date")
@@ -34,7 +34,7 @@ class RowGroups:
             (field.name, plain_type(field.type) if kind_of(field.type) in ORDERED_KINDS else pa.null())
             for field in schema
         )
-        with ThreadPoolExecutor(1 if source.location.is_local else S3_THREADS) as pool:
+        with ThreadPoolExecutor(1 if files[0].location.is_local else CLOUD_THREADS) as pool:
             bounds = pa.concat_tables(pool.map(lambda file: file.bounds(ordered), files))
         places = np.array([(i, group) for i, file in enumerate(files) for group in range(len(file.groups))])
         rows = np.concatenate([file.group_rows for file in files])

@@ -27,6 +27,8 @@ def plain_type(type_: pa.DataType) -> pa.DataType:
     """The type without the dictionary, view or extension that it is stored in."""
     if types.is_dictionary(type_):
         return plain_type(type_.value_type)
+    if type_ == pa.bool8():
+        return pa.bool_()
     if isinstance(type_, pa.BaseExtensionType):
         return plain_type(type_.storage_type)
     if types.is_string_view(type_):
@@ -41,6 +43,17 @@ def kind_of(type_: pa.DataType) -> str:
     """One of null, boolean, number, category (text), date, time, duration, binary and nested."""
     plain = plain_type(type_)
     return next((kind for kind, tests in _KINDS.items() if any(test(plain) for test in tests)), "nested")
+
+
+def unreadable_extension(field: pa.Field) -> str | None:
+    """A message, if the column's stored numbers or text are not what it means."""
+    type_ = field.type.value_type if types.is_dictionary(field.type) else field.type
+    # A type that this process has not registered leaves only its name, beside the storage.
+    name = getattr(type_, "extension_name", (field.metadata or {}).get(b"ARROW:extension:name", b"").decode())
+    if name in ("", "arrow.json", "arrow.bool8") or kind_of(type_) in ("nested", "binary"):
+        return None
+    how = "Convert it with .dt.to_timestamp()" if name == "pandas.period" else "Store it as a plain type"
+    return f"Column {field.name!r} has the extension type {name}, which cannot be read. {how}, or exclude it."
 
 
 def zone_of(type_: pa.DataType) -> str | None:
@@ -79,6 +92,8 @@ def convert(column: pa.ChunkedArray, target: pa.DataType) -> pa.ChunkedArray:
         return pa.chunked_array([pa.nulls(len(column), target)])
     if types.is_dictionary(column.type):
         return convert(column.cast(column.type.value_type), target)
+    if column.type == pa.bool8():
+        return column.cast(pa.int8()).cast(pa.bool_()).cast(target)
     if types.is_decimal(column.type) and types.is_floating(target):
         # The direct cast misses the nearest float for about one price in eight; parsing never does.
         return pc.cast(column, pa.string()).cast(target)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import pandas as pd
@@ -18,38 +18,43 @@ from pyarrow.fs import FileInfo
 from leastcost.data.files import NoFilesError, Partition, list_files
 from leastcost.data.location import Location
 from leastcost.data.parquet import BATCH_BYTES, BATCH_ROWS, DataFile, runs, spread
-from leastcost.data.schema import common_type, convert, kind_of
+from leastcost.data.schema import common_type, convert, kind_of, unreadable_extension
+from leastcost.data.tables.formats import read_table
+from leastcost.data.tables.snapshot import Snapshot
 from leastcost.errors import DataError, LeastcostWarning, listed, nearest
 
 OnePath: TypeAlias = str | os.PathLike[str] | Location
 Paths: TypeAlias = OnePath | Sequence[OnePath]
 
-S3_THREADS = 16
+CLOUD_THREADS = 16
 # Arrow keeps about a kilobyte for each piece of a column, so tiny files must not pile up without end.
 MOST_PIECES = 20_000
 
 
 @dataclass(frozen=True, repr=False)
 class Source:
-    """`conflicts` says, for each column that cannot be read, why not. Reading one raises that."""
+    """`conflicts` says, for each column that cannot be read, why not. Reading one raises that.
+
+    `snapshots` says which snapshot of each table the files are.
+    """
 
     location: Location
     files: tuple[DataFile, ...]
     schema: pa.Schema
     conflicts: dict[str, str]
+    snapshots: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def open(cls, path: Paths) -> "Source":
-        """Lists files, folders or globs and reads the footers, but no rows. `location` is the first."""
+        """Lists files, folders, globs or tables, and reads only the footers. `location` is the first."""
         places = locations(path)
-        schemas: dict[bytes, pa.Schema] = {}
-        found = [(*each, schemas) for each in _listed(places)]
-        if all(place.is_local for place in places):
-            files = tuple(DataFile.open(*each) for each in found)
-        else:
-            with ThreadPoolExecutor(S3_THREADS) as pool:
-                files = tuple(pool.map(lambda each: DataFile.open(*each), found))
-        return cls(places[0], files, *unify(files))
+        tables = {place: table for place in places if (table := read_table(place))}
+        plain = [place for place in places if place not in tables]
+        files = tuple(file for table in tables.values() for file in open_snapshot(table, table.files))
+        files += open_footers(_listed(plain, may_be_empty=bool(files))) if plain else ()
+        if not files:
+            raise NoFilesError(f"The table {places[0]} has no rows.")
+        return cls(places[0], files, *unify(files), {str(place): table.id for place, table in tables.items()})
 
     def __repr__(self) -> str:
         return f"Source({str(self.location)!r}, files={len(self.files)}, rows={self.rows})"
@@ -70,7 +75,9 @@ class Source:
         """A hash of the files' bytes and Hive values. Moving or touching the files does not change it."""
         digest = hashlib.sha256()
         for file in self.files:
-            digest.update(json.dumps([file.partition, file.size, file.first_group, file.rows]).encode())
+            facts = [file.partition, file.size, file.first_group, file.rows]
+            facts += [file.schema.names] if file.declared else []
+            digest.update(json.dumps(facts, default=str).encode())
             for block in file.blocks():
                 digest.update(block)
         return digest.hexdigest()
@@ -137,17 +144,36 @@ def locations(path: Paths) -> list[Location]:
     return [Location.of(each) for each in paths]
 
 
-def _listed(places: Sequence[Location]) -> list[tuple[Location, FileInfo, Partition]]:
+def open_snapshot(table: Snapshot, files: Iterable[Location]) -> tuple[DataFile, ...]:
+    schemas: dict[bytes, pa.Schema] = {}
+    return tuple(
+        table.conformed(file, schemas) for file in open_footers([(f, None, table.files[f]) for f in files])
+    )
+
+
+def open_footers(found: Sequence[tuple[Location, FileInfo | None, Partition]]) -> tuple[DataFile, ...]:
+    schemas: dict[bytes, pa.Schema] = {}
+
+    def open_file(each: tuple[Location, FileInfo | None, Partition]) -> DataFile:
+        return DataFile.open(each[0], each[1] or each[0].info(), each[2], schemas)
+
+    if all(file.is_local for file, _, _ in found):
+        return tuple(map(open_file, found))
+    with ThreadPoolExecutor(CLOUD_THREADS) as pool:
+        return tuple(pool.map(open_file, found))
+
+
+def _listed(places: Sequence[Location], may_be_empty: bool) -> list[tuple[Location, FileInfo, Partition]]:
     """A file that several of the places reach, also through a link, counts where it is first met."""
     first: dict[Location, tuple[Location, FileInfo, Partition]] = {}
-    for place in places if len(places) > 1 else ():
+    for place in places if len(places) > 1 or may_be_empty else ():
         # Beside others, a folder may still be waiting for its first file.
         with suppress(NoFilesError):
             for info, values in list_files(place):
                 first.setdefault(place.at(info.path).resolved(), (place.at(info.path), info, values))
-    return list(first.values()) or [
-        (places[0].at(info.path), info, values) for info, values in list_files(places[0])
-    ]
+    if first or may_be_empty:
+        return list(first.values())
+    return [(places[0].at(info.path), info, values) for info, values in list_files(places[0])]
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
@@ -193,14 +219,19 @@ def unify(files: Sequence[DataFile]) -> tuple[pa.Schema, dict[str, str]]:
     for alike in _by_layout([file for file in files if file.rows] or files):
         first = alike[0]
         stored = Counter(first.schema.names)
-        folders = [pa.field(key, pa.string()) for key, _ in first.partition if key not in stored]
-        for field in [*first.schema, *folders]:
-            holders.setdefault(field.name, {}).setdefault(field.type, []).extend(alike)
-            if stored[field.name] > 1:
-                conflicts[field.name] = (
-                    f"{first.location} has {stored[field.name]} columns named {field.name!r}. "
+        keys = [key for key, _ in first.partition if key not in stored]
+        folders = [
+            first.declared.field(key) if first.declared else pa.field(key, pa.string()) for key in keys
+        ]
+        for column in [*first.schema, *folders]:
+            holders.setdefault(name := column.name, {}).setdefault(column.type, []).extend(alike)
+            if stored[name] > 1:
+                conflicts[name] = (
+                    f"{first.location} has {stored[name]} columns named {name!r}. "
                     "Rename them, or list the name under data.exclude."
                 )
+            elif fault := unreadable_extension(column):
+                conflicts[name] = f"In {first.location}: {fault}"
     fields = {}
     for name, by_type in holders.items():
         if len(by_type) > 1 and name not in conflicts:

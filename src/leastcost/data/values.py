@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leastcost.data.schema import convert, kind_of, plain_type, zone_of, zones_agree
+from leastcost.data.schema import convert, kind_of, plain_type, unreadable_extension, zone_of, zones_agree
 from leastcost.errors import DataError, listed, nearest
 
 Frame: TypeAlias = pd.DataFrame | pa.Table
@@ -41,9 +41,14 @@ def select(rows: Frame, names: Iterable[str]) -> dict[str, pa.ChunkedArray]:
             f"The data has more than one column named {listed(repeated)}. Rename or exclude them."
         )
     if isinstance(rows, pa.Table):
-        return {name: rows[name] for name in wanted}
-    series = {str(name): values for name, values in rows.items()}
-    return {name: _from_pandas(series[name]) for name in wanted}
+        columns = {name: rows[name] for name in wanted}
+    else:
+        series = {str(name): values for name, values in rows.items()}
+        columns = {name: _from_pandas(series[name]) for name in wanted}
+    for name, column in columns.items():
+        if fault := unreadable_extension(pa.field(name, column.type)):
+            raise DataError(fault)
+    return columns
 
 
 def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

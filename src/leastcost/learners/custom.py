@@ -118,7 +118,8 @@ def load(plain: Plain) -> Any:
     if plain["scikit-learn"] != _release():
         raise StoreError(
             f"This version's learner was stored by scikit-learn {plain['scikit-learn']}, and {_release()} "
-            f"is installed. Install scikit-learn {plain['scikit-learn']}, or train a new version."
+            f"is installed. Train a new version, or to go on deciding with this one, run: "
+            f"pip install 'scikit-learn=={plain['scikit-learn']}.*'"
         )
     raw = _renamed(plain["skops"], {stored: ours for ours, stored in _OURS.items()})
     if strangers := _untrusted(raw):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from leastcost.config import Config
+from leastcost.config.environment import expand
 from leastcost.data.location import Location
 from leastcost.errors import ConfigError, DataError, LeastcostError
 from leastcost.monitoring.batch import DecidedBatch, Versions
@@ -18,7 +19,7 @@ from leastcost.monitoring.records import Entry, find_entries
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.segments import SegmentJoin
 from leastcost.scoring.records import find_outputs
-from leastcost.store.locks import lock
+from leastcost.store.locks import confirm, lock
 from leastcost.store.versions import Store
 
 
@@ -26,6 +27,7 @@ class Watch:
     """Empty `decisions` and `labels` mean the config's, under which nothing need have arrived yet."""
 
     def __init__(self, config: Config, decisions: str = "", labels: str = ""):
+        decisions, labels = expand(decisions), expand(labels)
         place = decisions or (config.score.output if config.score else None)
         if not place:
             raise ConfigError("Name the decisions to monitor, or set `score.output` in the config.")
@@ -82,6 +84,7 @@ class Watch:
 
     def remember(self) -> None:
         """Call it once the breaches are announced, so that a run killed before then loses no alarm."""
+        confirm(self.report)
         for entry in self._changed:
             entry.file.write_bytes(entry.record.model_dump_json().encode())
 

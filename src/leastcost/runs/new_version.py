@@ -230,6 +230,7 @@ def add_version(
         id_column=keys.id,
         class_counts=checks.counts,
         seen_all=seen_all,
+        snapshots=run.source.snapshots,
     )
     return run.store.add(fit.model, files, provenance)
 

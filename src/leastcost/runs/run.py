@@ -22,7 +22,7 @@ from leastcost.store.versions import Store
 from leastcost.training.dataset import Dataset
 
 # Changing these does not change the model.
-NOT_TRAINING = {"store", "schedule", "score", "monitor", "dask", "explore", "notify", "decisions"}
+NOT_TRAINING = {"store", "schedule", "score", "monitor", "dask", "explore", "notify", "decisions", "mlflow"}
 # The first release had no such keys.
 LATER_DEFAULTS = [("recency", "auto"), ("reveals", None), ("monotone", None), ("capacity_per", "batch")]
 TRAINING_CODE = ("costs", "data", "learners", "runs", "training")

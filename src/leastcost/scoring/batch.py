@@ -47,6 +47,7 @@ class BatchRecord(BaseModel, frozen=True):
     profile: Profile
     arrived: dict[str, ArrivedFile] = {}
     decided_at: datetime | None = None
+    snapshots: dict[str, str] = {}
 
     @classmethod
     def read(cls, location: Location) -> "BatchRecord | None":
@@ -130,6 +131,7 @@ class Batch:
             profile=total.profile,
             arrived=arrived or {},
             decided_at=datetime.now(UTC),
+            snapshots=self.source.snapshots,
         )
         self.output.commit(len(self.parts), record.model_dump(mode="json"))
         return record.summary

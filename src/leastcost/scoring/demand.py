@@ -55,6 +55,50 @@ class Volumes(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
+class WeightedRisks:
+    """Rows of `risks` [row, action], each of which stands for so many."""
+
+    risks: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def known(cls, risks: np.ndarray, weights: np.ndarray) -> Self:
+        priced = np.isfinite(risks).all(axis=1)
+        return cls(risks[priced], weights[priced])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            np.vstack([part.risks for part in parts]), np.concatenate([part.weights for part in parts])
+        )
+
+    def counting_as(self, rows: float) -> Self:
+        return type(self)(self.risks, self.weights * rows / (self.weights.sum() or 1))
+
+    def sample(self, limited: Sequence[int], size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Positions and their new weights. Half go by what a slot would gain, as few rows set its price."""
+        if len(self.risks) <= size:
+            return np.arange(len(self.risks)), self.weights
+        gain = self.weights * self._gains(limited)
+        chance = np.minimum(size / 2 * (self.weights / self.weights.sum() + gain / (gain.sum() or 1)), 1)
+        drawn = draw(chance, seed=0)
+        return drawn, (self.weights / chance)[drawn]
+
+    def stand_ins(self, limited: Sequence[int], rows: int) -> list[np.ndarray]:
+        """Chunks of risks that together stand for about so many rows, evenly spaced in order of gain."""
+        if rows < 1 or not len(self.risks):
+            return []
+        order, copies = np.argsort(self._gains(limited), kind="stable"), -(-rows // MOST_STAND_INS)
+        reach, size = np.cumsum(self.weights[order]), rows // copies
+        return [
+            self.risks[order[np.searchsorted(reach, (np.arange(size) + 0.5) * reach[-1] / size)]]
+        ] * copies
+
+    def _gains(self, limited: Sequence[int]) -> np.ndarray:
+        return np.delete(self.risks, limited, axis=1).min(axis=1) - self.risks.min(axis=1)
+
+
+@dataclass(frozen=True)
 class Demand:
     """`sample` has holdout rows: their weights, probabilities and the columns that their costs read."""
 
@@ -71,30 +115,16 @@ class Demand:
         weights: np.ndarray,
         limited: Sequence[int],
     ) -> Self:
-        """Half of the sample is drawn by what a slot would gain, since few rows set its price."""
-        risk = risks(p, costs)
-        gain = weights * (np.delete(risk, limited, axis=1).min(axis=1) - risk.min(axis=1))
-        chance = np.minimum(SAMPLED_ROWS / 2 * (weights / weights.sum() + gain / (gain.sum() or 1)), 1)
-        chance = chance if len(p) > SAMPLED_ROWS else np.ones(len(p))
-        drawn = draw(chance, seed=0)
-        # In this order, evenly spaced rows have the gains of the whole.
-        drawn = drawn[np.argsort((gain / weights)[drawn], kind="stable")]
+        drawn, standing = WeightedRisks(risks(p, costs), weights).sample(limited, SAMPLED_ROWS)
         numbers = {PROBABILITY.format(code): each for code, each in enumerate(p[drawn].T)}
         kept = dict(zip(rows.column_names, rows.take(drawn).columns, strict=True))
-        return cls(volumes, pa.table({**kept, **numbers, WEIGHT: (weights / chance)[drawn]}))
+        return cls(volumes, pa.table({**kept, **numbers, WEIGHT: standing}))
 
-    def risks(self, costs: CostTable) -> np.ndarray:
+    def risks(self, costs: CostTable) -> WeightedRisks:
         """The sample's, under today's costs."""
         p = np.column_stack([self.sample[PROBABILITY.format(code)] for code in range(len(costs.classes))])
-        return risks(p, costs.array(to_frame(self.sample.select(costs.columns)), strict=False))
-
-    def stand_ins(self, risks: np.ndarray, rows: int) -> list[np.ndarray]:
-        """Chunks of the sample's `risks`, which together stand for about so many rows."""
-        if rows < 1:
-            return []
-        copies, reach = -(-rows // MOST_STAND_INS), np.cumsum(self.sample[WEIGHT])
-        size = rows // copies
-        return [risks[np.searchsorted(reach, (np.arange(size) + 0.5) * reach[-1] / size)]] * copies
+        found = risks(p, costs.array(to_frame(self.sample.select(costs.columns)), strict=False))
+        return WeightedRisks.known(found, self.sample[WEIGHT].to_numpy())
 
     def dump(self) -> bytes:
         described = self.sample.replace_schema_metadata({"volumes": self.volumes.model_dump_json()})

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from scipy.special import logit
 
 from leastcost.config import Config
+from leastcost.config.environment import expand
 from leastcost.costs.decisions import least, next_best, risks
 from leastcost.costs.description import describe, lower_envelope
 from leastcost.costs.table import CostTable
@@ -74,7 +75,7 @@ class Explanation(BaseModel, frozen=True):
 
 def explain(config: Config, decisions: str, id: str) -> Explanation:
     """Of the newest decision for this id, in one output or in any under a folder."""
-    outputs, found, keyed = list(find_outputs(Location.of(decisions))), [], False
+    outputs, found, keyed = list(find_outputs(Location.of(expand(decisions)))), [], False
     if not outputs:
         raise DataError(f"There are no decisions in {decisions}. Give a folder that `score` wrote.")
     for output in sorted(outputs, key=lambda each: (each / RECORD).info().mtime_ns):

@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-import pyarrow as pa
-
 from leastcost.data.files import NoFilesError, Partition, list_files
 from leastcost.data.location import Location
 from leastcost.data.parquet import DataFile
-from leastcost.data.source import Source, unify
+from leastcost.data.source import Source, open_footers, unify
 from leastcost.errors import LeastcostError
 from leastcost.scoring.batch import ArrivedFile
 from leastcost.scoring.ledger import DecidedFile, DecidedOutput
@@ -124,10 +122,7 @@ class Inbox:
 
 
 def open_files(input: Location, files: Iterable[InputFile]) -> Source:
-    schemas: dict[bytes, pa.Schema] = {}
-    opened = tuple(
-        DataFile.open(file.location, file.location.info(), file.partition, schemas) for file in files
-    )
+    opened = open_footers([(file.location, None, file.partition) for file in files])
     return Source(input, opened, *unify(opened))
 
 

@@ -11,10 +11,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from pyarrow.fs import FileInfo, FileSelector
+from pyarrow.fs import FileInfo
 from pydantic import BaseModel
 
-from leastcost.data.location import Location, reaching
+from leastcost.data.location import Location
 from leastcost.errors import StoreError, can_pass
 from leastcost.scoring.batch import ArrivedFile, BatchRecord
 from leastcost.scoring.output import RECORD, SUCCESS, copy_output, discard_interrupted
@@ -73,7 +73,7 @@ class ArrivalLedger:
         (self.folder / LEDGER).write_bytes(LedgerRecord(entries=self.entries).model_dump_json().encode())
 
     def expect_change(self, output: str) -> None:
-        """S3 gives times in seconds, so an output that is replaced at once could keep its stamp."""
+        """A cloud gives times in seconds, so an output that is replaced at once could keep its stamp."""
         self.entries[output] = self.entries[output].model_copy(update={"stamp": ""})
 
     def set_aside(self, output: str) -> Location:
@@ -112,10 +112,8 @@ def recorded_name(path: str, output: str) -> str:
 
 def _list(folder: Location) -> dict[str, dict[str, FileInfo]]:
     """The files in each folder that is not hidden, at any depth."""
-    with reaching(folder, "list"):
-        found = folder.fs.get_file_info(FileSelector(folder.path, allow_not_found=True, recursive=True))
     listing: dict[str, dict[str, FileInfo]] = {}
-    for info in found:
+    for info in folder.entries(recursive=True):
         parent, name = posixpath.split(info.path.removeprefix(folder.path).strip("/"))
         if info.is_file and "/." not in f"/{parent}":
             listing.setdefault(parent, {})[name] = info

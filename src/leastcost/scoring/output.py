@@ -7,9 +7,10 @@
                     write_parquet(output.part(number), schema, tables_of(part))
             output.commit(len(parts), details={...})
 
-Parts gather in a hidden draft. On a disk it is renamed into place; on S3 it is copied, with _SUCCESS last.
+Parts gather in a hidden draft. On a disk it is renamed into place; in a cloud it is copied, _SUCCESS last.
 """
 
+import errno
 import hashlib
 import json
 import os
@@ -22,13 +23,12 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow.fs import FileSelector
 from pydantic import BaseModel
 
 from leastcost.data.location import Location, reaching
 from leastcost.errors import ConfigError, DataError, StoreError, listed
 from leastcost.scoring.places import check_apart
-from leastcost.store.locks import lock
+from leastcost.store.locks import confirm, lock
 from leastcost.store.manifest import FORMAT, read_record
 
 RECORD = "_leastcost.json"
@@ -68,6 +68,7 @@ class Output:
         if location.exists() and not location.is_folder():
             raise ConfigError(f"The output {location} is a file, and outputs are folders. Choose another.")
         output = cls(location.resolved(), json.loads(json.dumps(job)), overwrite)
+        _refuse_mount_point(output.location)
         work = output._work
         with _locked(output.location):
             if finished := output._inspect():
@@ -106,6 +107,7 @@ class Output:
         record = OutputRecord(format=FORMAT, job=self.job, files=files, details=dict(details))
         # Someone may have put a file there since the run began.
         self._inspect()
+        confirm(self.location)
         with reaching(self.location, "write"):
             (self._rename if self.location.is_local else self._copy)(record)
         self._work.delete()
@@ -184,7 +186,7 @@ def copy_output(location: Location, to: Location) -> None:
 
 
 def discard_interrupted(location: Location) -> None:
-    """Removes the parts that a killed commit left on S3. Its draft stays, for the same job to resume."""
+    """Removes the parts that a killed commit left in a cloud. Its draft stays, for the same job to resume."""
     if location.is_local or not _work_of(location).exists():
         return
     with _locked(location):
@@ -209,15 +211,33 @@ def write_parquet(file: Location, schema: pa.Schema, tables: Iterable[pa.Table],
             if file.is_local:
                 with Path(unfinished.path).open("rb") as written:
                     os.fsync(written.fileno())
-            file.fs.move(unfinished.path, file.path)
+                file.fs.move(unfinished.path, file.path)
+            else:
+                # Not every cloud can rename.
+                file.fs.copy_file(unfinished.path, file.path)
+                file.fs.delete_file(unfinished.path)
     except BaseException:
         with suppress(StoreError):
             unfinished.delete()
         raise
 
 
+def _refuse_mount_point(location: Location) -> None:
+    """Linux compares the mounts before it looks for the file, so this also finds a bind mount."""
+    absent = f".{uuid.uuid4().hex}"
+    try:
+        if location.is_local:
+            Path(location.parent.path, absent).rename(Path(location.path, absent))
+    except OSError as error:
+        if error.errno == errno.EXDEV:
+            raise ConfigError(
+                f"The output {location} is a mount point, which cannot be replaced whole. "
+                f"Give a folder inside it, such as {location / 'decisions'}."
+            ) from None
+
+
 def _work_of(location: Location) -> Location:
-    # On S3 it is inside, since a run may be allowed to write under this one prefix only.
+    # In a cloud it is inside, since a run may be allowed to write under this one prefix only.
     return location.parent / f".{location.name}{WORK}" if location.is_local else location / WORK
 
 
@@ -228,11 +248,9 @@ def _locked(location: Location) -> AbstractContextManager[None]:
 
 def _sizes(folder: Location) -> dict[str, int]:
     """What a folder holds, but for the work of a run. A subfolder's size is -1."""
-    with reaching(folder, "list"):
-        found = folder.fs.get_file_info(FileSelector(folder.path, allow_not_found=True))
     return {
         info.base_name: info.size if info.is_file else -1
-        for info in found
+        for info in folder.entries()
         if folder.is_local or not info.base_name.startswith(WORK)
     }
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from leastcost.config import Config
+from leastcost.config.environment import expand
 from leastcost.data.location import Location
 from leastcost.data.source import locations
 from leastcost.errors import ConfigError
@@ -12,6 +13,7 @@ from leastcost.store.versions import Store
 
 def places(config: Config, input: str, output: str) -> tuple[Location, Location]:
     """A run's input and output. With no input, they are those of scheduled scoring."""
+    input, output = expand(input), expand(output)
     if input and output:
         return Location.of(input), Location.of(output)
     if input:
@@ -35,10 +37,14 @@ def check_apart(output: Location, others: Mapping[str, Iterable[Location]]) -> N
     folder = _segments(output)
     for what, places in others.items():
         for place in places:
-            if place.is_local == output.is_local and _overlaps(folder, _segments(place)):
+            if _system(place) == _system(output) and _overlaps(folder, _segments(place)):
                 raise ConfigError(
                     f"The output {output} overlaps {what}, {place}. Choose a folder outside it."
                 )
+
+
+def _system(location: Location) -> str:
+    return location.cloud.scheme if location.cloud else "file"
 
 
 def _segments(location: Location) -> list[str]:

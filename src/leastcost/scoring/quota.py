@@ -4,7 +4,7 @@ A batch competes for what is left with stand-ins for the rows that are yet to co
 written to the store, under a lock, before any decision is given out.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -21,20 +21,29 @@ from leastcost.costs.table import CostTable
 from leastcost.data.location import Location
 from leastcost.data.times import describe_time
 from leastcost.errors import ConfigError
-from leastcost.scoring.demand import DEMAND, Demand
+from leastcost.scoring.demand import DEMAND, Demand, WeightedRisks
 from leastcost.scoring.summary import Limit
 from leastcost.scoring.verdicts import Verdicts
-from leastcost.store.locks import lock
+from leastcost.store.locks import confirm, lock
 from leastcost.store.manifest import FORMAT, read_record
 from leastcost.store.versions import Store, Version
 
+CLAIM_SAMPLE = 64
+# Beside the period's own rows so far, those of training and of the last periods each count as so many rows.
+PRIOR_ROWS, LAST_PERIODS = 25, 5
+
 
 class Claim(BaseModel, frozen=True):
-    """One batch's rows in a period, how far into it the latest came, and the slots that they took."""
+    """One batch's rows in a period, how far into it the latest came, and the slots that they took.
+
+    `risks` is a sample of theirs, by action, whose rows stand for so many as their `weights`.
+    """
 
     rows: int
     phase: float
     taken: dict[str, int]
+    risks: dict[str, list[float]] = {}
+    weights: list[float] = []
 
 
 class Claims(BaseModel, frozen=True):
@@ -73,14 +82,11 @@ class Quota:
     ) -> tuple[Choices, dict[int, Limit], float]:
         """The batch's choices, its part of each limit, and its budget for exploring."""
         choices, budget, arrived = Choices.blank(len(batch.actions)), 0.0, batch.marks
-        limits = dict.fromkeys(slots(self.capacity, self.costs.actions, 0), Limit(slots=0, one_more_saves=0))
+        limits = dict.fromkeys(self._limited, Limit(slots=0, one_more_saves=0))
         periods = pd.Series(arrived.starts).groupby(arrived.starts).indices
         with lock(self.folder.parent / ".lock", "another run's share of the capacity"):
             for start, rows in sorted(periods.items()):
-                file, own = (
-                    self.folder / f"{describe_time(start, calendar=True)}.json",
-                    batch.chunk.take(rows),
-                )
+                file, own = self._file(start), batch.chunk.take(rows)
                 others = dict(self._read(file).claims)
                 earlier = others.pop(key := f"{int(arrived.keys[rows].sum()):016x}", None)
                 # Rows of a later period show that this one is over.
@@ -96,7 +102,8 @@ class Quota:
                     name: max(count, earlier.taken.get(name, 0) if earlier else 0)
                     for name, count in taken.items()
                 }
-                claims = Claims(claims=others | {key: Claim(rows=len(rows), phase=phase, taken=taken)})
+                claims = Claims(claims=others | {key: self._claim(own.risks, phase, taken)})
+                confirm(file)
                 file.write_bytes(claims.model_dump_json().encode())
                 limits, budget = (
                     {action: limits[action] + allotted[action] for action in limits},
@@ -116,7 +123,10 @@ class Quota:
                 for action, most in slots(self.capacity, names, rows).items()
             }
 
-        rationing = ration([risks, *self.demand.stand_ins(self._usual_risks, to_come)], left(seen + to_come))
+        like = [self._usual_risks, *self._recent_risks(start), *self._risks_of(others), _each_once(risks)]
+        rationing = ration(
+            [risks, *WeightedRisks.join(like).stand_ins(self._limited, to_come)], left(seen + to_come)
+        )
         won = np.bincount(rationing.decide(risks) + 1, minlength=len(names) + 1)[1:]
         had = earlier.taken if earlier else {}
         # A share is held to the rows so far, since no more may come.
@@ -129,10 +139,39 @@ class Quota:
         }
 
     @cached_property
-    def _usual_risks(self) -> np.ndarray:
-        return self.demand.risks(self.costs)
+    def _usual_risks(self) -> WeightedRisks:
+        return self.demand.risks(self.costs).counting_as(PRIOR_ROWS)
+
+    @property
+    def _limited(self) -> list[int]:
+        return list(slots(self.capacity, self.costs.actions, 0))
+
+    def _file(self, start: float) -> Location:
+        return self.folder / f"{describe_time(start, calendar=True)}.json"
+
+    def _recent_risks(self, start: float) -> list[WeightedRisks]:
+        files = [file for file in self.folder.children() if "0" <= file.name < self._file(start).name]
+        found = self._risks_of(c for file in files[-LAST_PERIODS:] for c in self._read(file).claims.values())
+        return [WeightedRisks.join(found).counting_as(PRIOR_ROWS)] if found else []
+
+    def _risks_of(self, claims: Iterable[Claim]) -> list[WeightedRisks]:
+        names = self.costs.actions
+        return [
+            WeightedRisks(np.column_stack([claim.risks[name] for name in names]), np.array(claim.weights))
+            for claim in claims
+            if claim.risks.keys() >= set(names)
+        ]
+
+    def _claim(self, risks: np.ndarray, phase: float, taken: dict[str, int]) -> Claim:
+        drawn, weights = (own := _each_once(risks)).sample(self._limited, CLAIM_SAMPLE)
+        sample = dict(zip(self.costs.actions, own.risks[drawn].T.tolist(), strict=True))
+        return Claim(rows=len(risks), phase=phase, taken=taken, risks=sample, weights=weights.tolist())
 
     @staticmethod
     def _read(file: Location) -> Claims:
         remedy = "Deleting it gives that period all its slots back."
         return read_record(file, Claims, remedy) if file.exists() else Claims()
+
+
+def _each_once(risks: np.ndarray) -> WeightedRisks:
+    return WeightedRisks.known(risks, np.ones(len(risks)))

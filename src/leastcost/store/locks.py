@@ -1,6 +1,6 @@
 """One process at a time, with no lock left behind by a process that is killed.
 
-pyarrow has no conditional write for S3. But an S3 listing shows every write that came before it, so
+pyarrow has no conditional write. But in each cloud a listing shows every write that came before it, so
 of two processes that each write a ticket and then list, at least one sees the other and steps back.
 """
 
@@ -13,17 +13,31 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
-
-from pyarrow.fs import FileSelector
 
 from leastcost.data.location import Location, reaching
 from leastcost.errors import StoreError
 
-LEASE_SECONDS = 30.0
+LEASE_SECONDS = 60.0
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Lease:
+    """`renewed` is by the wall clock, which also runs while the machine sleeps."""
+
+    renewed: float
+
+    @property
+    def lost(self) -> bool:
+        # The margin is for a server that gives times in whole seconds, and for the commit itself.
+        return time.time() - self.renewed > LEASE_SECONDS * 2 / 3
+
+
+_leases: dict[Location, Lease] = {}
 
 
 def lock(location: Location, holder: str) -> AbstractContextManager[None]:
@@ -31,8 +45,22 @@ def lock(location: Location, holder: str) -> AbstractContextManager[None]:
     return _file_lock(location, holder) if location.is_local else _lease(location, holder)
 
 
+def confirm(place: Location) -> None:
+    """Before a commit: raises if this process has lost a lease on a folder that holds the place."""
+    for ticket, lease in list(_leases.items()):
+        if (
+            ticket.cloud == place.cloud
+            and f"{place.path}/".startswith(f"{ticket.parent.path}/")
+            and lease.lost
+        ):
+            raise StoreError(
+                f"The lock on {ticket.parent} could not be renewed in time, so another run may hold it. "
+                "This run stopped before it committed. Run again."
+            )
+
+
 def claim(folder: Location) -> bool:
-    """Takes a new folder for good. Two callers never both succeed, though on S3 both may fail."""
+    """Takes a new folder for good. Two callers never both succeed, though in a cloud both may fail."""
     if folder.is_local:
         folder.parent.make_folder()
         with reaching(folder, "write"):
@@ -86,12 +114,14 @@ def _lease(location: Location, holder: str) -> Iterator[None]:
         logger.warning("Waiting for %s to finish, or %.0f s if it was killed.", holder, LEASE_SECONDS)
         while not _take_lease(location, ticket):
             time.sleep(random.uniform(0, LEASE_SECONDS / 10))
-    released = threading.Event()
+    released, lease = threading.Event(), _leases.setdefault(ticket, Lease(time.time()))
 
     def renew() -> None:
-        while not released.wait(LEASE_SECONDS / 6):
+        while not released.wait(LEASE_SECONDS / 6) and not lease.lost:
             with suppress(StoreError):
+                started = time.time()
                 ticket.write_bytes(b"")
+                lease.renewed = lease.renewed if lease.lost else started
 
     renewing = threading.Thread(target=renew, daemon=True)
     renewing.start()
@@ -100,6 +130,7 @@ def _lease(location: Location, holder: str) -> Iterator[None]:
     finally:
         released.set()
         renewing.join()
+        del _leases[ticket]
         # A ticket that cannot be removed runs out by itself.
         with suppress(StoreError):
             ticket.delete()
@@ -107,8 +138,7 @@ def _lease(location: Location, holder: str) -> Iterator[None]:
 
 def _take_lease(location: Location, ticket: Location) -> bool:
     ticket.write_bytes(b"")
-    with reaching(location, "lock"):
-        found = location.fs.get_file_info(FileSelector(location.parent.path))
+    found = location.parent.entries()
     written = {info.path: info.mtime_ns for info in found if info.base_name.startswith(f"{location.name}-")}
     # Ages come from the server's clock alone, so the clients' clocks need not agree.
     now = written.pop(ticket.path, None)

@@ -41,6 +41,7 @@ class Provenance(BaseModel):
     id_column: str | None
     class_counts: dict[str, int]
     seen_all: bool | None = None
+    snapshots: dict[str, str] = {}
 
 
 class StoredFile(BaseModel):

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from leastcost.data.location import Location
+from leastcost.store.locks import confirm
 from leastcost.store.manifest import FORMAT, VersionName, read_record
 
 # The random part keeps both records when two writers take the same number.
@@ -45,6 +46,7 @@ class PromotionLog:
         )
         number = 1 + max((int(file.name[:8]) for file in self._files()), default=0)
         file = self.location / f"{number:08d}-{uuid.uuid4().hex}.json"
+        confirm(file)
         file.write_bytes(promotion.model_dump_json(indent=2).encode())
 
     def _files(self) -> list[Location]:

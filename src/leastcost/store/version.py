@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from leastcost.data.location import Location, reaching
 from leastcost.errors import LeastcostError, StoreError
 from leastcost.store import plain
+from leastcost.store.locks import confirm
 from leastcost.store.manifest import (
     FILE_NAME,
     FORMAT,
@@ -54,6 +55,7 @@ class Version:
             libraries=installed_libraries(),
             files=stored,
         )
+        confirm(location)
         (location / MANIFEST).write_bytes(manifest.model_dump_json(indent=2).encode())
         return cls(location, manifest)
 

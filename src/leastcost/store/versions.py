@@ -1,5 +1,7 @@
 """The store of one model: its versions, and which of them is current."""
 
+import hashlib
+import os
 import re
 import warnings
 from collections.abc import Mapping
@@ -39,7 +41,7 @@ class Store:
     def versions(self) -> list[Version]:
         """Oldest first. One whose manifest cannot be read is left out with a warning."""
         found = []
-        for name in self._names():
+        for name in self.names():
             try:
                 found.append(Version.open(self._versions / name))
             except StoreError as error:
@@ -61,13 +63,17 @@ class Store:
         latest = self._log.latest()
         return latest.version if latest else None
 
+    def previous_name(self) -> str | None:
+        """The version that a rollback would return to."""
+        return next(filter(self._holds, reversed(succession(self.history())[:-1])), None)
+
     def find(self, name: str | None = None) -> Version:
         """The named version, or else the current one."""
         if name and self._holds(name):
             return Version.open(self._versions / name)
         if not name and (current := self.current()):
             return current
-        names = listed(reversed(self._names()))
+        names = listed(reversed(self.names()))
         if not names:
             raise ConfigError(f"There is no model in {self.location} yet. Run `leastcost train` first.")
         if name:
@@ -97,9 +103,8 @@ class Store:
 
     def rollback(self, name: str | None = None) -> Version:
         """Returns to a version that was current before. Without a name, each call goes one further back."""
-        history = self.history()
+        history, name = self.history(), name or self.previous_name()
         line = succession(history)
-        name = name or next((earlier for earlier in reversed(line[:-1]) if self._holds(earlier)), None)
         if name is None:
             raise ConfigError(
                 f"There is no earlier version in {self.location} to roll back to. "
@@ -112,6 +117,27 @@ class Store:
         if name != line[-1]:
             self._log.append("rollback", name, f"Rolled back from {line[-1]}.")
         return version
+
+    def delete(self, name: str) -> None:
+        """Without its manifest a folder is no version, so a kill leaves none that is half there."""
+        locks.confirm(self.location)
+        (self._versions / name / MANIFEST).delete()
+
+    def clear_remains(self) -> None:
+        """Under the lock: the folders of versions that were deleted, or never finished."""
+        names = self.names()
+        for name in set(self._folders()) - set(names):
+            if names and int(name[1:]) < int(names[-1][1:]):
+                (self._versions / name).delete()
+
+    def note_output(self, output: Location) -> None:
+        """So that pruning finds decisions outside `score.output`."""
+        place = os.fsencode(str(output))
+        (self.location / "outputs" / hashlib.sha256(place).hexdigest()[:32]).write_bytes(place)
+
+    def noted_outputs(self) -> list[Location]:
+        notes = (file for file in (self.location / "outputs").children() if not file.name.startswith("."))
+        return [self.location.resolve(os.fsdecode(file.read_bytes())) for file in notes]
 
     def history(self) -> list[PromotionEntry]:
         """Every promotion and rollback, oldest first."""
@@ -131,7 +157,7 @@ class Store:
     def _folders(self) -> list[str]:
         return [child.name for child in self._versions.children() if re.fullmatch(VERSION_NAME, child.name)]
 
-    def _names(self) -> list[str]:
+    def names(self) -> list[str]:
         return sorted(filter(self._holds, self._folders()), key=lambda name: int(name[1:]))
 
     def _claim(self) -> Location:

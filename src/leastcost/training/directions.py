@@ -24,7 +24,7 @@ def directions(data: Dataset, plan: Plan) -> np.ndarray:
 def bounds(X: np.ndarray, signs: np.ndarray) -> np.ndarray:
     """[low or high, column]: the training range of the columns that have a direction."""
     ends = np.array([np.fmin.reduce(X), np.fmax.reduce(X)])
-    return np.where((signs != 0) & ~np.isnan(ends), ends, np.float32([[-np.inf], [np.inf]]))
+    return np.where((signs != 0) & ~np.isnan(ends), ends, np.array([[-np.inf], [np.inf]], X.dtype))
 
 
 def check_directions(data: Dataset, plan: Plan, columns: Collection[str]) -> None:

@@ -62,7 +62,8 @@ def fit_linear(
         free = 1 if classes == 2 else classes
         solver = "newton-cholesky" if free * width <= MOST_NEWTON_COEFFICIENTS else "newton-cg"
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(C=C, solver=solver, tol=1e-6)
+            model = LogisticRegression(solver=solver, tol=1e-6)
+            model.set_params(**{"alpha": 1 / C} if hasattr(model, "alpha") else {"C": C})
             model.fit(dense.astype(np.float64), codes, sample_weight)
         coef[-free:], intercept[-free:] = model.coef_, model.intercept_
     return coef, intercept

@@ -30,7 +30,7 @@ FEW_COEFFICIENTS, MOST_COEFFICIENTS = 1000, 3000
 # Sparse rows are made dense, if that neither wastes the work nor fills the memory.
 LEAST_DENSITY, MOST_SPARSE_CELLS = 0.01, 250_000_000
 # liblinear is not among them: it penalises the intercept.
-SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga")
+SOLVERS = ("auto", "lbfgs", "newton-cg", "newton-cholesky", "sag", "saga")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class LogisticPath:
             ThreadPoolExecutor(effective_n_jobs(n_jobs) if n_jobs else allowed) as pool,
         ):
             intercept = getattr(estimator, "fit_intercept", True)
-            yield Likelihood.of(self.matrix, self.general.codes, estimator.C, intercept, pool)
+            yield Likelihood.of(self.matrix, self.general.codes, inverse_penalty(estimator), intercept, pool)
 
     def _add(
         self, tally: VoteTotals, loss: Likelihood, start: Start, resamples: range, keep_models: bool
@@ -147,17 +147,25 @@ class LogisticPath:
             yield model
 
 
+def inverse_penalty(model: Any) -> float:
+    """`C`, which from scikit-learn 1.10 may be given as `alpha`. NaN if it is no one positive number."""
+    C, alpha = getattr(model, "C", None), getattr(model, "alpha", 1.0)
+    if isinstance(C, Real):
+        return float(C) if alpha == 1 else np.nan
+    return 1 / float(alpha) if C in (None, "deprecated") and isinstance(alpha, Real) and alpha else np.nan
+
+
 def _is_plain(model: LogisticRegression) -> bool:
     """Whether it asks for the optimum under an L2 penalty, with no class weights and no early stop."""
     params, defaults = model.get_params(), LogisticRegression()
     return (
-        all(isinstance(params[key], Real) for key in ("C", "tol", "max_iter"))
-        and 0 < model.C < np.inf
+        all(isinstance(params[key], Real) for key in ("tol", "max_iter"))
+        and 0 < inverse_penalty(model) < np.inf
         and params.get("penalty", "l2") in ("l2", "deprecated")
         and model.l1_ratio in (0, None)
         and model.solver in SOLVERS
         and model.class_weight is None
-        and not model.dual
+        and params.get("dual") is not True
         and model.tol <= defaults.tol
         and model.max_iter >= defaults.max_iter
     )

@@ -1,0 +1,21 @@
+"""The `mlflow` section."""
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from leastcost.config.fields import URI, Address, Section, Text, absolute
+
+SQLITE = "sqlite:///"
+
+
+class MlflowConfig(Section):
+    """A tracking server or its database. The experiment is by default the model's name."""
+
+    uri: Address = Field(repr=False)
+    experiment: Text | None = None
+
+    @field_validator("uri")
+    @classmethod
+    def _from_the_configs_folder(cls, uri: str, info: ValidationInfo) -> str:
+        if not (URI.match(uri) or uri.startswith("databricks")):
+            raise ValueError("Expected a URI, such as sqlite:///mlflow.db or https://mlflow.example.com.")
+        return SQLITE + absolute(uri.removeprefix(SQLITE), info) if uri.startswith(SQLITE) else uri

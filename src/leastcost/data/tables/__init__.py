@@ -1,0 +1,1 @@
+"""Delta and Iceberg tables: one snapshot of each, as the Parquet files that are live in it."""

@@ -1,0 +1,30 @@
+"""What MLflow calls to load a registered version. Its models name this module."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from leastcost.config import Config
+from leastcost.data.location import Location
+from leastcost.errors import StoreError
+from leastcost.scoring.decider import Decider
+from leastcost.store.versions import Store, Version
+
+
+@dataclass(frozen=True)
+class Pyfunc:
+    decider: Decider
+
+    def predict(self, model_input: pd.DataFrame) -> pd.DataFrame:
+        return self.decider.decide(model_input)
+
+
+def _load_pyfunc(path: str) -> Pyfunc:
+    """The version under the config that it was trained with."""
+    version = Version.open(Location.of(path))
+    config = Config.model_validate(version.manifest.config)
+    if config.capacity_per != "batch" and not (store := Store.of(config).location).exists():
+        raise StoreError(
+            f"`capacity_per` counts its slots in {store}. Load the model where that can be reached."
+        )
+    return Pyfunc(Decider.of(config, version))

@@ -1,0 +1,79 @@
+"""Tables as the data and the input, and MLflow beside the store."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from lender import CONFIG, loans
+from prefect_server import free_port
+from tables import KINDS
+
+from leastcost import load_model
+from leastcost.cli.models import rollback
+from leastcost.flows import monitor, score, train
+
+
+def rows(first, count=100):
+    return pa.table(loans(count, seed=first, first_id=first)).replace_schema_metadata()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_appended_row_is_decided_once_through_compactions_and_deletes(project, kind):
+    (project.folder / "old").mkdir()
+    old, table = KINDS[kind](project.folder / "old", rows(5000, 1200)), KINDS[kind](project.folder, rows(0))
+    project.configure(data=CONFIG["data"] | {"path": old.path}, score={"input": table.path, "output": "out"})
+    train(config := str(project.path))
+    assert project.store.current().manifest.snapshots == {old.path: old.snapshot}
+
+    assert (score(config).rows, score(config).rows) == (100, 0)
+    table.append(rows(100))
+    assert score(config).rows == 100
+    table.compact()
+    assert score(config).rows == 0
+    table.append(rows(200))
+    table.delete("loan_id < 10 or loan_id >= 290")
+    table.compact()
+    assert score(config).rows == 90
+    (project.folder / "out/.table.json").unlink()
+    assert score(config).rows == 0
+    assert sorted(project.read()["loan_id"]) == list(range(290))
+    shutil.rmtree(project.folder / "out" / f"snapshot-{table.snapshot}")
+    assert score(config).rows == 90
+    assert sum(batch.labels.matched for batch in monitor(config, labels=table.path).batches) == 280
+
+
+def test_mlflow_follows_the_store_catches_up_after_an_outage_and_decides_in_a_new_process(project):
+    from mlflow import MlflowClient
+
+    keys = {"decisions": {"reasons": 1}}
+    project.configure(**keys, mlflow={"uri": f"http://me:secret@127.0.0.1:{free_port()}"})
+    (warning,) = train(str(project.path)).warnings
+    assert "MLflow was not updated" in warning and "secret" not in warning
+    project.configure(**keys, mlflow={"uri": "sqlite:///mlflow.db", "experiment": "risk"})
+    project.write("training.parquet", loans(2000, seed=0, first_id=0))
+    result = train(str(project.path))
+    assert result.promoted and not result.warnings
+
+    client = MlflowClient(*[uri := f"sqlite:///{project / 'mlflow.db'}"] * 2)
+    champion = client.get_model_version_by_alias("loans", "champion")
+    run = client.get_run(champion.run_id)
+    assert champion.tags["leastcost.version"] == "v2" and run.data.metrics["savings"] == result.savings
+    assert json.loads(run.data.params["constants"]) == CONFIG["constants"]
+    assert {each.path for each in client.list_artifacts(champion.run_id)} == {"model", "report.html"}
+    rollback(project.path)
+    assert len(client.search_model_versions()) == 2
+
+    expected = load_model(project.path).decide(pd.read_parquet(project / "batch.parquet"))
+    shutil.rmtree(project / "store")
+    program = (
+        f"import mlflow, pandas; mlflow.set_tracking_uri({uri!r})\n"
+        "model = mlflow.pyfunc.load_model('models:/loans@champion')\n"
+        "model.predict(pandas.read_parquet('batch.parquet')).to_parquet('decided')"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=project.folder, check=True)
+    pd.testing.assert_frame_equal(project.read("decided"), expected)
+    assert set(expected["model_version"]) == {"v1"}
