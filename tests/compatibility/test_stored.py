@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import sklearn
 
-from leastcost import load_model
+from leastcost import StoreError, load_model
 from leastcost.config import load_config
 from leastcost.data.location import Location
 from leastcost.flows import relabel
@@ -37,6 +38,12 @@ def store_in(folder):
     return Store.of(load_config(folder / "loans.yaml"))
 
 
+def loadable(store):
+    """A user's own class needs the release of scikit-learn that stored it, which the lowest versions have."""
+    same = sklearn.__version__.startswith("1.9.")
+    return [version for version in store.versions() if same or b'"skops"' not in version.read(plain.TREE)]
+
+
 def key_paths(tree, path=()):
     for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
         yield (*path, key)
@@ -54,8 +61,13 @@ def test_every_version_opens_whole_and_decides_as_before(folder):
     strategies = {evaluation_of(version).strategy for version in store.versions()}
     assert strategies == {"plain", "weights", "metacost"}
     assert store.history() and reference_checks(store)
+    opening = loadable(store)
     for version in store.versions():
         version.verify()
+        if version not in opening:
+            with pytest.raises(StoreError, match=r"pip install 'scikit-learn==1\.9\.\*'"):
+                version.model()
+            continue
         decided = load_model(folder / "loans.yaml", version.name).decide(batch)
         before = pd.read_parquet(folder / "decisions" / version.name)
         pd.testing.assert_frame_equal(decided[before.columns], before, rtol=1e-4, atol=1e-6)
@@ -63,7 +75,7 @@ def test_every_version_opens_whole_and_decides_as_before(folder):
 
 @pytest.mark.parametrize("archive", ARCHIVES)
 def test_a_model_is_still_written_under_the_names_that_were_released(folder):
-    for version in store_in(folder).versions():
+    for version in loadable(store_in(folder)):
         released = json.loads(version.read(plain.TREE))["tree"]
         today = json.loads(plain.to_files(version.model().dump())[plain.TREE])["tree"]
         assert set(key_paths(released)) <= set(key_paths(today))
@@ -74,7 +86,7 @@ def test_stored_decisions_can_still_be_monitored(folder):
     shutil.rmtree(folder / "store/loans/monitored", ignore_errors=True)
     places = (str(folder / name) for name in ("decisions", "batch.parquet"))
     result = Watch(load_config(folder / "loans.yaml"), *places).examine()
-    assert [batch.labels.matched for batch in result.batches] == [100] * len(store_in(folder).versions())
+    assert [batch.labels.matched for batch in result.batches] == [100] * len(loadable(store_in(folder)))
 
 
 @pytest.mark.parametrize("archive", COMPLETE)

@@ -1,4 +1,5 @@
 import os
+from datetime import date
 from decimal import Decimal
 
 import numpy as np
@@ -232,3 +233,18 @@ def test_past_the_budget_rows_are_added_up_and_whole_column_checks_say_why_they_
 def test_a_bad_expectation_is_refused_before_any_data_is_read(configure, entry, cause):
     with pytest.raises(ConfigError, match=cause):
         validate_expectations(configure(checks={"expectations": [entry]}))
+
+
+@pytest.mark.parametrize("kind", [pa.date32(), pa.timestamp("us"), pa.timestamp("ms", "Europe/Paris")])
+def test_expectations_on_dates_and_types_pass_on_valid_data_and_fail_on_other(check, kind):
+    days = pa.array([date(2026, 1, 2), date(2026, 2, 2)] * 2).cast(pa.timestamp("us")).cast(kind)
+    cases = [
+        (expecting("column_values_to_be_between", column="d", min_value="2026-01-01"), "pass"),
+        (expecting("column_values_to_be_between", column="d", min_value="2026-02-01"), "fail"),
+        (expecting("column_max_to_be_between", column="d", max_value="2026-03-01T00:00:00Z"), "pass"),
+        (expecting("column_values_to_be_of_type", column="d", type_="datetime64"), "pass"),
+        (expecting("column_values_to_be_in_type_list", column="y", type_list=["int", "string"]), "pass"),
+        (expecting("column_values_to_be_of_type", column="y", type_="int"), "fail"),
+    ]
+    report = check({"y": labels(2, 2), "d": days}, checks={"expectations": [case for case, _ in cases]})
+    assert [result.status for result in report.results[-len(cases) :]] == [status for _, status in cases]

@@ -15,7 +15,7 @@ FIVE = pd.DataFrame({"x": range(5)}), [0, 0, 0, 0, 1]
 
 def test_the_interval_is_that_of_a_plain_paired_bootstrap():
     ours, theirs = np.random.default_rng(0).exponential([[1.0], [1.2]], (2, 2000))
-    plain = bootstrap((theirs - ours,), np.sum, n_resamples=2000, method="percentile", rng=0)
+    plain = bootstrap((theirs - ours,), np.sum, n_resamples=2000, method="percentile", random_state=0)
     found = gain(ours, theirs)
     assert (found.low, found.high) == pytest.approx(tuple(plain.confidence_interval), abs=15)
 

@@ -164,8 +164,7 @@ Address = Annotated[Text, AfterValidator(expand)]
 Place = Annotated[
     Text,
     BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value),
-    AfterValidator(expand),
-    AfterValidator(absolute),
+    AfterValidator(lambda place, info: absolute(expand(place), info)),
 ]
 """A URI, or a path or glob made absolute. A URI may hold credentials, so give its field `repr=False`."""
 Places = Annotated[

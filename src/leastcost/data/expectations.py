@@ -10,6 +10,7 @@ import pyarrow as pa
 from leastcost.config import Config
 from leastcost.data.check_report import CheckResult
 from leastcost.data.expectation_types import Needs, UserExpectation, build_expectations
+from leastcost.data.expectation_values import has_named_type, with_dates
 from leastcost.data.source import Source, to_frame
 from leastcost.data.validator import ValidationResult, Validator, great_expectations
 from leastcost.errors import listed, nearest
@@ -27,9 +28,13 @@ def validate_expectations(config: Config) -> None:
 def run_expectations(source: Source, config: Config, validator: Validator) -> list[CheckResult]:
     expectations = build_expectations(config)
     together = defaultdict(list)
-    for position, expectation in enumerate(expectations):
-        together[expectation.needs, expectation.columns].append(position)
     results: dict[int, CheckResult] = {}
+    for position, expectation in enumerate(expectations):
+        if has_named_type(expectation.gx, source.schema):
+            detail = f"found {source.schema.field(expectation.columns[0]).type}"
+            results[position] = CheckResult(name=expectation.name, status="pass", detail=detail)
+        else:
+            together[expectation.needs, expectation.columns].append(position)
     for positions in together.values():
         group = [expectations[position] for position in positions]
         outcomes = _validate(source, group, config.memory_budget // COPIES, validator)
@@ -41,7 +46,11 @@ def _validate(
     source: Source, group: list[UserExpectation], budget: int, validator: Validator
 ) -> list[Sequence[ValidationResult]]:
     """For expectations that need the same of the table: each one's outcome on each chunk."""
-    needs, columns, suite = group[0].needs, list(group[0].columns), [item.gx for item in group]
+    needs, columns, suite = (
+        group[0].needs,
+        list(group[0].columns),
+        [with_dates(item.gx, source.schema) for item in group],
+    )
     if needs is Needs.NAMES:
         frames = iter([pd.DataFrame(columns=source.schema.names)])
     elif needs is Needs.ROW_COUNT:
