@@ -98,7 +98,7 @@ def test_a_class_that_cannot_serve_is_refused(spec, message):
 
 
 def test_another_release_of_scikit_learn_is_refused_with_the_one_to_install():
-    with pytest.raises(StoreError, match=r"Install scikit-learn 0\.24"):
+    with pytest.raises(StoreError, match=r"pip install .scikit-learn==0\.24"):
         custom.load({**custom.dump(build(LOGISTIC)), "scikit-learn": "0.24"})
 
 

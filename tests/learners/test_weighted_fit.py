@@ -133,7 +133,7 @@ def test_the_classifier_in_a_calibrated_pipeline_receives_the_weights(skewed):
 
 SCALED = make_pipeline(StandardScaler(), LogisticRegression())
 NESTED = {
-    "search": GridSearchCV(SCALED, {"logisticregression__C": [1e-9, 1]}, cv=2),
+    "search": GridSearchCV(SCALED, {"logisticregression__tol": [1e9, 1e-4]}, cv=2),
     "search of steps": GridSearchCV(SCALED, {"logisticregression": [LinearDiscriminantAnalysis()]}, cv=2),
     "bagging": BaggingClassifier(SCALED, 3),
     "stacking": StackingClassifier([("a", SCALED)], cv=2),
