@@ -10,6 +10,7 @@ from leastcost.flows import parameters as form
 from leastcost.flows.definition import leastcost_flow
 from leastcost.runs.backtest import BacktestResult, backtesting
 from leastcost.tasks.backtest import check_history, load_history, replay, report
+from leastcost.tasks.runtime import entered
 
 Steps = Annotated[int, Field(description="How many times to retrain.")]
 Start = Annotated[
@@ -28,6 +29,7 @@ def backtest(
 ) -> BacktestResult:
     """Replay the history: retrain on what was known, promote as `train` would, and decide what came next."""
     changes = form.overrides(strategy=strategy, learner=learner, constants=constants)
-    with backtesting(load_config(config, changes), steps, start) as run:
+    settings = load_config(config, changes)
+    with entered(lambda: backtesting(settings, steps, start)) as run:
         history, notes, warnings = load_history(run, check_history(run))
         return report(run, replay(run, history), notes, warnings)

@@ -10,6 +10,7 @@ from leastcost.flows.parameters import ConfigPath, Typed
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.watch import watching
 from leastcost.tasks.monitor import announce, examine, remember, report
+from leastcost.tasks.runtime import entered
 
 Decisions = Annotated[
     Typed, Field(description="A folder that `score` wrote, or a folder of those. Empty: score.output.")
@@ -22,7 +23,8 @@ Labels = Annotated[
 @leastcost_flow("leastcost-monitor")
 def monitor(config: ConfigPath, decisions: Decisions = "", labels: Labels = "") -> MonitorResult:
     """Look for drift and, where labels have come in, for costs above what the model expected."""
-    with watching(load_config(config), decisions, labels) as watch:
+    settings = load_config(config)
+    with entered(lambda: watching(settings, decisions, labels)) as watch:
         result = examine(watch)
         report(watch, result)
         if result.alarms:

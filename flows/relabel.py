@@ -20,6 +20,7 @@ from leastcost.runs.results import RelabelResult
 from leastcost.runs.run import running
 from leastcost.tasks.data import check_data, load_rows
 from leastcost.tasks.metacost import open_output, run_metacost, show_earlier, write_relabelled
+from leastcost.tasks.runtime import entered
 
 
 @leastcost_flow("leastcost-relabel")
@@ -33,7 +34,10 @@ def relabel(
 ) -> RelabelResult:
     """Write every row with the action that MetaCost finds cheapest for it, for any other trainer."""
     settings = load_config(config, overrides(data, learner=learner, constants=constants))
-    with running(settings) as run, open_output(run, output, overwrite) as folder:
+    with (
+        entered(lambda: running(settings)) as run,
+        entered(lambda: open_output(run, output, overwrite)) as folder,
+    ):
         if folder.finished:
             return show_earlier(RelabelResult(**{**folder.finished.details, "output": str(folder.location)}))
         rows, warnings = load_rows(run, check_data(run))

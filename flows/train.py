@@ -9,6 +9,7 @@ from leastcost.runs.results import TrainResult
 from leastcost.runs.run import running
 from leastcost.tasks.data import check_data, load_and_split
 from leastcost.tasks.fit import build, fit, select
+from leastcost.tasks.runtime import entered
 from leastcost.tasks.versions import challenge, conclude, evaluate, find_unchanged, store_version, summarise
 
 
@@ -24,7 +25,8 @@ def train(
 ) -> TrainResult:
     """Check the data, train, measure the savings, store a version, and promote it if it earns that."""
     changes = form.overrides(data, strategy=strategy, learner=learner, constants=constants, promote=promote)
-    with running(load_config(config, changes)) as run:
+    settings = load_config(config, changes)
+    with entered(lambda: running(settings)) as run:
         if not force and (earlier := find_unchanged(run)):
             return conclude(run, earlier, unchanged=True)
         splits = load_and_split(run, check_data(run))

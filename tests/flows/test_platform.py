@@ -1,5 +1,6 @@
 """Tables as the data and the input, and MLflow beside the store."""
 
+import errno
 import json
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import sys
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from lender import CONFIG, loans
 from prefect_server import free_port
@@ -15,6 +17,7 @@ from tables import KINDS
 from leastcost import load_model
 from leastcost.cli.models import rollback
 from leastcost.flows import monitor, score, train
+from leastcost.store import locks
 
 
 def rows(first, count=100):
@@ -77,3 +80,20 @@ def test_mlflow_follows_the_store_catches_up_after_an_outage_and_decides_in_a_ne
     subprocess.run([sys.executable, "-c", program], cwd=project.folder, check=True)
     pd.testing.assert_frame_equal(project.read("decided"), expected)
     assert set(expected["model_version"]) == {"v1"}
+
+
+def test_a_stale_nfs_handle_is_retried_at_the_lock_and_in_a_read(project, monkeypatch):
+    def stale_once(owner, name):
+        real = getattr(owner, name)
+
+        def stale(*_, **__):
+            monkeypatch.setattr(owner, name, real)
+            faults.append(name)
+            raise OSError(errno.ESTALE, "Stale file handle")
+
+        monkeypatch.setattr(owner, name, stale)
+
+    faults = []
+    stale_once(locks, "_lock_file")
+    stale_once(pq.ParquetFile, "iter_batches")
+    assert train(str(project.path)).promoted and len(faults) == 2

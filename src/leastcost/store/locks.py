@@ -88,7 +88,9 @@ def _file_lock(location: Location, holder: str) -> Iterator[None]:
         try:
             yield
         finally:
-            path.unlink(missing_ok=True)
+            # The lock ends with the open file, whether or not its name can be removed.
+            with suppress(OSError):
+                path.unlink()
 
 
 def _lock_file(path: Path, holder: str) -> BinaryIO | None:
