@@ -2,6 +2,7 @@
 
 from leastcost.data.checks import CheckReport, run_checks
 from leastcost.report import markdown
+from leastcost.report.words import count
 from leastcost.runs.inputs import TrainingData, load_training_data
 from leastcost.runs.new_version import Splits
 from leastcost.runs.results import reference_checks
@@ -52,6 +53,8 @@ def load_and_split(run: Run, checks: CheckReport) -> Splits:
 def _load(run: Run, checks: CheckReport) -> TrainingData:
     loaded = load_training_data(run.config, run.source, checks)
     say(
-        "Loaded %s rows with %d features.", f"{loaded.data.counts.sum():,}", len(loaded.data.features.columns)
+        "Loaded %s rows with %s.",
+        f"{loaded.data.counts.sum():,}",
+        count(len(loaded.data.features.columns), "feature"),
     )
     return loaded

@@ -19,7 +19,12 @@ def test_variables_are_filled_in_before_a_path_is_made_absolute(tmp_path, monkey
 
 @pytest.mark.parametrize(
     ("store", "message"),
-    [("${NOT_SET}/x", "NOT_SET is not set"), ("${EMPTY}/x", "EMPTY is not set"), ("${A:-b}", "no default")],
+    [
+        ("${NOT_SET}/x", "NOT_SET is not set"),
+        ("${EMPTY}/x", "EMPTY is not set"),
+        ("${A:-b}", "no default"),
+        ("$EMPTY/x", "with braces"),
+    ],
 )
 def test_a_variable_with_no_value_is_refused_by_name(tmp_path, monkeypatch, store, message):
     monkeypatch.setenv("EMPTY", "")

@@ -8,7 +8,9 @@ import pytest
 from lender import CONFIG, Lender, loans
 
 from leastcost import ConfigError, LeastcostWarning, load_model
+from leastcost.config import load_config
 from leastcost.flows import train
+from leastcost.scoring.explanation import explain
 
 KEYS = {"data": CONFIG["data"] | {"time": "at"}, "capacity": {"review": 10}, "capacity_per": "day"}
 
@@ -78,3 +80,14 @@ def test_a_version_from_before_the_key_is_refused_and_a_limit_that_rounds_to_not
     lender.configure(**KEYS)
     with pytest.raises(ConfigError, match="Train again"):
         load_model(lender.path)
+
+
+def test_explain_uses_the_price_of_the_rows_own_day(lender):
+    frame = days(70, 2)
+    frame.loc[200:, "amount"] *= 10
+    lender.score(lender.write("two.parquet", frame), "two")
+    decided = lender.read("two")
+    for _, row in decided[decided["decision"] == "review"].iloc[[0, 1, -1]].iterrows():
+        found = explain(load_config(lender.path), lender / "two", str(row["loan_id"]))
+        assert found.slot_prices["review"] <= min(row["cost_approve"], row["cost_decline"]) - 40
+        assert found.flips and "review" not in {flip.action for flip in found.flips}

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lender import loans
+from lender import loans, risks_by_hand
 
 from leastcost import ConfigError, DataError, load_model
+from leastcost.monitoring.watch import Watch
 
 ALL = {"keep": ["amount", "region"], "rank": True, "reasons": 2}
 RISKS = ["cost_approve", "cost_decline", "cost_review"]
@@ -70,3 +71,23 @@ def test_a_model_with_no_probabilities_is_refused(lender):
     lender.configure(decisions={"reasons": 1})
     with pytest.raises(ConfigError, match=r"cannot honour `decisions\.reasons`"):
         load_model(lender.path)
+
+
+def test_an_action_that_had_no_slot_is_not_the_next_best(lender):
+    lender.configure(decisions={"rank": True}, capacity={"review": 5})
+    decided = load_model(lender.path).decide(loans(350))
+    denied = decided[decided["expected_cost"] > 40]
+    assert len(denied) > 20
+    assert denied["gain"].to_numpy() == pytest.approx((denied["cost_approve"] - denied["cost_decline"]).abs())
+
+
+def test_monitoring_prices_a_batch_by_its_kept_columns_whatever_became_of_the_input(lender):
+    config, frame = lender.configure(decisions={"keep": "amount"}), loans(350)
+    lender.score(lender.write("batch.parquet", frame))
+    lender.write("batch.parquet", frame.assign(amount=1.0))
+    lender.write("labels.parquet", frame[["loan_id", "defaulted"]])
+    paid = risks_by_hand(frame, frame["defaulted"] == "yes")
+    expected = paid.to_numpy()[range(350), paid.columns.get_indexer(lender.read()["decision"])].sum()
+    assert Watch(config, lender / "out", lender / "labels.parquet").examine().realised_cost == pytest.approx(
+        expected
+    )

@@ -24,4 +24,6 @@ def expand(place: str) -> str:
         in_login = re.search(r"://[^/@]*$", before) and re.match(r"[^/]*@", after)
         return quote(os.environ[name], safe="%") if in_login else os.environ[name]
 
+    if (bare := re.match(r"\$(\w+)", place)) and bare[1] in os.environ:
+        raise ConfigError(f"Write the variable as ${{{bare[1]}}}, with braces.")
     return _VARIABLE.sub(value, place)

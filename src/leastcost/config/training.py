@@ -150,7 +150,9 @@ def _recency_name(name: str) -> str:
 
 
 def _learner_form(learner: Any) -> str:
-    if isinstance(learner, ScoreColumns) or (isinstance(learner, Mapping) and "scores" in learner):
+    if isinstance(learner, ScoreColumns) or (
+        isinstance(learner, Mapping) and {"scores", "score"} & {*learner}
+    ):
         return "<column>"
     return "<name>" if isinstance(learner, str) else "<class>"
 

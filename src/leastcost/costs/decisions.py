@@ -31,15 +31,20 @@ def least(risks: np.ndarray) -> np.ndarray:
     return np.subtract(chosen, 1, dtype=np.intp)
 
 
-def next_best(risks: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """Each row's action of least risk, but for the one that it got."""
-    return least(np.where(np.arange(risks.shape[1]) == actions[:, np.newaxis], np.inf, risks))
+def next_best(risks: np.ndarray, actions: np.ndarray, limited: Collection[int]) -> np.ndarray:
+    """Each row's other action of least risk. One that had no slot for it counts only if no other is left."""
+    codes, own = np.arange(risks.shape[1]), risks[np.arange(len(risks)), actions][:, np.newaxis]
+    taken = codes == actions[:, np.newaxis]
+    closed = taken | (np.isin(codes, list(limited)) & (risks < own))
+    return least(np.where(np.where(closed.all(axis=1, keepdims=True), taken, closed), np.inf, risks))
 
 
-def gains(risks: np.ndarray, actions: np.ndarray) -> np.ndarray:
+def gains(risks: np.ndarray, actions: np.ndarray, limited: Collection[int]) -> np.ndarray:
     """The expected money that each row's action saves against the next best. NaN for an undecided row."""
     each = np.arange(len(actions))
-    return np.where(actions < 0, np.nan, risks[each, next_best(risks, actions)] - risks[each, actions])
+    return np.where(
+        actions < 0, np.nan, risks[each, next_best(risks, actions, limited)] - risks[each, actions]
+    )
 
 
 def tie_level(lowest: np.ndarray) -> np.ndarray:

@@ -143,7 +143,12 @@ class Join:
         # The labels need not list the rows that are hidden.
         if theirs and len(self._reveals) == len(batch.costs.actions):
             return theirs
-        source, remedy = self._inputs.open(self._input), f"Add {listed(columns)} to the labels."
+        if set(columns) <= set(batch.job.get("columns", {}).get("keep", ())):
+            kept = Source.open(batch.location)
+            if not any(f"input_{name}" in kept.schema.names for name in columns):
+                return kept, str(batch.record.id_column)
+        source = self._inputs.open(self._input)
+        remedy = f"Add {listed(columns)} to the labels, or to `decisions.keep`."
         try:
             if source is None:
                 raise DataError(self._input)

@@ -32,7 +32,8 @@ class Segment(BaseModel, frozen=True):
     """`actions` are rates, and `ratios` those over the largest segment's. The rest is of the `labelled` rows.
 
     By class: `errors` is the share of its rows that got another action than their cheapest, `predicted` its
-    mean probability, and `observed` its share. `savings` are against the baseline of all segments.
+    mean probability, and `observed` its share. `savings`, and in money `saved`, are against the
+    baseline of all segments.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Segment(BaseModel, frozen=True):
     predicted: dict[str, float]
     observed: dict[str, Interval]
     savings: Interval | None
+    saved: Interval | None
 
 
 class SegmentTable(BaseModel, frozen=True):
@@ -83,7 +85,14 @@ class Moments(Additive, frozen=True):
             return None
         ratio = ours / theirs
         margin = Z * np.sqrt(max(own_squares - 2 * ratio * products + ratio**2 * their_squares, 0)) / theirs
-        return Interval(value=1 - ratio, low=1 - ratio - margin, high=1 - ratio + margin)
+        high = 1 - ratio + margin
+        return Interval(value=1 - ratio, low=1 - ratio - margin, high=min(high, 1) if ours >= 0 else high)
+
+    def saved(self) -> Interval:
+        """In money."""
+        ours, theirs, own_squares, products, their_squares = self.sums
+        margin = Z * np.sqrt(max(own_squares - 2 * products + their_squares, 0))
+        return Interval(value=theirs - ours, low=theirs - ours - margin, high=theirs - ours + margin)
 
 
 class SegmentSums(Additive, frozen=True):
@@ -145,6 +154,7 @@ class SegmentSums(Additive, frozen=True):
             },
             observed={each: self.labelled.share(weight.total) for each, weight in known.items()},
             savings=self.money[baseline].savings() if baseline in self.money else None,
+            saved=self.money[baseline].saved() if baseline in self.money else None,
         )
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from leastcost.reference.segments import Interval, SegmentTable
-from leastcost.report.words import NO_FIGURE, percent
+from leastcost.reference.segments import Interval, Segment, SegmentTable
+from leastcost.report.words import NO_FIGURE, money, percent, span
 
 MOST_ACTIONS = 6
 
@@ -19,7 +19,7 @@ def measures(table: SegmentTable) -> Iterator[Measure]:
     """Without those that no segment has a figure for."""
     segments, largest = table.segments, table.segments[:1]
     labelled = [each for each in segments if each.labelled]
-    rows = [[each.name, f"{each.rows:,}", f"{each.labelled:,}", _share(each.savings)] for each in segments]
+    rows = [[each.name, f"{each.rows:,}", f"{each.labelled:,}", _savings(each)] for each in segments]
     yield Measure("Rows, and savings against the baseline", ["Segment", "Rows", "Labelled", "Savings"], rows)
     for action in _actions(table):
         rows = [[s.name, _share(s.actions.get(action)), _ratio(s.ratios.get(action))] for s in segments]
@@ -37,7 +37,7 @@ def measures(table: SegmentTable) -> Iterator[Measure]:
 def overview(table: SegmentTable) -> tuple[list[str], list[list[str]]]:
     actions = _actions(table)
     rows = [
-        [s.name, f"{s.rows:,}", *(_share(s.actions.get(action)) for action in actions), _share(s.savings)]
+        [s.name, f"{s.rows:,}", *(_share(s.actions.get(action)) for action in actions), _savings(s)]
         for s in table.segments
     ]
     return ["Segment", "Rows", *(f'Decided "{action}"' for action in actions), "Savings"], rows
@@ -51,6 +51,13 @@ def _actions(table: SegmentTable) -> list[str]:
 
 def _share(found: Interval | None) -> str:
     return f"{percent(found.value)} ({percent(found.low)} to {percent(found.high)})" if found else NO_FIGURE
+
+
+def _savings(segment: Segment) -> str:
+    """In money where a share has no meaning."""
+    if segment.savings or not (found := segment.saved):
+        return _share(segment.savings)
+    return f"{money(found.value)} ({span(found.low, found.high)})"
 
 
 def _ratio(found: Interval | None) -> str:

@@ -17,7 +17,7 @@ from leastcost.data.times import read_periods
 from leastcost.errors import StoreError
 from leastcost.learners.weights import mean_by_class
 from leastcost.reference.profile import REFERENCE, Reference
-from leastcost.reference.segments import SegmentTable
+from leastcost.reference.segments import OTHER, SegmentTable
 from leastcost.runs.champion import seen_keys
 from leastcost.runs.exports import relabel_counts, relabelled, weight_tables, write_tables
 from leastcost.runs.results import CHECKS, SEEN, evaluation_of
@@ -141,6 +141,11 @@ def summarise(
         refit = fit.out_of_fold[np.isin(np.asarray(data.positions), np.asarray(holdout.positions))]
         before = measured.decisions.load().actions[holdout.has_label]
         doubts.append(_concept_change(holdout.labelled, before, refit, run.config.seed))
+    pooled = [
+        f"No value of the segment {table.column!r} has enough holdout rows to be shown. Put it into bands."
+        for table in measured.segments
+        if [segment.name for segment in table.segments] == [OTHER]
+    ]
     return Evaluation(
         name=run.config.name,
         strategy=selection.plan.strategy,
@@ -164,7 +169,7 @@ def summarise(
         capacity_per=run.config.capacity_per,
         monotone=measured.monotone,
         segments=measured.segments,
-        warnings=[*filter(None, doubts), *splits.warnings, *fit.prepared.warnings],
+        warnings=[*filter(None, doubts), *splits.warnings, *fit.prepared.warnings, *pooled],
     )
 
 

@@ -48,6 +48,7 @@ class BatchRecord(BaseModel, frozen=True):
     arrived: dict[str, ArrivedFile] = {}
     decided_at: datetime | None = None
     snapshots: dict[str, str] = {}
+    period_prices: dict[str, dict[str, float]] = {}
 
     @classmethod
     def read(cls, location: Location) -> "BatchRecord | None":
@@ -132,6 +133,7 @@ class Batch:
             arrived=arrived or {},
             decided_at=datetime.now(UTC),
             snapshots=self.source.snapshots,
+            period_prices=settlement.period_prices,
         )
         self.output.commit(len(self.parts), record.model_dump(mode="json"))
         return record.summary

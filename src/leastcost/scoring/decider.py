@@ -149,7 +149,15 @@ class Decider:
     @cached_property
     def layout(self) -> Layout:
         features = self.model.features.columns
-        return Layout(self.costs, self.version, features, self.id_column, bool(self.exploration), self.wanted)
+        return Layout(
+            self.costs,
+            self.version,
+            features,
+            self.id_column,
+            bool(self.exploration),
+            self.wanted,
+            tuple(self.slots(0)),
+        )
 
     @property
     def inputs(self) -> list[str]:
@@ -212,7 +220,8 @@ class Decider:
         reasons, p, risks = None, verdicts.probabilities, verdicts.risks
         if self.explainer and p is not None and risks is not None:
             X, costs = self.model.features.transform(rows), self._costs_of(rows)
-            reasons = self.explainer.reasons(X, p, costs, risks, verdicts.actions, self.wanted.reasons)
+            rivals = decisions.next_best(risks, verdicts.actions, self.layout.limited)
+            reasons = self.explainer.reasons(X, p, costs, verdicts.actions, rivals, self.wanted.reasons)
         return self.layout.tabulate(verdicts, reasons)
 
     def _costs_of(self, rows: pa.Table) -> np.ndarray:

@@ -19,6 +19,7 @@ from leastcost.costs.table import CostTable
 from leastcost.data.identity import row_keys
 from leastcost.data.location import Location
 from leastcost.data.source import Source, to_frame
+from leastcost.data.times import describe_time, read_periods
 from leastcost.data.values import as_text, plain
 from leastcost.errors import ConfigError, DataError, LeastcostError
 from leastcost.model import Model
@@ -121,18 +122,17 @@ class _Recorded:
     rows: pa.Table
 
     def explanation(self, earlier: list[str]) -> Explanation:
-        table, row, costs, action = self._table, self._row, self._costs, self._action
-        prices = {name: limit.one_more_saves for name, limit in self.record.summary.capacity.items()}
+        table, row, costs, prices = self._table, self._row, self._costs, self._slot_prices()
         cheapest = rival = None
         if self._priced:
-            cheapest, rival = (
-                table.actions[each[0]] for each in (least(self._risks), next_best(self._risks, action))
-            )
+            cheapest, rival = (table.actions[each[0]] for each in (least(self._risks), self._rival))
         reasons, notes = self._reasons()
         if len(self.rows) > 1:
             notes.append(f"{len(self.rows):,} rows of this batch have that id, and this is the last.")
         if self._priced and costs is None:
             notes.append("The row's own costs, and so the flip, cannot be told without the batch's input.")
+        if self._priced and prices is None:
+            notes.append("The row's period, and so the flip, cannot be told without the batch's input.")
         changed = "exploration" if row.get("explored") and self.record.summary.explored else "capacity"
         return Explanation(
             id=self.id,
@@ -153,10 +153,10 @@ class _Recorded:
             changed_by=changed
             if self._priced and (cheapest != row["decision"] or changed == "exploration")
             else None,
-            slot_prices=prices,
+            slot_prices=prices or {},
             reasons=reasons,
             flips=self._flips(costs + [[prices.get(a, 0)] for a in table.actions])
-            if self._priced and costs is not None
+            if self._priced and costs is not None and prices is not None
             else [],
             notes=notes,
             earlier=earlier,
@@ -189,6 +189,25 @@ class _Recorded:
     @property
     def _action(self) -> np.ndarray:
         return np.flatnonzero(np.array(self._table.actions) == self._row["decision"])
+
+    @property
+    def _rival(self) -> np.ndarray:
+        limited = [self._table.actions.index(name) for name in self.record.summary.capacity]
+        return next_best(self._risks, self._action, limited)
+
+    def _slot_prices(self) -> dict[str, float] | None:
+        """Those of the row's own period, or None if that cannot be told."""
+        if len(self.record.period_prices) < 2:
+            return {name: limit.one_more_saves for name, limit in self.record.summary.capacity.items()}
+        per, time = self._job["capacity_per"]
+        with suppress(LeastcostError):
+            start = read_periods(self._input((time,))[time], per)[0][0]
+            return (
+                None
+                if np.isnan(start)
+                else self.record.period_prices.get(describe_time(start, calendar=True))
+            )
+        return None
 
     @cached_property
     def _costs(self) -> np.ndarray | None:
@@ -230,7 +249,7 @@ class _Recorded:
             self._check_same(model, rows)
             X, costs = model.features.transform(rows), np.asarray(self._costs)[np.newaxis]
             found = explainer_of(version, model).reasons(
-                X, self._p, costs, self._risks, self._action, REASONS
+                X, self._p, costs, self._action, self._rival, REASONS
             )
         except LeastcostError:
             return [], [
@@ -254,7 +273,10 @@ class _Recorded:
             line = lower_envelope(
                 np.column_stack([np.delete(costs, code, axis=1) @ rest / rest.sum(), costs[:, code]])
             )
+            # The row that sets a slot's price lies right on a boundary, so its own action tells the side.
+            holding = [at for at, (_, action) in enumerate(line) if action in self._action]
             now = sum(start <= p[code] for start, _ in line) - 1
+            now = holding[0] if holding and not self._row.get("explored") else now
             below = [(line[now][0], line[now - 1][1])] if now else []
             for at, action in [*below, *line[now + 1 : now + 2]]:
                 flip = Flip(

@@ -23,6 +23,7 @@ class Layout:
     id_column: str | None
     explores: bool
     wanted: DecisionsConfig
+    limited: tuple[int, ...]
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -73,7 +74,10 @@ class Layout:
         if self.explores and verdicts.choices:
             columns += [pa.array(verdicts.choices.explored), _nullable(verdicts.choices.propensity)]
         if self.wanted.rank and risks is not None:
-            columns += [_nullable(gains(risks, actions)), pa.array(verdicts.ranks, mask=actions < 0)]
+            columns += [
+                _nullable(gains(risks, actions, self.limited)),
+                pa.array(verdicts.ranks, mask=actions < 0),
+            ]
         for codes, effects in zip(reasons.columns.T, reasons.effects.T, strict=True) if reasons else ():
             columns += [_named(codes, self.features), _nullable(effects)]
         return pa.Table.from_arrays(columns, schema=self.schema)

@@ -79,8 +79,9 @@ class Quota:
 
     def share(
         self, batch: Verdicts, exploration: Exploration | None
-    ) -> tuple[Choices, dict[int, Limit], float]:
-        """The batch's choices, its part of each limit, and its budget for exploring."""
+    ) -> tuple[Choices, dict[int, Limit], float, dict[str, dict[str, float]]]:
+        """The batch's choices, its part of each limit, its budget to explore, and each period's prices."""
+        prices = {}
         choices, budget, arrived = Choices.blank(len(batch.actions)), 0.0, batch.marks
         limits = dict.fromkeys(self._limited, Limit(slots=0, one_more_saves=0))
         periods = pd.Series(arrived.starts).groupby(arrived.starts).indices
@@ -95,6 +96,9 @@ class Quota:
                 policy = plan_batch(
                     [own], {action: limit.slots for action, limit in allotted.items()}, exploration
                 )
+                prices[file.name.removesuffix(".json")] = {
+                    self.costs.actions[a]: limit.one_more_saves for a, limit in allotted.items()
+                }
                 choices.fill(rows, policy.decide(own))
                 taken = {self.costs.actions[a]: np.sum(choices.actions[rows] == a) for a in allotted}
                 # The earlier decisions may have been acted on, so their slots stay taken.
@@ -109,7 +113,7 @@ class Quota:
                     {action: limits[action] + allotted[action] for action in limits},
                     budget + policy.budget,
                 )
-        return choices, limits, budget
+        return choices, limits, budget, prices
 
     def _allot(
         self, risks: np.ndarray, start: float, phase: float, others: list[Claim], earlier: Claim | None

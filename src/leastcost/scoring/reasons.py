@@ -11,7 +11,6 @@ import numpy as np
 import xgboost as xgb
 from scipy import sparse
 
-from leastcost.costs.decisions import next_best
 from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.builtin.xgboost_trees import Grower
 from leastcost.model import Model
@@ -66,13 +65,13 @@ class Explainer:
         X: np.ndarray,
         p: np.ndarray,
         costs: np.ndarray,
-        risks: np.ndarray,
         actions: np.ndarray,
+        rivals: np.ndarray,
         count: int,
     ) -> Reasons:
-        """An effect is how much the action's lead on the next best would shrink without a column's part."""
+        """An effect is how much the action's lead on its rival would shrink without a column's part."""
         found = Reasons(np.full((len(X), count), -1), np.full((len(X), count), np.nan))
-        decided, rivals = np.flatnonzero(actions >= 0), next_best(risks, actions)
+        decided = np.flatnonzero(actions >= 0)
         step = max(1, CELLS_AT_ONCE // (self.origins.shape[0] * p.shape[1]))
         for rows in (decided[start : start + step] for start in range(0, len(decided), step)):
             own = rows if len(costs) > 1 else 0

@@ -1,7 +1,7 @@
 """All that a row's decision owes to the rest of its batch: capacity, exploration and its rank."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,7 @@ class Settlement:
     policy: Policy = Policy(None)  # noqa: RUF009 (it is frozen)
     choices: Choices | None = None
     ranks: np.ndarray | None = None
+    period_prices: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -37,13 +38,15 @@ class Settlement:
             return cls._streaming(batch, slots, exploration)
         whole = Verdicts.join([replace(each, probabilities=None) for each in batch])
         if quota:
-            choices, limits, budget = quota.share(whole, exploration)
-            settled = cls(limits, budget)
+            choices, limits, budget, prices = quota.share(whole, exploration)
+            settled = cls(limits, budget, period_prices=prices)
         else:
             settled = cls._streaming([whole], slots, exploration)
             choices = settled.policy.decide(whole.chunk)
         return replace(
-            settled, choices=choices, ranks=_ranks(whole.chunk.risks, choices.actions) if rank else None
+            settled,
+            choices=choices,
+            ranks=_ranks(gains(whole.chunk.risks, choices.actions, slots), choices.actions) if rank else None,
         )
 
     @classmethod
@@ -71,8 +74,8 @@ class _Chunks:
         return (verdicts.chunk for verdicts in self.batch)
 
 
-def _ranks(risks: np.ndarray, actions: np.ndarray) -> np.ndarray:
+def _ranks(gain: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """From 1, for the largest gain among the rows with one action. Of equal rows, the earlier comes first."""
-    order, ranks = np.lexsort((-gains(risks, actions), actions)), np.empty(len(actions), np.int64)
+    order, ranks = np.lexsort((-gain, actions)), np.empty(len(actions), np.int64)
     ranks[order] = np.arange(1, len(order) + 1) - np.searchsorted(actions[order], actions[order])
     return ranks
