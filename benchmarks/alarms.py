@@ -3,7 +3,7 @@
     uv run python benchmarks/alarms.py [drawn] [runs] [seasons] [estimates]
 
 Each model is trained by the train flow. Batches are scored, and monitored without labels and then with them.
-The tables go to docs/monitoring.md.
+The tables go to docs/benchmarks/monitoring.md.
 """
 
 import json

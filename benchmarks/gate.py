@@ -77,7 +77,7 @@ def report() -> None:
     lost = clean - table["always promoted"]
     prevented = (table["with the gate"] - table["always promoted"]) / lost
     table["loss prevented"] = prevented.map("{:.0%}".format).where(lost > 0.005)
-    publish("retraining.md", "gate", table.sort_index(level=0, ascending=False, sort_remaining=False))
+    publish("loop.md", "gate", table.sort_index(level=0, ascending=False, sort_remaining=False))
 
 
 if __name__ == "__main__":

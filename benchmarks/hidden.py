@@ -2,7 +2,7 @@
 
     uv run python benchmarks/hidden.py [coverage] [lock-in]
 
-It rewrites the tables in docs/hidden-labels.md. The lock-in resumes from benchmarks/results/lock_in.csv.
+It rewrites the tables in docs/benchmarks/loop.md. The lock-in resumes from benchmarks/results/lock_in.csv.
 """
 
 import sys
@@ -92,7 +92,7 @@ def lock_in() -> None:
     table.loc["mean"] = table.mean()
     won = (table["explore"] - table["hidden"]) / (table["all"] - table["hidden"])
     table = table.set_axis(["all labels", "hidden", "`explore: 1%`"], axis=1)
-    publish("hidden-labels.md", "lock-in", table.assign(**{"won back": won.map("{:.0%}".format)}))
+    publish("loop.md", "lock-in", table.assign(**{"won back": won.map("{:.0%}".format)}))
 
 
 if __name__ == "__main__":
@@ -100,6 +100,6 @@ if __name__ == "__main__":
     if "coverage" in parts:
         covered = pd.DataFrame(map(cover, tasks("seasons").values())).set_index("task")
         covered.loc["mean"] = covered.mean()
-        publish("hidden-labels.md", "coverage", covered)
+        publish("loop.md", "coverage", covered)
     if "lock-in" in parts:
         lock_in()

@@ -2,7 +2,7 @@
 
     python benchmarks/peers.py "logistic + minimum cost" "empulse CSBoost" --tasks german_credit
 
-empulse and AutoGluon need an environment of their own: see docs/savings.md.
+empulse and AutoGluon need an environment of their own: see docs/benchmarks/savings.md.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     uv run python benchmarks/quota.py
 
-The table goes to docs/decisions.md.
+The table goes to docs/benchmarks/decisions.md.
 """
 
 from pathlib import Path

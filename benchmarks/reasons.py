@@ -2,7 +2,7 @@
 
     uv run --with shap python benchmarks/reasons.py [faithfulness] [speed]
 
-The tables go to docs/decisions.md.
+The tables go to docs/benchmarks/decisions.md.
 """
 
 import json

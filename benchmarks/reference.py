@@ -2,7 +2,7 @@
 
     uv run python benchmarks/reference.py
 
-The table goes to docs/savings.md.
+The table goes to docs/benchmarks/savings.md.
 """
 
 import pandas as pd

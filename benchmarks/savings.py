@@ -2,8 +2,8 @@
 
     uv run python benchmarks/savings.py
 
-It resumes from benchmarks/results/suite.csv, and rewrites the tables in docs/savings.md and
-docs/strategies.md. Name methods to run others than the default and the quick peers.
+It resumes from benchmarks/results/suite.csv, and rewrites the tables in docs/benchmarks/savings.md.
+Name methods to run others than the default and the quick peers.
 """
 
 import json
@@ -114,7 +114,7 @@ def report() -> None:
 
     first = results[results["seed"] < STRATEGY_SEEDS].pivot_table("savings", ["task", "seed"], "method")
     paired = first.reindex(columns=[*STRATEGIES, DEFAULT]).dropna()
-    publish("strategies.md", "strategies", with_mean(paired.groupby("task").mean()))
+    publish("savings.md", "strategies", with_mean(paired.groupby("task").mean()))
 
 
 if __name__ == "__main__":

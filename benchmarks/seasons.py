@@ -2,8 +2,7 @@
 
     uv run python benchmarks/seasons.py [--modes all hidden explore] [--tasks NAME ...]
 
-It resumes from benchmarks/results/seasons.csv, and rewrites the tables in docs/retraining.md and
-docs/hidden-labels.md.
+It resumes from benchmarks/results/seasons.csv, and rewrites the tables in docs/benchmarks/loop.md.
 """
 
 import argparse
@@ -76,10 +75,10 @@ def report() -> None:
         return found.assign(refused=refused).rename_axis("task")
 
     others = {"always promoted": known["always_promoted"], "never retrained": known["never_retrained"]}
-    publish("retraining.md", "seasons", table(known, "all", others), ".4f")
+    publish("loop.md", "seasons", table(known, "all", others), ".4f")
     random = {name: modes["hidden"]["retrained on all, 5% let through"] for name, modes in peers.items()}
     others = {"`explore: 1%`": explored["savings"], "peer with 5% let through": random}
-    publish("hidden-labels.md", "seasons", table(hidden, "hidden", others), ".4f")
+    publish("loop.md", "hidden", table(hidden, "hidden", others), ".4f")
 
 
 if __name__ == "__main__":

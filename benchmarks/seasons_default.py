@@ -3,7 +3,7 @@
     uv run python benchmarks/seasons_default.py
 
 Each model is the one that `train` would store, without the fits for the holdout and the gate. It resumes
-from benchmarks/results/seasons_default.csv, and rewrites the table in docs/retraining.md.
+from benchmarks/results/seasons_default.csv, and rewrites the table in docs/benchmarks/loop.md.
 """
 
 import tempfile
@@ -52,4 +52,4 @@ if __name__ == "__main__":
                     RESULTS.add(replay(task, Path(scratch), learner))
     table = RESULTS.read().pivot(index="task", columns="learner", values="savings")
     table.loc["mean"] = table.mean()
-    publish("retraining.md", "default", table, ".4f")
+    publish("loop.md", "default", table, ".4f")

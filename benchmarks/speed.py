@@ -1,4 +1,4 @@
-"""Speed and peak memory, each beside a peer in the same run. The tables go to docs/speed.md.
+"""Speed and peak memory, each beside a peer in the same run. The tables go to docs/benchmarks/speed.md.
 
     uv run python benchmarks/speed.py [PART...]
 

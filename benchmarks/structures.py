@@ -2,7 +2,7 @@
 
     uv run python benchmarks/structures.py
 
-It resumes from benchmarks/results/structures.csv, and rewrites the table in docs/savings.md.
+It resumes from benchmarks/results/structures.csv, and rewrites the table in docs/benchmarks/savings.md.
 """
 
 import numpy as np

@@ -131,7 +131,7 @@ class Results(Lines):
 
 
 def publish(page: str, mark: str, table: pd.DataFrame, form: str = ".3f") -> None:
-    """Prints the table, and puts it between `<!-- mark -->` and `<!-- /mark -->` in docs/`page`."""
+    """Prints the table, and puts it between `<!-- mark -->` and `<!-- /mark -->` on a benchmarks page."""
 
     def cell(value: object) -> str:
         text = format(value, form).replace("-", "−") if isinstance(value, float) else str(value)
@@ -141,6 +141,6 @@ def publish(page: str, mark: str, table: pd.DataFrame, form: str = ".3f") -> Non
     rows = [table.columns, ["---"] * table.shape[1], *table.itertuples(index=False)]
     text = "".join(f"| {' | '.join(map(cell, row))} |\n" for row in rows)
     print(text)
-    path = ROOT / "docs" / page
+    path = ROOT / "docs" / "benchmarks" / page
     between = re.compile(f"(?<=<!-- {mark} -->\n).*(?=<!-- /{mark} -->)", re.DOTALL)
     path.write_text(between.sub(text, path.read_text(encoding="utf-8")), encoding="utf-8")

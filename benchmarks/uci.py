@@ -2,7 +2,7 @@
 
     uv run python benchmarks/uci.py
 
-It resumes from benchmarks/results/uci.csv, and rewrites the tables in docs/savings.md.
+It resumes from benchmarks/results/uci.csv, and rewrites the tables in docs/benchmarks/savings.md.
 """
 
 import warnings
