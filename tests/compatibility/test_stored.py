@@ -86,7 +86,7 @@ def test_stored_decisions_can_still_be_monitored(folder):
     shutil.rmtree(folder / "store/loans/monitored", ignore_errors=True)
     places = (str(folder / name) for name in ("decisions", "batch.parquet"))
     result = Watch(load_config(folder / "loans.yaml"), *places).examine()
-    assert [batch.labels.matched for batch in result.batches] == [100] * len(loadable(store_in(folder)))
+    assert [batch.labels.matched for batch in result.batches] == [100] * len(store_in(folder).versions())
 
 
 @pytest.mark.parametrize("archive", COMPLETE)
