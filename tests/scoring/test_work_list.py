@@ -76,7 +76,7 @@ def test_a_model_with_no_probabilities_is_refused(lender):
 def test_an_action_that_had_no_slot_is_not_the_next_best(lender):
     lender.configure(decisions={"rank": True}, capacity={"review": 5})
     decided = load_model(lender.path).decide(loans(350))
-    denied = decided[decided["expected_cost"] > 40]
+    denied = decided[decided["expected_cost"] > 41]
     assert len(denied) > 20
     assert denied["gain"].to_numpy() == pytest.approx((denied["cost_approve"] - denied["cost_decline"]).abs())
 

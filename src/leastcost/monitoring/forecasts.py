@@ -60,7 +60,7 @@ class Forecasts(Additive, frozen=True):
         return cls(
             cost=Forecast.of(expected[priced], variance[priced], ours[happened][priced, np.newaxis]),
             classes=Forecast.of(p, p * (1 - p), happened),
-            bands=[each.tolist() for each in bands],
+            bands=np.array(bands, float).tolist(),
         )
 
     def findings(self, batch: DecidedBatch, limits: MonitorConfig) -> list[Finding]:

@@ -68,7 +68,8 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     unlabelled, *loaded = np.bincount(y - UNLABELLED, minlength=len(classes) + 1)
     prior_ratio, notes = _prior_ratio(config, classes, totals, np.array(loaded))
 
-    kept, warnings = _usable(config, table, frame, y != UNLABELLED, flat, sampled=sum(loaded) < totals.sum())
+    sampled = bool(sum(loaded) < totals.sum())
+    kept, warnings = _usable(config, table, frame, y != UNLABELLED, flat, sampled)
     if not kept.all():
         frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
     labelled, column = y != UNLABELLED, _weight_column(config)

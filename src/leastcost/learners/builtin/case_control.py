@@ -25,7 +25,7 @@ def chances(
     them go evenly, and half by how much a small booster doubts a row. The `matrix` is built only then.
     """
     sizes = np.bincount(y)
-    share = max(per_rare_row * (sizes.sum() - sizes.max()), least) / sizes.max()
+    share = max(per_rare_row * int(sizes.sum() - sizes.max()), least) / sizes.max()
     if share > 0.5:
         return np.ones(len(y))
     X, common = matrix(), y == sizes.argmax()
