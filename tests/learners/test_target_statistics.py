@@ -39,3 +39,10 @@ def test_large_data_is_validated_on_as_few_folds_as_hold_enough_rows():
     X, y = random.normal(size=(12_000, 1)), np.arange(12_000) % 2
     model = Boosting(all_folds=False).fit(X, y, folds=make_folds(y))
     assert np.isfinite(model.out_of_fold_).all(axis=1).mean() == 0.4
+
+
+def test_a_count_leaves_out_the_rows_own_fold_as_it_would_a_new_row():
+    X, y, folds = np.array([[0.0], [0], [0], [1], [2]]), np.array([0, 1, 0, 1, 0]), np.array([0, 1, 1, 0, 1])
+    totals = FoldTotals.of(X, y, np.ones(5), folds, (4,), 20, counted=True)
+    assert totals.cross_fitted(X, folds)[:, -1].tolist() == [2, 1, 1, 0, 0]
+    assert totals.statistics().transform(np.array([[0.0], [1], [3]]))[:, -1].tolist() == [3, 1, 0]

@@ -55,7 +55,7 @@ class Sample:
         pairs = Pairs.fit(X, y, cardinalities, folds)
         many = (*(codes if codes > FEW_CODES else 0 for codes in cardinalities), *pairs.cardinalities)
         X, weights = pairs.transform(X), weights / weights.mean()
-        totals = FoldTotals.of(X, y, weights, folds, many, SMOOTHING)
+        totals = FoldTotals.of(X, y, weights, folds, many, SMOOTHING, counted=True)
         codes = cardinalities + pairs.cardinalities
         return cls(
             X,

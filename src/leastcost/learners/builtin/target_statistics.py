@@ -13,7 +13,7 @@ MOST_CLASSES = 8
 
 @dataclass(frozen=True)
 class TargetStatistics:
-    """A table [code, class] for each of the matrix's `columns`. Its last row is for nulls."""
+    """A table [code, statistic] for each of the matrix's `columns`. Its last row is for nulls."""
 
     columns: list[int]
     tables: list[np.ndarray]
@@ -40,12 +40,14 @@ class FoldTotals:
     """For each of `columns`, sums of weight [fold, code, class], from which any folds can be left out.
 
     The first class stands for all rows. The others are the largest classes but the very largest, which they
-    imply. A category is drawn toward the priors as if it had `smoothing` more rows.
+    imply. A category is drawn toward the priors as if it had `smoothing` more rows. If `counted`, its size
+    is a statistic too, which tells a category that is ordinary from one of which little is known.
     """
 
     columns: list[int]
     sums: list[np.ndarray]
     smoothing: float
+    counted: bool
 
     @classmethod
     def of(
@@ -56,6 +58,7 @@ class FoldTotals:
         folds: np.ndarray,
         cardinalities: tuple[int, ...],
         smoothing: float,
+        counted: bool = False,
     ) -> Self:
         columns, sums = [j for j, codes in enumerate(cardinalities) if codes > 2], []
         parts = [weights, *(weights * each for each in indicators(y).T)] if columns else []
@@ -65,7 +68,7 @@ class FoldTotals:
             sums.append(
                 np.dstack([np.bincount(cells, part, np.prod(shape)).reshape(shape) for part in parts])
             )
-        return cls(columns, sums, smoothing)
+        return cls(columns, sums, smoothing, counted)
 
     def statistics(self, *without: int) -> TargetStatistics:
         """Of all folds but these."""
@@ -73,7 +76,8 @@ class FoldTotals:
         for by_fold in self.sums:
             sizes, classes = np.hsplit(np.delete(by_fold, without, axis=0).sum(axis=0), [1])
             excess = classes - sizes * classes.sum(axis=0) / (sizes.sum() or 1)
-            tables.append((excess / (sizes + self.smoothing)).astype(np.float32))
+            table = excess / (sizes + self.smoothing)
+            tables.append((np.hstack([table, sizes]) if self.counted else table).astype(np.float32))
         return TargetStatistics(self.columns, tables)
 
     def cross_fitted(self, X: np.ndarray, folds: np.ndarray, held: np.ndarray | None = None) -> np.ndarray:
