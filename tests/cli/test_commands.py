@@ -95,6 +95,7 @@ def test_prune_says_what_it_kept_and_why(project, run):
     project.write("outcomes.parquet", loans(300))
     answer(run, "monitor loans.yaml out --labels outcomes.parquet")
     assert answer(run, "models prune loans.yaml --keep 1")["deleted"] == ["v1"]
+    assert answer(run, "monitor loans.yaml out --labels outcomes.parquet")["money"]["rows"] == 300
     assert answer(run, "models rollback loans.yaml")["current"] == "v4" and project.train().name == "v6"
 
 

@@ -130,6 +130,7 @@ def test_how_a_file_was_saved_changes_nothing(load, tmp_path, saved):
         (b"name: a\ndata: caf\xe9\n", "line 2: .*Save it as UTF-8"),
         (EXAMPLE.encode("utf-16"), "Save it as UTF-8"),
         ("name:\u00a0a\n\ndata: b".encode(), "line 1: .*no-break space"),
+        (b"data: {path: ${DATA}/a, label: b}", "quote a value that names a variable"),
         (b"costs: {a:1}", "a space after each colon"),
         (b"", "at least name, data and costs"),
         (b"name: a", "data: This key is required"),

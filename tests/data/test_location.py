@@ -93,3 +93,9 @@ def test_an_unreachable_endpoint_is_a_clear_error(s3_endpoint, monkeypatch):
 def test_each_way_to_write_an_azure_place_gives_the_same_one():
     full = Location.of("abfss://box@acct.dfs.core.windows.net/a//b/")
     assert full == Location.of(str(full)) == Location.of("az://box/a/b?account=acct")
+
+
+@pytest.mark.parametrize("option", ["scheme=http", "region=eu-west-1"])
+def test_a_path_after_the_options_is_refused(option):
+    with pytest.raises(ConfigError, match="path goes before"):
+        Location.of(f"s3://risk?{option}/models")

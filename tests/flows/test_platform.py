@@ -33,7 +33,7 @@ def test_each_appended_row_is_decided_once_through_compactions_and_deletes(proje
     assert project.store.current().manifest.snapshots == {old.path: old.snapshot}
 
     assert (score(config).rows, score(config).rows) == (100, 0)
-    table.append(rows(100))
+    table.append(pa.concat_tables([rows(100), rows(0, 5)]))
     assert score(config).rows == 100
     table.compact()
     assert score(config).rows == 0

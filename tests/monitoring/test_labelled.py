@@ -85,14 +85,31 @@ def test_ids_that_never_match_name_both_types(watcher):
     assert "Ids are int64 in the decisions and " in batch.warnings[0]
 
 
-def test_without_the_input_costs_come_from_the_labels_or_are_said_to_be_unknown(watcher):
+def test_rows_that_changed_or_went_are_priced_as_they_were_decided(watcher):
     frame = loans(200)
     money = watcher.examine(frame, frame[LABELS]).labels.money
+    watcher.write("in/day.parquet", frame[50:].assign(amount=lambda rows: rows["amount"].clip(500)))
+    changed = watcher.monitor("out/day", frame[LABELS]).batches[0]
+    (watcher.folder / "in" / "day.parquet").unlink()
+    for batch in (changed, watcher.monitor("out/day", frame[LABELS]).batches[0]):
+        assert batch.labels.money.realised == pytest.approx(money.realised) and not batch.warnings
+
+
+def test_costs_that_the_risks_do_not_tell_come_from_the_labels_or_are_said_to_be_unknown(watcher):
+    frame = loans(200)
+    costs = {"approve": {"no": "-0.1 * amount", "yes": "amount"}, "decline": {"no": 0, "yes": 0}}
+    money = watcher.examine(frame, frame[LABELS], costs=costs).labels.money
+    watcher.write("in/day.parquet", pd.concat([frame, loans(10, first_id=0)]))
+    (batch,) = watcher.monitor("out/day", frame[LABELS]).batches
+    assert batch.labels.money == money and "has changed" not in str(batch.warnings)
+    watcher.write("in/day.parquet", frame.assign(amount=frame["amount"] + (frame.index < 20)))
+    (batch,) = watcher.monitor("out/day", frame[LABELS]).batches
+    assert batch.labels.money.rows == 180 and "has changed" in str(batch.warnings)
     (watcher.folder / "in" / "day.parquet").unlink()
     assert watcher.monitor("out/day", frame).batches[0].labels.money == money
     (batch,) = watcher.monitor("out/day", frame[LABELS]).batches
     assert batch.labels.money is None and batch.labels.bands
-    assert "Add 'amount' to the labels" in batch.warnings[0]
+    assert "Add 'amount' to the labels" in " ".join(batch.warnings)
 
 
 @pytest.mark.parametrize("name", ["monday.parquet", "day=1/a.parquet"])

@@ -202,6 +202,8 @@ def _syntax_fault(error: MarkedYAMLError, text: str) -> BadLine:
         remedy = "This line has a tab. Use spaces."
     elif "\N{NO-BREAK SPACE}" in line:
         remedy = "This line has a no-break space. Use ordinary spaces."
+    elif "${" in line:
+        remedy = 'Inside { } or [ ], quote a value that names a variable: "${NAME}/rows".'
     else:
         remedy = (
             "Check the indentation and brackets, and quote a value that has a colon or starts with * or %."

@@ -170,6 +170,13 @@ class CostTable:
         """Each formula once, however many cells have it."""
         return tuple(dict.fromkeys(self._formulas.values()))
 
+    def formula_cells(self) -> dict[int, list[tuple[int, int]]]:
+        """For each place in `formulas`, the (action, class) of the cells that have it."""
+        cells: dict[Formula, list[tuple[int, int]]] = {formula: [] for formula in self.formulas}
+        for cell, formula in self._formulas.items():
+            cells[formula].append(cell)
+        return dict(enumerate(cells.values()))
+
     def evaluate(self, frame: pd.DataFrame) -> np.ndarray:
         """[row, formula], with NaN for a value that is null, or too large to be a cost."""
         columns = read_columns(self.formulas, frame)

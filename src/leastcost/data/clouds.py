@@ -52,6 +52,11 @@ class Cloud:
         if unknown := options.keys() - OPTIONS[scheme]:
             remedy = f"Use only {listed(OPTIONS[scheme])}." if OPTIONS[scheme] else "Remove it."
             raise ConfigError(f"{scheme}://{path} has the option {listed(sorted(unknown))}. {remedy}")
+        if options.get("scheme", "http").lower() not in ("http", "https") or "/" in options.get("region", ""):
+            raise ConfigError(
+                f"The options of {scheme}://{path} are not valid. The whole path goes before the `?`, and "
+                "`scheme` is http or https."
+            )
         if parts["key"] and scheme != "s3":
             raise ConfigError(f"{scheme}://{path} takes its credentials from the environment, not the URI.")
         credentials = (unquote(parts["key"]), unquote(parts["secret"])) if parts["key"] else None

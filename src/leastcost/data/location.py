@@ -84,6 +84,11 @@ class Location:
         return self.at(self.path.rpartition("/")[0] or ("/" if self.is_local else self.path))
 
     @property
+    def root(self) -> "Location":
+        """The bucket, or the top of the disk."""
+        return self.at(self.path.partition("/")[0] or "/")
+
+    @property
     def fs(self) -> arrow_fs.FileSystem:
         return self.cloud.fs if self.cloud else arrow_fs.LocalFileSystem()
 

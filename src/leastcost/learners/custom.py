@@ -119,7 +119,7 @@ def load(plain: Plain) -> Any:
         raise StoreError(
             f"This version's learner was stored by scikit-learn {plain['scikit-learn']}, and {_release()} "
             f"is installed. Train a new version, or to go on deciding with this one, run: "
-            f"pip install 'scikit-learn=={plain['scikit-learn']}.*'"
+            f"pip install 'scikit-learn=={plain['scikit-learn']}.*' (under uv: uv pip install)."
         )
     raw = _renamed(plain["skops"], {stored: ours for ours, stored in _OURS.items()})
     if strangers := _untrusted(raw):

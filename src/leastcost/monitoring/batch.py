@@ -108,23 +108,19 @@ class DecidedBatch:
     def repriced(self) -> bool:
         return self.costs != CostTable.load(self.reference.costs)
 
-    @cached_property
-    def input(self) -> str:
-        return find_input(self.location, self.record.summary)
-
     def prices(self, actions: tuple[str, ...]) -> np.ndarray:
         """What a slot of each action was worth under the batch's capacity."""
         limits = self.record.summary.capacity
         return np.array([limits[name].one_more_saves if name in limits else 0 for name in actions])
 
-    def input_under(self, config: Config) -> str:
+    def input_under(self, config: Config) -> Location:
         """Where the batch's rows are now."""
-        return config.score.input if config.score and self._has_lost_files else self.input
+        input = find_input(self.location, self.record.summary, config)
+        return Location.of(config.score.input) if config.score and self._has_lost_files(input) else input
 
-    @property
-    def _has_lost_files(self) -> bool:
+    def _has_lost_files(self, input: Location) -> bool:
         """Whether one of the files that arrived has been renamed, moved or replaced since."""
-        input, arrived = Location.of(self.input), self.record.arrived
+        arrived = self.record.arrived
         places = {(input / name if input.is_folder() else input): file for name, file in arrived.items()}
         return any(not place.exists() or place.info().size != file.size for place, file in places.items())
 

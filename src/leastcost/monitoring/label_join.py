@@ -9,6 +9,7 @@ import pyarrow as pa
 from leastcost.config import Config
 from leastcost.costs.hidden import UNLABELLED, allow_for_overrides
 from leastcost.costs.names import near_misses
+from leastcost.costs.recorded import agree, solve_formulas
 from leastcost.data.lookup import IdSlice, Lookup
 from leastcost.data.schema import kind_of
 from leastcost.data.source import Source, to_frame
@@ -37,6 +38,7 @@ class Join:
         self._hides = exploration is not None
         self._untimed = 0
         self._cost_warnings: list[str] = []
+        self._costs_in_doubt = False
         self.outcomes = Outcomes()
         self.oldest_young: float | None = None
 
@@ -72,10 +74,23 @@ class Join:
                 given = chances.find(keys)[0][:, 0]
                 recorded = np.where(np.isnan(given), recorded, given)
             if table.columns:
-                costs = table.fill(amounts.find(keys)[0] if amounts else np.full((len(keys), width), np.nan))
+                values = amounts.find(keys)[0] if amounts else np.full((len(keys), width), np.nan)
+                costs = self._costs(decided, values, given=bool(priced and priced[0] is labels.source))
             else:
                 costs = np.broadcast_to(table.array(), (len(keys), len(table.actions), len(table.classes)))
             yield self._match(decided, classes, times, costs, recorded, bool(chances))
+
+    def _costs(self, decided: DecidedRows, values: np.ndarray, given: bool) -> np.ndarray:
+        """The labels' `values` are taken as `given`. An input's may have changed, which the risks tell."""
+        table, p = self._batch.costs, decided.probabilities
+        if p is None:
+            self._costs_in_doubt = True
+            return table.fill(values)
+        wrong = np.isnan(values).any(axis=1) if given else ~agree(p, table.fill(values), decided.risks)
+        if wrong.any():
+            values = np.where(wrong[:, np.newaxis], solve_formulas(table, p, decided.risks), values)
+            self._costs_in_doubt |= bool(np.isnan(values).any())
+        return table.fill(values)
 
     def _match(
         self,
@@ -151,7 +166,7 @@ class Join:
         remedy = f"Add {listed(columns)} to the labels, or to `decisions.keep`."
         try:
             if source is None:
-                raise DataError(self._input)
+                raise DataError(str(self._input))
             source.require([batch.job["id column"], *columns], "read by the costs")
         except DataError:
             if not theirs:
@@ -160,19 +175,16 @@ class Join:
                 ]
             return theirs
         # A partition's stamp changes whenever a late file arrives, and scoring itself guards those files.
-        in_place = self._input == batch.record.summary.input
+        in_place = str(self._input) == batch.record.summary.input
         if in_place and not batch.record.arrived and source.stamp() not in batch.job["input"]:
             if theirs:
                 return theirs
-            self._cost_warnings = [f"Costs were read from an input that has changed since scoring. {remedy}"]
+            self._cost_warnings = [f"The input with the costs has changed since scoring. {remedy}"]
         return source, batch.job["id column"]
 
     def warnings(self) -> list[str]:
-        counts, classes, warnings = (
-            self.outcomes.counts,
-            self._batch.costs.classes,
-            self._warnings + self._cost_warnings,
-        )
+        counts, classes = self.outcomes.counts, self._batch.costs.classes
+        warnings = self._warnings + (self._cost_warnings if self._costs_in_doubt else [])
         if counts.get("unknown"):
             strangers = sorted(set(self._labels.names) - set(classes))
             warnings.append(

@@ -83,7 +83,7 @@ class Maturity:
         return warnings
 
     def times_of(
-        self, input: str, own_id: str, id_column: str, inputs: "Inputs"
+        self, input: Location, own_id: str, id_column: str, inputs: "Inputs"
     ) -> tuple[Source, str] | None:
         """A table that has the times of a batch's rows, and the name of its id."""
         own = inputs.timed(input, self.column)
@@ -103,21 +103,21 @@ class Inputs:
         self.open = lru_cache(maxsize=2)(_open)
         self.timed = lru_cache(maxsize=2)(self._timed)
 
-    def newest(self, output: Location, time: str) -> Newest | None:
+    def newest(self, output: Location, time: str, config: Config) -> Newest | None:
         """The newest time in the input of a decisions folder."""
         try:
             record = BatchRecord.read(output)
         except LeastcostError:
             return None
-        rows = self.timed(find_input(output, record.summary), time) if record else None
+        rows = self.timed(find_input(output, record.summary, config), time) if record else None
         return rows.newest if rows else None
 
-    def _timed(self, path: str, time: str) -> TimedRows | None:
+    def _timed(self, path: Location, time: str) -> TimedRows | None:
         source = self.open(path)
         return TimedRows.open(source, time) if source else None
 
 
-def _open(path: str) -> Source | None:
+def _open(path: Location) -> Source | None:
     try:
         return Source.open(path)
     except LeastcostError:

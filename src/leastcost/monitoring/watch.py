@@ -91,13 +91,18 @@ class Watch:
     def _is_named(self, entry: Entry) -> bool:
         return entry.output == self.place
 
+    def _is_pruned(self, entry: Entry) -> bool:
+        """Whether the version is gone since the batch was last monitored."""
+        return entry.record.version not in ("", *(version.name for version in self.store.versions()))
+
     def _open(self, due: list[Entry], warnings: list[str]) -> Iterator[tuple[Entry, DecidedBatch]]:
         versions = Versions(self.store)
         for entry in due:
             try:
                 batch = DecidedBatch.open(entry.output, versions)
             except LeastcostError as error:
-                if self._is_named(entry) or isinstance(error.__cause__, OSError):
+                needed = self._is_named(entry) and not self._is_pruned(entry)
+                if needed or isinstance(error.__cause__, OSError):
                     raise
                 if not (entry.record.outcomes and entry.record.outcomes.complete):
                     warnings.append(f"{entry.output} is not monitored. {error}")
@@ -132,7 +137,7 @@ class Watch:
         if not (labels and time and config.monitored_maturity()[1]):
             return None
         for entry in entries:
-            newest = entry.record.newest or inputs.newest(entry.output, time)
+            newest = entry.record.newest or inputs.newest(entry.output, time, config)
             entry.record = entry.record.model_copy(update={"newest": newest})
         # Decisions that are named on their own have later batches beside them.
         later = TimedRows.open(config.score.input, time) if self._named_decisions and config.score else None

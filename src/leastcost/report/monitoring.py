@@ -84,9 +84,10 @@ def _unshown(result: MonitorResult) -> list[str]:
 
 
 def _routine(batch: BatchResult) -> list[Finding]:
-    """The figures worth a line even when all is well."""
+    """The figures worth a line even when all is well. An estimate that is far off and no breach is noise."""
     topics = ("action_share", "expected_cost", "estimated_share")
-    doubtful = [each for each in batch.findings if each.topic == "estimated_share" and each.chance is None]
+    estimates = [each for each in batch.findings if each.topic == "estimated_share"]
+    doubtful = [each for each in estimates if each.chance is None or each.material]
     return [each for each in batch.findings if each.topic in topics and not (each.breach or each in doubtful)]
 
 

@@ -1,6 +1,7 @@
 """The current version, read from the store and held against a challenger."""
 
 import io
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -45,7 +46,8 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
     except LeastcostError as error:
         if isinstance(error.__cause__, OSError):
             raise
-        return Comparison(name, refusals, unusable=str(error))
+        # The first sentence is the cause. The remedy is this very training.
+        return Comparison(name, refusals, unusable=re.split(r"(?<=\.) ", str(error))[0])
     found = compare_with_champion(champion, data, frame, new, plan)
     return replace(found, age=f"{found.age} It was trained on {current.manifest.created:%Y-%m-%d}.".strip())
 

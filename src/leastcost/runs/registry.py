@@ -6,6 +6,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import shorten
 from typing import Any
 
 from leastcost.config import Config
@@ -24,7 +25,8 @@ LOADER = "leastcost.pyfunc"
 VERSION_TAG, CREATED_TAG = "leastcost.version", "leastcost.created"
 LONGEST_PARAMETER = 6000
 # Its own defaults would keep a run waiting for minutes on a server that is down.
-DEFAULTS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
+DEFAULTS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1"}
+DEFAULTS |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_LOGGING_LEVEL": "WARNING"}
 
 
 def require_mlflow(config: Config) -> None:
@@ -45,7 +47,7 @@ def mirror(config: Config) -> list[str]:
         _mirror(Store.of(config), config.mlflow.uri, config.mlflow.experiment or config.name)
     # Whatever goes wrong there must not stop the loop, and its faults have no common base.
     except Exception as error:
-        cause = redact(" ".join(str(error).split()))[:300]
+        cause = shorten(redact(str(error)), 300)
         return [f"MLflow was not updated ({cause}). The next training, promotion or rollback catches up."]
     return []
 

@@ -1,10 +1,11 @@
 """Scheduled scoring of a table: the rows of its newest snapshot that no output has decided.
 
-A writer that only appends leaves the files that were seen in place, so the other files are new rows. Once
-a seen file is gone, as after a compaction, delete or merge, new files are held against the decided ids.
+Only files that were not seen before are read. Their ids are held against the decided ones, since a
+compaction, delete, merge or retried append writes old rows into new files.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,7 +20,7 @@ from leastcost.data.location import Location
 from leastcost.data.lookup import NULL_KEY, IdSlice
 from leastcost.data.parquet import DataFile
 from leastcost.data.row_groups import PIECE_ROWS
-from leastcost.data.source import Source, open_snapshot, unify
+from leastcost.data.source import CLOUD_THREADS, Source, open_snapshot, unify
 from leastcost.data.tables.snapshot import Snapshot
 from leastcost.errors import ConfigError, DataError
 from leastcost.scoring.batch import BatchRecord
@@ -61,7 +62,7 @@ class Appended:
         rows = Source(table, files, *unify(files), {str(table): snapshot.id})
         if rows.rows:
             rows.require([id_column], "the id")
-        if rows.rows and outputs and (seen.outputs != outputs or not seen.files <= live):
+        if rows.rows and outputs:
             rows = _undecided(rows, id_column, [folder / name for name in outputs], config.memory_budget)
         name = PREFIX + snapshot.id
         while name in outputs:
@@ -117,10 +118,14 @@ def _undecided(rows: Source, id_column: str, outputs: Sequence[Location], memory
 def _are_decided(keys: np.ndarray, outputs: Sequence[Location]) -> np.ndarray:
     """`keys` are sorted."""
     decided = np.zeros(len(keys), bool)
-    for output in outputs if len(keys) else ():
+
+    def mark(output: Location) -> None:
         column = str(record.id_column) if (record := BatchRecord.read(output)) else ""
         for table in Source.open(output).batches([column]):
             own = row_keys(table, column)
             places = np.searchsorted(keys, own).clip(max=len(keys) - 1)
             decided[places[keys[places] == own]] = True
+
+    with ThreadPoolExecutor(1 if outputs[0].is_local else CLOUD_THREADS) as pool:
+        list(pool.map(mark, outputs if len(keys) else ()))
     return decided

@@ -13,8 +13,9 @@ from scipy.special import logit
 
 from leastcost.config import Config
 from leastcost.config.environment import expand
-from leastcost.costs.decisions import least, next_best, risks
+from leastcost.costs.decisions import least, next_best
 from leastcost.costs.description import describe, lower_envelope
+from leastcost.costs.recorded import agree, solve_formulas
 from leastcost.costs.table import CostTable
 from leastcost.data.identity import row_keys
 from leastcost.data.location import Location
@@ -212,26 +213,22 @@ class _Recorded:
     @cached_property
     def _costs(self) -> np.ndarray | None:
         """[action, class]. Mostly the risks tell the value of each formula, and then no input is needed."""
-        table, width = self._table, len(self._table.formulas)
+        table = self._table
         if not table.columns:
             return table.array()[0]
-        if self._priced:
-            base, *units = risks(self._p.repeat(width + 1, 0), table.fill(np.eye(width + 1)[:, 1:]))
-            values, _, rank, _ = np.linalg.lstsq(
-                np.transpose(units - base), self._risks[0] - base, rcond=1e-9
-            )
-            if rank == width:
-                return table.fill(np.array([[float(f"{value:.10g}") for value in values]]))[0]
+        if np.isfinite(values := solve_formulas(table, self._p, self._risks)[0]).all():
+            return table.fill(np.array([[float(f"{value:.10g}") for value in values]]))[0]
         with suppress(LeastcostError):
             costs = table.array(to_frame(self._input(table.columns)))
-            if not self._priced or np.allclose(risks(self._p, costs), self._risks):
+            if not self._priced or agree(self._p, costs, self._risks)[0]:
                 return costs[0]
         return None
 
     def _input(self, columns: tuple[str, ...]) -> pa.Table:
         if {*columns} <= {*self.rows.column_names}:
             return self.rows.slice(len(self.rows) - 1).select(columns)
-        source, id_column = Source.open(find_input(self.output, self.record.summary)), self._job["id column"]
+        source = Source.open(find_input(self.output, self.record.summary, self.config))
+        id_column = self._job["id column"]
         if not len(rows := _with_id(source, id_column, self.id, [id_column, *columns])):
             raise DataError("The input no longer has this row.")
         return rows.slice(len(rows) - 1)

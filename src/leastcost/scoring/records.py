@@ -3,17 +3,25 @@
 import os
 from collections.abc import Iterator
 
+from leastcost.config import Config
 from leastcost.data.location import Location
 from leastcost.scoring.output import RECORD, SUCCESS
 from leastcost.scoring.summary import BatchSummary
 
 
-def find_input(output: Location, summary: BatchSummary) -> str:
-    """Where a batch's input is now: one that is gone may have moved together with the decisions."""
-    if not output.is_local or "://" in summary.input + summary.output or Location.of(summary.input).exists():
-        return summary.input
+def find_input(output: Location, summary: BatchSummary, config: Config) -> Location:
+    """Where a batch's input is now: one that is gone may have moved together with the decisions.
+
+    A record has no credentials, so they are borrowed from a URI of the same bucket.
+    """
+    input = Location.of(summary.input)
+    if input.cloud:
+        others = [Location.of(config.score.input), output] if config.score else [output]
+        return next((other.at(input.path) for other in others if other.root == input.root), input)
+    if not output.is_local or "://" in summary.output or input.exists():
+        return input
     moved = Location.of(f"{output.resolved()}/{os.path.relpath(summary.input, summary.output)}")
-    return str(moved) if moved.exists() else summary.input
+    return moved if moved.exists() else input
 
 
 def find_outputs(folder: Location) -> Iterator[Location]:

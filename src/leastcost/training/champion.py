@@ -149,7 +149,7 @@ def _probabilities(model: Model, data: Dataset, frame: pd.DataFrame) -> np.ndarr
 
 
 def _age(data: Dataset, new: np.ndarray | None) -> str:
-    if new is None:
+    if new is None or (data.time is None and not new.any()):
         return ""
     if data.time is None or new.all():
         return f"The champion has not seen {np.average(new, weights=data.sample_weight):.0%} of the rows."

@@ -67,7 +67,10 @@ def judge(policy: str, outcome: Outcome, comparison: Comparison | None) -> Promo
 def doubt(outcome: Outcome) -> str:
     """Why a model may not be worth using, or nothing."""
     if outcome.guessing:
-        return "It tells the classes apart no better than chance. Look at the labels."
+        return (
+            "On the holdout it tells the classes apart no better than chance could. Look at the labels, or "
+            "add rows of the rare classes."
+        )
     # Among the rows that were let through, letting all through is nearly unbeatable.
     if outcome.over_constant.low <= 0 and not outcome.coverage:
         return (
