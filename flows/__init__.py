@@ -1,6 +1,6 @@
 """The flows. Each can be called alone, inside another flow, or as a deployment."""
 
-# First, because it sets Prefect's defaults.
+# First, because it sets the libraries' defaults.
 import leastcost.tasks  # noqa: F401
 from leastcost.flows.backtest import backtest
 from leastcost.flows.monitor import monitor

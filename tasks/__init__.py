@@ -2,10 +2,12 @@
 
 import os
 
-# Prefect reads these when it is first imported, and the servers that it starts inherit them.
+# Libraries read these when they are first imported, and the servers that Prefect starts inherit them.
 for _name, _value in {
     "DO_NOT_TRACK": "1",
     "GX_ANALYTICS_ENABLED": "false",
+    # Threads that spin while they wait make a booster ten times as slow once another run wants a core.
+    "OMP_WAIT_POLICY": "PASSIVE",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",

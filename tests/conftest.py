@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -23,11 +22,6 @@ def project(tmp_path, prefect_ui):
     lender.write("training.parquet", loans(1200, seed=0, first_id=0))
     lender.write("batch.parquet", loans(300).drop(columns="defaulted"))
     return lender
-
-
-def pytest_configure():
-    # For the test workers: OpenMP threads that spin while they wait would starve each other's processes.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @pytest.hookimpl(tryfirst=True)

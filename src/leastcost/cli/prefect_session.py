@@ -26,9 +26,6 @@ def prefect_session(*meanwhile: Callable[[], object], ui_port: int | None = None
 
     While it starts, the flows are imported and each of `meanwhile` is called. Gives the UI's address.
     """
-    # It sets Prefect's defaults, so it comes first.
-    import leastcost.tasks
-
     os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
     _bypass_proxies()
     progress, given = Progress(), os.environ.get("PREFECT_API_URL")
