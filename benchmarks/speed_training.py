@@ -62,11 +62,11 @@ def peer(task: Task) -> Measured:
 def default() -> pd.DataFrame:
     kdd, german = (tasks("suite")[name] for name in ("kdd2004", "german_credit"))
     with workplace() as folder:
+        trained = apart(train, configure(folder, kdd, kdd.frame, "kdd"))
+        # Only the flows set this.
+        del os.environ["GOMP_SPINCOUNT"]
         runs = {
-            "`train`, all of kdd2004": (
-                apart(train, configure(folder, kdd, kdd.frame, "kdd")),
-                apart(peer, kdd),
-            ),
+            "`train`, all of kdd2004": (trained, apart(peer, kdd)),
             "`AutoCostClassifier.fit`, german_credit": (apart(fit, german), apart(peer, german)),
         }
     return pd.DataFrame(

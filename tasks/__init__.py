@@ -5,9 +5,9 @@ import os
 # Libraries read these when they are first imported, and the servers that Prefect starts inherit them.
 for _name, _value in {
     "DO_NOT_TRACK": "1",
+    # OpenMP's own 300,000 stall a booster once another run wants a core, and 0 slows one that is alone.
+    "GOMP_SPINCOUNT": "2000",
     "GX_ANALYTICS_ENABLED": "false",
-    # Threads that spin while they wait make a booster ten times as slow once another run wants a core.
-    "OMP_WAIT_POLICY": "PASSIVE",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
