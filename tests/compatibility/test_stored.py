@@ -81,12 +81,17 @@ def test_a_model_is_still_written_under_the_names_that_were_released(folder):
         assert set(key_paths(released)) <= set(key_paths(today))
 
 
+@pytest.mark.filterwarnings("ignore:Drift under .* is judged by the rows that moved")
 @pytest.mark.parametrize("archive", ARCHIVES)
 def test_stored_decisions_can_still_be_monitored(folder):
     shutil.rmtree(folder / "store/loans/monitored", ignore_errors=True)
     places = (str(folder / name) for name in ("decisions", "batch.parquet"))
     result = Watch(load_config(folder / "loans.yaml"), *places).examine()
     assert [batch.labels.matched for batch in result.batches] == [100] * len(store_in(folder).versions())
+    # Every applicant of the batch is 19, which a model that no longer loads cannot be asked about.
+    opening = {version.name for version in loadable(store_in(folder))}
+    for batch in (each for each in result.batches if each.version not in opening):
+        assert "age" in [finding.subject for finding in batch.breaches]
 
 
 @pytest.mark.parametrize("archive", COMPLETE)

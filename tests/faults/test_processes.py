@@ -107,15 +107,15 @@ def test_after_serve_is_killed_its_run_is_marked_crashed_and_the_next_one_runs(t
 
     def start_run():
         found = eventually(
-            lambda: httpx.get(f"{api}/deployments/name/leastcost-score/loans").json().get("id")
+            lambda: httpx.get(f"{api}/deployments/name/leastcost-score/loans", timeout=60).json().get("id")
         )
         given = {"input": str(lender.write("batch.parquet", loans(10))), "output": lender / "out"}
-        return httpx.post(f"{api}/deployments/{found}/create_flow_run", json={"parameters": given}).json()[
-            "id"
-        ]
+        # A server whose SQLite database is busy answers 503.
+        start = f"{api}/deployments/{found}/create_flow_run"
+        return eventually(lambda: httpx.post(start, json={"parameters": given}, timeout=60).json().get("id"))
 
     def state(run):
-        return httpx.get(f"{api}/flow_runs/{run}").json()["state_type"]
+        return httpx.get(f"{api}/flow_runs/{run}", timeout=60).json().get("state_type")
 
     # The run waits for this lock, so the kill finds it running.
     with (

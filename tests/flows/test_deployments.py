@@ -68,7 +68,14 @@ def test_a_run_is_started_from_the_form_and_its_artifact_read(served, prefect, p
         page.get_by_role("button", name="Select strategy").click()
         page.get_by_role("option", name="weights").click()
         page.get_by_label(re.compile("loss_share")).fill("0.5")
-        page.get_by_role("button", name="Submit").click()
+
+        def submitted():
+            """A server whose SQLite database is busy answers 503."""
+            with page.expect_response("**/create_flow_run", timeout=60_000) as answer:
+                page.get_by_role("button", name="Submit").click()
+            return answer.value.ok
+
+        eventually(submitted)
 
         (run,) = eventually(lambda: ended_runs(prefect, "train", "form"))
         assert run.state.is_completed(), run.state.message

@@ -1,12 +1,13 @@
 """Feature drift: which columns differ from the reference, and whether that matters to decisions."""
 
+import warnings
 from functools import cache
 
 import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
 from leastcost.data.location import Location
-from leastcost.errors import nearest
+from leastcost.errors import LeastcostWarning, StoreError, nearest
 from leastcost.monitoring.batch import DecidedBatch
 from leastcost.monitoring.effects import Counterfactual, Effect, Target
 from leastcost.monitoring.result import Finding
@@ -14,6 +15,7 @@ from leastcost.monitoring.shifts import Shift
 from leastcost.reference.additive import Additive
 from leastcost.reference.bins import Feature
 from leastcost.reference.profile import Profile
+from leastcost.reference.sample import HoldoutSample
 from leastcost.scoring.batch import BatchRecord
 
 UNSEEN = -2
@@ -47,11 +49,17 @@ def feature_drift(
     if (sample := reference.sample) is None:
         return _without_sample(batch, observed, limits)
     watched = {at: each for at, each in enumerate(reference.features) if each.column not in limits.ignore}
-    trial = cache(lambda: Counterfactual(batch, sample))
+    trial = cache(lambda: _counterfactual(batch, sample))
 
     def tried(finding: Finding, targets: dict[int, Target]) -> Finding:
         key = ",".join(map(str, targets))
-        effect = effects[key] = effects.get(key) or trial().effect(targets)
+        if key not in effects:
+            if (model := trial()) is None:
+                return finding.model_copy(
+                    update={"material": finding.material or finding.found > limits.drift}
+                )
+            effects[key] = model.effect(targets)
+        effect = effects[key]
         return finding.model_copy(
             update={
                 "material": finding.material or effect.size > limits.drift,
@@ -78,6 +86,18 @@ def feature_drift(
         return list(findings.values())
     moved, chance = max(each.found for each in slight), min(each.chance or 0 for each in slight)
     return [*findings.values(), tried(_finding("", moved, chance, False), differing)]
+
+
+def _counterfactual(batch: DecidedBatch, sample: HoldoutSample) -> Counterfactual | None:
+    """None if the model no longer loads, as a user's own class after an upgrade. Its money still counts."""
+    try:
+        return Counterfactual(batch, sample)
+    except StoreError as error:
+        if isinstance(error.__cause__, OSError):
+            raise
+        message = f"Drift under {batch.record.version} is judged by the rows that moved. {error}"
+        warnings.warn(message, LeastcostWarning, stacklevel=2)
+        return None
 
 
 def _without_sample(batch: DecidedBatch, observed: Observed, limits: MonitorConfig) -> list[Finding]:
