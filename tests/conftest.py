@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,11 @@ def project(tmp_path, prefect_ui):
     lender.write("training.parquet", loans(1200, seed=0, first_id=0))
     lender.write("batch.parquet", loans(300).drop(columns="defaulted"))
     return lender
+
+
+def pytest_configure():
+    # The test workers always share their cores, so their OpenMP threads should not spin at all.
+    os.environ["GOMP_SPINCOUNT"] = "0"
 
 
 @pytest.hookimpl(tryfirst=True)
