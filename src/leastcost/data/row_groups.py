@@ -1,6 +1,5 @@
 """The row groups of a source, and what footers and Hive values say of them without a row being read."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Self
@@ -10,7 +9,7 @@ import pyarrow as pa
 
 from leastcost.data.parquet import DataFile
 from leastcost.data.schema import kind_of, plain_type
-from leastcost.data.source import CLOUD_THREADS, Source
+from leastcost.data.source import Source, read_each
 
 PIECE_ROWS = 1 << 20
 ORDERED_KINDS = ("number", "boolean", "category", "date")
@@ -34,8 +33,8 @@ class RowGroups:
             (field.name, plain_type(field.type) if kind_of(field.type) in ORDERED_KINDS else pa.null())
             for field in schema
         )
-        with ThreadPoolExecutor(1 if files[0].location.is_local else CLOUD_THREADS) as pool:
-            bounds = pa.concat_tables(pool.map(lambda file: file.bounds(ordered), files))
+        local = files[0].location.is_local
+        bounds = pa.concat_tables(read_each(lambda file: file.bounds(ordered), files, local))
         places = np.array([(i, group) for i, file in enumerate(files) for group in range(len(file.groups))])
         rows = np.concatenate([file.group_rows for file in files])
         return cls(files, places, rows, bounds[0::2], bounds[1::2])

@@ -5,11 +5,11 @@ import json
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -25,6 +25,7 @@ from leastcost.errors import DataError, LeastcostWarning, listed, nearest
 
 OnePath: TypeAlias = str | os.PathLike[str] | Location
 Paths: TypeAlias = OnePath | Sequence[OnePath]
+Result = TypeVar("Result")
 
 CLOUD_THREADS = 16
 # Arrow keeps about a kilobyte for each piece of a column, so tiny files must not pile up without end.
@@ -157,10 +158,15 @@ def open_footers(found: Sequence[tuple[Location, FileInfo | None, Partition]]) -
     def open_file(each: tuple[Location, FileInfo | None, Partition]) -> DataFile:
         return DataFile.open(each[0], each[1] or each[0].info(), each[2], schemas)
 
-    if all(file.is_local for file, _, _ in found):
-        return tuple(map(open_file, found))
+    return tuple(read_each(open_file, found, local=all(file.is_local for file, _, _ in found)))
+
+
+def read_each(read: Callable[[Any], Result], items: Iterable[Any], local: bool) -> list[Result]:
+    """In order. A cloud is slow to answer, so there several are read at once."""
+    if local:
+        return list(map(read, items))
     with ThreadPoolExecutor(CLOUD_THREADS) as pool:
-        return tuple(pool.map(open_file, found))
+        return list(pool.map(read, items))
 
 
 def _listed(places: Sequence[Location], may_be_empty: bool) -> list[tuple[Location, FileInfo, Partition]]:

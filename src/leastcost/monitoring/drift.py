@@ -7,7 +7,7 @@ import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
 from leastcost.data.location import Location
-from leastcost.errors import LeastcostWarning, StoreError, nearest
+from leastcost.errors import LeastcostWarning, StoreError, can_pass, nearest
 from leastcost.monitoring.batch import DecidedBatch
 from leastcost.monitoring.effects import Counterfactual, Effect, Target
 from leastcost.monitoring.result import Finding
@@ -93,7 +93,7 @@ def _counterfactual(batch: DecidedBatch, sample: HoldoutSample) -> Counterfactua
     try:
         return Counterfactual(batch, sample)
     except StoreError as error:
-        if isinstance(error.__cause__, OSError):
+        if can_pass(error):
             raise
         message = f"Drift under {batch.record.version} is judged by the rows that moved. {error}"
         warnings.warn(message, LeastcostWarning, stacklevel=2)

@@ -83,13 +83,15 @@ class Join:
     def _costs(self, decided: DecidedRows, values: np.ndarray, given: bool) -> np.ndarray:
         """The labels' `values` are taken as `given`. An input's may have changed, which the risks tell."""
         table, p = self._batch.costs, decided.probabilities
+        costs = table.fill(values)
         if p is None:
             self._costs_in_doubt = True
-            return table.fill(values)
-        wrong = np.isnan(values).any(axis=1) if given else ~agree(p, table.fill(values), decided.risks)
-        if wrong.any():
-            values = np.where(wrong[:, np.newaxis], solve_formulas(table, p, decided.risks), values)
-            self._costs_in_doubt |= bool(np.isnan(values).any())
+            return costs
+        wrong = np.isnan(values).any(axis=1) if given else ~agree(p, costs, decided.risks)
+        if not wrong.any():
+            return costs
+        values = np.where(wrong[:, np.newaxis], solve_formulas(table, p, decided.risks), values)
+        self._costs_in_doubt |= bool(np.isnan(values).any())
         return table.fill(values)
 
     def _match(

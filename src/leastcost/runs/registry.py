@@ -24,9 +24,12 @@ ALIAS = "champion"
 LOADER = "leastcost.pyfunc"
 VERSION_TAG, CREATED_TAG = "leastcost.version", "leastcost.created"
 LONGEST_PARAMETER = 6000
-# Its own defaults would keep a run waiting for minutes on a server that is down.
-DEFAULTS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1"}
-DEFAULTS |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_LOGGING_LEVEL": "WARNING"}
+DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    # Its own default would keep a run waiting for minutes on a server that is down.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+}
 
 
 def require_mlflow(config: Config) -> None:

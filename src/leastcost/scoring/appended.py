@@ -5,7 +5,6 @@ compaction, delete, merge or retried append writes old rows into new files.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,7 +19,7 @@ from leastcost.data.location import Location
 from leastcost.data.lookup import NULL_KEY, IdSlice
 from leastcost.data.parquet import DataFile
 from leastcost.data.row_groups import PIECE_ROWS
-from leastcost.data.source import CLOUD_THREADS, Source, open_snapshot, unify
+from leastcost.data.source import Source, open_snapshot, read_each, unify
 from leastcost.data.tables.snapshot import Snapshot
 from leastcost.errors import ConfigError, DataError
 from leastcost.scoring.batch import BatchRecord
@@ -126,6 +125,5 @@ def _are_decided(keys: np.ndarray, outputs: Sequence[Location]) -> np.ndarray:
             places = np.searchsorted(keys, own).clip(max=len(keys) - 1)
             decided[places[keys[places] == own]] = True
 
-    with ThreadPoolExecutor(1 if outputs[0].is_local else CLOUD_THREADS) as pool:
-        list(pool.map(mark, outputs if len(keys) else ()))
+    read_each(mark, outputs if len(keys) else (), outputs[0].is_local)
     return decided

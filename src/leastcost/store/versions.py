@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from leastcost.data.location import Location
-from leastcost.errors import ConfigError, LeastcostWarning, StoreError, listed
+from leastcost.errors import ConfigError, LeastcostWarning, StoreError, can_pass, listed
 from leastcost.store import locks, plain
 from leastcost.store.manifest import MANIFEST, VERSION_NAME, Provenance
 from leastcost.store.promotions import PromotionEntry, PromotionLog, succession
@@ -45,7 +45,7 @@ class Store:
             try:
                 found.append(Version.open(self._versions / name))
             except StoreError as error:
-                if isinstance(error.__cause__, OSError):
+                if can_pass(error):
                     raise
                 warnings.warn(f"Version {name} is left out. {error}", LeastcostWarning, stacklevel=2)
         return found
