@@ -22,7 +22,7 @@ from leastcost.store import plain
 from leastcost.store.manifest import FORMAT
 from leastcost.store.versions import Store
 
-ARCHIVES = sorted(file.name for file in Path(__file__).parent.glob("*.tar.xz"))
+ARCHIVES = sorted(file.name for file in Path(__file__).parent.glob("format-*.tar.xz"))
 # The first archive has no monitoring records and no relabelled data.
 COMPLETE = [name for name in ARCHIVES if name != "format-1.tar.xz"]
 
