@@ -21,12 +21,12 @@ from sklearn.model_selection import train_test_split
 from suite import Task, publish, tasks
 
 from leastcost.config import Config, load_config
-from leastcost.data.location import Location
-from leastcost.data.source import Source
+from leastcost.io.location import Location
+from leastcost.io.source import Source
 from leastcost.monitoring.result import MonitorResult
-from leastcost.monitoring.watch import Watch, watching
+from leastcost.monitoring.run import MonitorRun, watching
 from leastcost.scoring.batch import score_batch
-from leastcost.scoring.scorer import Scorer
+from leastcost.scoring.run import ScoringRun
 
 UNSHIFTED, DOUBLED = 100, 20
 RUNS, RUN_BATCHES, RUN_ROWS = 20, 50, 100
@@ -75,16 +75,16 @@ def watch_batches(
     folder: Path, config: Config, pool: pd.DataFrame, chances: np.ndarray, rows: int, batches: int
 ) -> tuple[int, int, dict[str, float]]:
     """Batches with a breach without labels and with them, and the mean estimate of each class's share."""
-    scorer, random = Scorer.find(config), np.random.default_rng(batches)
+    scorer, random = ScoringRun.find(config), np.random.default_rng(batches)
     input, output = str(folder / "batch.parquet"), str(folder / "decisions")
     without, with_labels, estimates = 0, 0, Counter()
     for _ in range(batches):
         drawn = pool.iloc[random.choice(len(pool), rows, p=chances / chances.sum())]
         drawn.assign(row=np.arange(rows)).to_parquet(input, index=False, use_dictionary=False)
         score_batch(scorer, Source.open(input), Location.of(output), overwrite=True)
-        result = Watch(config, output).examine()
+        result = MonitorRun(config, output).examine()
         without += result.breached
-        with_labels += Watch(config, output, input).examine().breached
+        with_labels += MonitorRun(config, output, input).examine().breached
         findings = result.batches[0].findings
         estimates.update({f.subject: f.found / batches for f in findings if f.topic == "estimated_share"})
     return without, with_labels, estimates
@@ -119,7 +119,7 @@ def runs(scratch: Path) -> pd.DataFrame:
     """Runs of many small batches."""
     task, training, pool, _, doubling = halves("give_me_some_credit")
     config = trained(folder := scratch / "runs", task.spec, "minimum_cost", training)
-    scorer, random, lines = Scorer.find(config), np.random.default_rng(0), {}
+    scorer, random, lines = ScoringRun.find(config), np.random.default_rng(0), {}
     for shift, chances, count in [("none", np.ones(len(pool)), RUNS), ("rare class doubled", doubling, 5)]:
         line = Counter(runs=count)
         for run in range(count):
@@ -131,8 +131,8 @@ def runs(scratch: Path) -> pd.DataFrame:
             ):
                 batch.to_parquet(file := input / f"{number}.parquet", index=False)
                 score_batch(scorer, Source.open(file), Location.of(output / str(number)))
-            line["with a breach"] += Watch(config, str(output)).examine().breached
-            line["with labels"] += Watch(config, str(output), str(input)).examine().breached
+            line["with a breach"] += MonitorRun(config, str(output)).examine().breached
+            line["with labels"] += MonitorRun(config, str(output), str(input)).examine().breached
         lines[shift] = line
     return pd.DataFrame(lines.values(), pd.Index(lines, name="shift"))
 
@@ -144,7 +144,9 @@ def monitored(config: Config, output: Path, labels: str = "") -> MonitorResult:
     return result
 
 
-def decided_periods(task: Task, folder: Path, **keys: object) -> Iterator[tuple[Scorer, pd.DataFrame, Path]]:
+def decided_periods(
+    task: Task, folder: Path, **keys: object
+) -> Iterator[tuple[ScoringRun, pd.DataFrame, Path]]:
     """The model of period 0 decides each later period, under these further keys."""
     from leastcost.flows import train
 
@@ -154,7 +156,7 @@ def decided_periods(task: Task, folder: Path, **keys: object) -> Iterator[tuple[
         history.to_parquet(folder / "rows.parquet")
         train(str(path))
     path.write_text(json.dumps(json.loads(path.read_text()) | keys))
-    scorer, run = Scorer.find(load_config(path)), Path(mkdtemp(dir=folder))
+    scorer, run = ScoringRun.find(load_config(path)), Path(mkdtemp(dir=folder))
     (run / "in").mkdir()
     for period, rows in periods:
         rows.to_parquet(input := run / "in" / f"{period}.parquet", index=False)
@@ -202,7 +204,7 @@ def covers(task: Task, folder: Path, seed: int) -> Iterator[dict[str, float]]:
         decided = pd.read_parquet(output)
         seen, possible = (decided["decision"] == action).to_numpy(), (decided["propensity"] > 0).to_numpy()
         rows[seen][["row_id", task.spec["label"]]].to_parquet(labels := folder / "labels.parquet")
-        if estimate := Watch(scorer.config, str(output), str(labels)).examine().estimate:
+        if estimate := MonitorRun(scorer.config, str(output), str(labels)).examine().estimate:
             each = np.flatnonzero(possible)
             truth = pd.DataFrame(task.costs(rows)[each, :, task.codes(rows)[each]], columns=task.actions)
             cost = truth.to_numpy()[

@@ -15,7 +15,7 @@ from seasons import COLUMNS, MODES, replay
 from suite import Lines, Task, publish, tasks
 
 from leastcost import Costs
-from leastcost.costs.exploration import Exploration
+from leastcost.policy.exploration import Exploration
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import decisions_of, measure
 from leastcost.training.evaluation.savings import explore, realised_costs

@@ -17,7 +17,7 @@ from peers import PEERS, run
 from suite import DATA, Decider, Method, Results, Task, publish, tasks
 
 from leastcost import AutoCostClassifier, Costs
-from leastcost.learners.builtin import blend
+from leastcost.learners.blend import learner as blend
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.training.dataset import Dataset
 from leastcost.training.plan import Plan

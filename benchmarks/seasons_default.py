@@ -14,9 +14,9 @@ import numpy as np
 from seasons import write_config
 from suite import Lines, Task, publish, tasks
 
+from leastcost.checks.training_data import run_checks
 from leastcost.config import load_config
-from leastcost.data.checks import run_checks
-from leastcost.data.history import History
+from leastcost.labels.history import History
 from leastcost.runs.inputs import load_training_data, plans_of
 from leastcost.scoring.decider import Decider
 from leastcost.training.selection import build, with_recency

@@ -20,8 +20,8 @@ from suite import DATA, tasks
 from threadpoolctl import threadpool_limits
 
 from leastcost import MetaCostClassifier
-from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.metacost.draws import Resampling
+from leastcost.learners.trees.boosting import Boosting
 
 RESAMPLES, CORES = 50, 2
 SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "liblinear")

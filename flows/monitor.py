@@ -8,7 +8,7 @@ from leastcost.config import load_config
 from leastcost.flows.definition import leastcost_flow
 from leastcost.flows.parameters import ConfigPath, Typed
 from leastcost.monitoring.result import MonitorResult
-from leastcost.monitoring.watch import watching
+from leastcost.monitoring.run import watching
 from leastcost.tasks.monitor import announce, examine, remember, report
 from leastcost.tasks.runtime import entered
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints
 
 from leastcost.config import STRATEGIES, LearnerName, Promote
-from leastcost.data.location import Location
+from leastcost.io.location import Location
 
 AS_CONFIGURED = "as configured"
 

@@ -5,18 +5,18 @@ from typing import Annotated
 from pydantic import Field
 
 from leastcost.config import load_config
-from leastcost.data.location import Location
-from leastcost.data.source import Source
-from leastcost.data.tables.formats import read_table
-from leastcost.data.tables.snapshot import Snapshot
 from leastcost.errors import LeastcostError
 from leastcost.flows.definition import leastcost_flow
 from leastcost.flows.parameters import ConfigPath, Constants, Overwrite, Typed, overrides
-from leastcost.scoring.appended import Appended
-from leastcost.scoring.arrivals import Arrival, raise_faults, watching
+from leastcost.io.location import Location
+from leastcost.io.source import Source
+from leastcost.io.tables.formats import read_table
+from leastcost.io.tables.snapshot import Snapshot
 from leastcost.scoring.batch import Batch
 from leastcost.scoring.places import places
-from leastcost.scoring.scorer import Scorer
+from leastcost.scoring.run import ScoringRun
+from leastcost.scoring.scheduled.appended import Appended
+from leastcost.scoring.scheduled.arrivals import Arrival, raise_faults, watching
 from leastcost.scoring.summary import BatchSummary, ScoreResult
 from leastcost.tasks import score as tasks
 from leastcost.tasks.runtime import entered, retried, spread
@@ -44,7 +44,7 @@ def score(
     settings = load_config(config, overrides(constants=constants))
     source, target = places(settings, input, output)
     if not input:
-        scorer = retried(lambda: Scorer.find(settings, version))
+        scorer = retried(lambda: ScoringRun.find(settings, version))
         if output:
             tasks.note_output(scorer, target)
         with entered(lambda: watching(scorer, source, target)):
@@ -57,7 +57,7 @@ def score(
 
 
 def _score_batch(
-    scorer: Scorer, input: Location | Arrival | Source, to: Location, overwrite: bool
+    scorer: ScoringRun, input: Location | Arrival | Source, to: Location, overwrite: bool
 ) -> BatchSummary:
     source, arrived = tasks.check_schema(scorer, input)
     with entered(lambda: Batch.open(scorer, source, to, overwrite)) as batch:
@@ -68,14 +68,14 @@ def _score_batch(
         return tasks.commit_output(batch, arrived)
 
 
-def _score_appended(scorer: Scorer, table: Location, snapshot: Snapshot, output: Location) -> ScoreResult:
+def _score_appended(scorer: ScoringRun, table: Location, snapshot: Snapshot, output: Location) -> ScoreResult:
     appended = retried(lambda: Appended.find(scorer.config, table, snapshot, output))
     batches = [_score_batch(scorer, appended.rows, appended.output, False)] if appended.rows else []
     retried(appended.remember)
     return (tasks.summarise if batches else tasks.result_of)(scorer, output, [*batches], appended.decided)
 
 
-def _score_arrivals(scorer: Scorer, input: Location, output: Location, overwrite: bool) -> ScoreResult:
+def _score_arrivals(scorer: ScoringRun, input: Location, output: Location, overwrite: bool) -> ScoreResult:
     arrivals = tasks.find_arrivals(input, output, overwrite)
     if not (arrivals.pending or arrivals.faults):
         return tasks.result_of(scorer, output, [], arrivals.decided)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from leastcost.data.check_report import CheckReport
-from leastcost.data.checks import run_checks
+from leastcost.checks.report import CheckReport
+from leastcost.checks.training_data import run_checks
 from leastcost.report import backtests
 from leastcost.runs.backtest import BacktestResult, BacktestRun
 from leastcost.runs.inputs import load_training_data, plans_of

@@ -1,6 +1,6 @@
 """Checking and loading labelled data."""
 
-from leastcost.data.checks import CheckReport, run_checks
+from leastcost.checks.training_data import CheckReport, run_checks
 from leastcost.report import markdown
 from leastcost.report.words import count
 from leastcost.runs.inputs import TrainingData, load_training_data

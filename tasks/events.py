@@ -7,7 +7,7 @@ from prefect import get_client
 from prefect.events import Event
 from prefect.runtime import flow_run
 
-from leastcost.data.location import redact
+from leastcost.io.location import redact
 from leastcost.tasks.runtime import warn
 
 BREACH_EVENT = "leastcost.monitor.breach"

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from leastcost.config.environment import expand
-from leastcost.data.location import Location
+from leastcost.io.location import Location
+from leastcost.io.output import Output
 from leastcost.learners.metacost.ensemble import VoteTotals, blocks, combine
 from leastcost.report import relabels
 from leastcost.runs import metacost_cache as cache
 from leastcost.runs.exports import relabel_counts, relabelled, write_tables
 from leastcost.runs.results import RelabelResult
 from leastcost.runs.run import Run
-from leastcost.scoring.output import Output
 from leastcost.scoring.places import protected
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import say, spread, step

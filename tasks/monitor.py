@@ -1,7 +1,7 @@
 """Examining decisions, and announcing what is wrong with them."""
 
 from leastcost.monitoring.result import MonitorResult
-from leastcost.monitoring.watch import Watch
+from leastcost.monitoring.run import MonitorRun
 from leastcost.report import monitoring, monitoring_page
 from leastcost.tasks.alerts import alert
 from leastcost.tasks.artifacts import publish
@@ -12,13 +12,13 @@ MOST_IN_EVENT = 20
 
 
 @step("examine batches", retry=True)
-def examine(watch: Watch) -> MonitorResult:
+def examine(watch: MonitorRun) -> MonitorResult:
     say("Monitoring %s.", watch.place)
     return watch.examine()
 
 
 @step("report", retry=True)
-def report(watch: Watch, result: MonitorResult) -> None:
+def report(watch: MonitorRun, result: MonitorResult) -> None:
     watch.report.write_bytes(monitoring_page.render(result, watch.ledger).encode())
     # An idle scheduled run would hide the last real findings behind an empty artifact.
     if result.batches or result.warnings:
@@ -40,5 +40,5 @@ def announce(result: MonitorResult, notify: str | None) -> None:
 
 
 @step("mark batches as monitored", retry=True)
-def remember(watch: Watch) -> None:
+def remember(watch: MonitorRun) -> None:
     watch.remember()

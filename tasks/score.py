@@ -5,16 +5,16 @@ from contextlib import suppress
 from prefect import get_run_logger
 
 from leastcost.config import Config
-from leastcost.costs.description import describe
-from leastcost.data.location import Location
-from leastcost.data.source import Source
 from leastcost.errors import LeastcostError, StoreError, can_pass
+from leastcost.io.location import Location
+from leastcost.io.source import Source
+from leastcost.policy.description import describe
 from leastcost.report import scores
 from leastcost.report.words import count
-from leastcost.scoring.arrivals import Arrival, Arrivals
 from leastcost.scoring.batch import ArrivedFile, Batch
 from leastcost.scoring.part import Part
-from leastcost.scoring.scorer import Scorer
+from leastcost.scoring.run import ScoringRun
+from leastcost.scoring.scheduled.arrivals import Arrival, Arrivals
 from leastcost.scoring.summary import BatchSummary, ScoreResult
 from leastcost.store.versions import Store
 from leastcost.tasks.artifacts import publish
@@ -22,13 +22,13 @@ from leastcost.tasks.runtime import retried, say, step, warn
 
 
 @step("find model", retry=True)
-def find_model(config: Config, version: str) -> Scorer:
-    scorer = Scorer.find(config, version)
+def find_model(config: Config, version: str) -> ScoringRun:
+    scorer = ScoringRun.find(config, version)
     say("Scoring with %s %s.", config.name, scorer.version.name)
     return scorer
 
 
-def note_output(scorer: Scorer, output: Location) -> None:
+def note_output(scorer: ScoringRun, output: Location) -> None:
     """Scoring needs no right to write to the store."""
     with suppress(StoreError):
         Store.of(scorer.config).note_output(output)
@@ -45,7 +45,9 @@ def find_arrivals(input: Location, output: Location, overwrite: bool) -> Arrival
 
 
 @step("check schema", retry=True)
-def check_schema(scorer: Scorer, input: Location | Arrival | Source) -> tuple[Source, dict[str, ArrivedFile]]:
+def check_schema(
+    scorer: ScoringRun, input: Location | Arrival | Source
+) -> tuple[Source, dict[str, ArrivedFile]]:
     input = Source.open(input) if isinstance(input, Location) else input
     source, arrived = input.open() if isinstance(input, Arrival) else (input, {})
     scorer.check(source)
@@ -61,7 +63,7 @@ def decide_part(part: Part, position: str) -> None:
 
 @step("decide small batches ({position})")
 def decide_small_batches(
-    scorer: Scorer, arrivals: list[Arrival], position: str
+    scorer: ScoringRun, arrivals: list[Arrival], position: str
 ) -> list[BatchSummary | LeastcostError]:
     outcomes: dict[Arrival, BatchSummary | LeastcostError] = {}
 
@@ -85,7 +87,10 @@ def commit_output(batch: Batch, arrived: dict[str, ArrivedFile]) -> BatchSummary
 
 @step("summary")
 def summarise(
-    scorer: Scorer, output: Location, outcomes: list[BatchSummary | LeastcostError], decided_before: int = 0
+    scorer: ScoringRun,
+    output: Location,
+    outcomes: list[BatchSummary | LeastcostError],
+    decided_before: int = 0,
 ) -> ScoreResult:
     batches = [outcome for outcome in outcomes if isinstance(outcome, BatchSummary)]
     faults = [str(outcome) for outcome in outcomes if isinstance(outcome, LeastcostError)]
@@ -97,7 +102,7 @@ def summarise(
 
 
 def result_of(
-    scorer: Scorer, output: Location, batches: list[BatchSummary], decided_before: int
+    scorer: ScoringRun, output: Location, batches: list[BatchSummary], decided_before: int
 ) -> ScoreResult:
     result = ScoreResult.of(scorer.config.name, scorer.version.name, str(output), batches, decided_before)
     smallest = min((batch.rows for batch in batches if batch.rows), default=0)

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import pytest
 from prefect_server import eventually, free_port
 
-from leastcost.data.location import Location
+from leastcost.io.location import Location
 
 CLOUDS = ["s3", "gs", "az"]
 AZURE_KEY = base64.b64encode(b"dummy-secret").decode()

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from leastcost.config import load_config
-from leastcost.data.location import Location
-from leastcost.data.source import Source
+from leastcost.io.location import Location
+from leastcost.io.source import Source
 from leastcost.reference.profile import Reference
 from leastcost.runs.inputs import plans_of
 from leastcost.scoring.batch import score_batch
-from leastcost.scoring.scorer import Scorer
+from leastcost.scoring.run import ScoringRun
 from leastcost.store.versions import Provenance, Store
 from leastcost.training.dataset import Dataset
 from leastcost.training.fit import Prepared, fit
@@ -113,7 +113,7 @@ class Lender:
         return path
 
     def scorer(self):
-        return Scorer.find(load_config(self.path))
+        return ScoringRun.find(load_config(self.path))
 
     def score(self, input, output="out", overwrite=False):
         to = Location.of(output if "://" in output else self.folder / output)

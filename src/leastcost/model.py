@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from leastcost.costs.table import CostTable
-from leastcost.data.features import Features
+from leastcost.features.matrix import Features
 from leastcost.learners.base import Plain
 from leastcost.learners.predictor import Predictor
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from leastcost.config import Config
-from leastcost.data.location import Location
 from leastcost.errors import StoreError
+from leastcost.io.location import Location
 from leastcost.scoring.decider import Decider
 from leastcost.store.versions import Store, Version
 

@@ -12,14 +12,14 @@ import sklearn
 
 from leastcost import StoreError, load_model
 from leastcost.config import load_config
-from leastcost.data.location import Location
 from leastcost.flows import relabel
-from leastcost.monitoring.watch import Watch
+from leastcost.io.location import Location
+from leastcost.io.records import FORMAT
+from leastcost.monitoring.run import MonitorRun
 from leastcost.runs.results import evaluation_of, reference_checks
-from leastcost.scoring.arrivals import Arrivals
 from leastcost.scoring.explanation import explain
+from leastcost.scoring.scheduled.arrivals import Arrivals
 from leastcost.store import plain
-from leastcost.store.manifest import FORMAT
 from leastcost.store.versions import Store
 
 ARCHIVES = sorted(file.name for file in Path(__file__).parent.glob("format-*.tar.xz"))
@@ -86,7 +86,7 @@ def test_a_model_is_still_written_under_the_names_that_were_released(folder):
 def test_stored_decisions_can_still_be_monitored(folder):
     shutil.rmtree(folder / "store/loans/monitored", ignore_errors=True)
     places = (str(folder / name) for name in ("decisions", "batch.parquet"))
-    result = Watch(load_config(folder / "loans.yaml"), *places).examine()
+    result = MonitorRun(load_config(folder / "loans.yaml"), *places).examine()
     assert [batch.labels.matched for batch in result.batches] == [100] * len(store_in(folder).versions())
     # Every applicant of the batch is 19, which a model that no longer loads cannot be asked about.
     opening = {version.name for version in loadable(store_in(folder))}
@@ -108,9 +108,9 @@ def test_monitoring_records_still_say_what_was_announced(folder):
         if (records / f"{then}.json").exists():
             (records / f"{then}.json").rename(records / f"{now}.json")
     config = load_config(folder / "loans.yaml")
-    assert Watch(config, str(folder / "decisions")).examine().skipped == len(list(records.iterdir()))
+    assert MonitorRun(config, str(folder / "decisions")).examine().skipped == len(list(records.iterdir()))
     version = next(batch["version"] for batch in batches if batch["alarm"])
-    again = Watch(config, str(folder / "decisions" / version)).examine()
+    again = MonitorRun(config, str(folder / "decisions" / version)).examine()
     assert again.breached and not again.alarms
 
 
@@ -147,5 +147,5 @@ def test_slots_that_were_taken_stay_taken_and_segments_stay_summed(folder):
     others = decider.decide(batch.assign(loan_id=-batch["loan_id"]))
     days = batch["applied_at"].dt.date
     assert sum((each["decision"] == "decline").groupby(days).sum() for each in (before, others)).max() == 3
-    result = Watch(load_config(folder / "queue.yaml"), str(folder / "queued")).examine()
+    result = MonitorRun(load_config(folder / "queue.yaml"), str(folder / "queued")).examine()
     assert sum(segment.labelled for segment in result.segments[0].segments) == 100

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from leastcost import ConfigError, Costs, DataError
-from leastcost.costs.capacity import assign
+from leastcost.policy.capacity import assign
 
 ROWS = pd.DataFrame({"a": [1, np.nan, np.nan], "b": [5, 6, np.nan], "land": ["DE", "FR", None]})
 ROWS["day"] = pd.to_datetime(["2026-01-01", None, "2026-03-01"])

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from leastcost import Costs
-from leastcost.costs.decisions import risks
-from leastcost.costs.recorded import agree, solve_formulas
+from leastcost.decision_log.recorded import agree, solve_formulas
+from leastcost.policy.decisions import risks
 
 FRAME = pd.DataFrame({"a": [100.0, 0, 7e6], "b": [3.0, -5, 0.01]})
 P = np.array([[0.5, 0.5], [0.999, 0.001], [1e-6, 1 - 1e-6]])

@@ -9,11 +9,11 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from leastcost.config import load_config
-from leastcost.data import location
 from leastcost.flows import backtest, score, train
+from leastcost.io import location, locks, output
 from leastcost.runs import pruning
-from leastcost.scoring import batch, output
-from leastcost.store import locks, promotions, version, versions
+from leastcost.scoring import batch
+from leastcost.store import promotions, version, versions
 
 WRITERS = {module.__file__ for module in (output, locks, promotions, version, versions)}
 

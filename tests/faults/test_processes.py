@@ -12,8 +12,8 @@ from command import read_until, started, still_running
 from lender import Lender, loans
 from prefect_server import eventually, free_port
 
-from leastcost.data.location import Location
-from leastcost.store.locks import lock
+from leastcost.io.location import Location
+from leastcost.io.locks import lock
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,8 @@ from prefect_server import eventually
 
 from leastcost import ConfigError
 from leastcost.flows import monitor, score, train
+from leastcost.io.locks import lock
 from leastcost.runs.run import Run
-from leastcost.store.locks import lock
 from leastcost.tasks import alerts
 
 SECRET = "s3cret-token"

@@ -14,8 +14,8 @@ from lender import CONFIG, loans
 from prefect_server import artifact, eventually
 
 from leastcost import load_model
-from leastcost.data.location import Location
 from leastcost.flows import relabel, score, train
+from leastcost.io.location import Location
 from leastcost.scoring import batch
 
 

@@ -12,9 +12,9 @@ from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import DeploymentFilter
 from prefect_server import eventually
 
-from leastcost.data.location import Location
 from leastcost.flows import monitor, score, train
 from leastcost.flows.deployments import deployments
+from leastcost.io.location import Location
 
 BROWSER_FLAGS = [
     "--disable-background-networking",

@@ -10,10 +10,10 @@ from lender import CONFIG, loans
 from prefect_server import newest_run, tasks_of
 
 from leastcost import AutoCostClassifier, Costs, load_model
+from leastcost.checks.training_data import run_checks
 from leastcost.config import STRATEGIES, load_config
-from leastcost.data.checks import run_checks
-from leastcost.data.history import History
 from leastcost.flows import train
+from leastcost.labels.history import History
 from leastcost.runs import run
 from leastcost.runs.inputs import load_training_data
 from leastcost.training import strategies

@@ -17,7 +17,7 @@ from tables import KINDS
 from leastcost import load_model
 from leastcost.cli.models import rollback
 from leastcost.flows import monitor, score, train
-from leastcost.store import locks
+from leastcost.io import locks
 
 
 def rows(first, count=100):

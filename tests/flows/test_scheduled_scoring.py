@@ -8,9 +8,9 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect_server import newest_run, tasks_of
 
 from leastcost import StoreError
-from leastcost.data.location import Location, reaching
 from leastcost.flows import score
-from leastcost.scoring import arrivals
+from leastcost.io.location import Location, reaching
+from leastcost.scoring.scheduled import arrivals
 from leastcost.tasks import runtime
 
 

@@ -10,13 +10,14 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from leastcost.learners.builtin import blend, member_logistic
-from leastcost.learners.builtin.basis import MOST_CURVES, Basis, ramps, squashed, steps
-from leastcost.learners.builtin.blend import Blend, CrossFittedMember, Member
-from leastcost.learners.builtin.member import Sample
-from leastcost.learners.builtin.member_trees import BoostedTrees
-from leastcost.learners.builtin.members import FEWEST_ROWS, MEMBERS
-from leastcost.learners.builtin.pool import fit_pool, fit_pool_within
+from leastcost.learners.blend import learner as blend
+from leastcost.learners.blend import logistic as member_logistic
+from leastcost.learners.blend.basis import MOST_CURVES, Basis, ramps, squashed, steps
+from leastcost.learners.blend.learner import Blend, CrossFittedMember, Member
+from leastcost.learners.blend.member import Sample
+from leastcost.learners.blend.members import FEWEST_ROWS, MEMBERS
+from leastcost.learners.blend.pool import fit_pool, fit_pool_within
+from leastcost.learners.blend.trees import BoostedTrees
 from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
 from leastcost.store import plain

@@ -7,10 +7,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from leastcost import StoreError
-from leastcost.learners.builtin.boosting import Boosting
-from leastcost.learners.builtin.dense import Dense
+from leastcost.learners.dense import Dense
 from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
+from leastcost.learners.trees.boosting import Boosting
 from leastcost.store import plain
 
 CARDINALITIES = (0, 0, 3)

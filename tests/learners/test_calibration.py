@@ -10,11 +10,11 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from leastcost import Costs
-from leastcost.learners.builtin.boosting import Boosting
 from leastcost.learners.calibrated import cross_fit
 from leastcost.learners.calibration import Calibration
 from leastcost.learners.folds import make_folds
 from leastcost.learners.predictor import Predictor
+from leastcost.learners.trees.boosting import Boosting
 from leastcost.store import plain
 from leastcost.training.dataset import Dataset
 from leastcost.training.plan import Plan

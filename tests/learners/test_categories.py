@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 from leastcost import AutoCostClassifier
-from leastcost.learners.builtin import pairs
-from leastcost.learners.builtin.blend import Blend
-from leastcost.learners.builtin.pairs import Pairs
+from leastcost.learners.blend import pairs
+from leastcost.learners.blend.learner import Blend
+from leastcost.learners.blend.pairs import Pairs
 from leastcost.learners.folds import make_folds
 from leastcost.learners.predictor import Predictor
 from leastcost.store import plain

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from leastcost.learners.builtin.boosting import Boosting
-from leastcost.learners.builtin.target_statistics import FoldTotals, TargetStatistics
 from leastcost.learners.folds import make_folds
+from leastcost.learners.trees.boosting import Boosting
+from leastcost.learners.trees.target_statistics import FoldTotals, TargetStatistics
 
 
 def test_a_category_is_drawn_toward_the_priors_and_an_unseen_one_gets_them():

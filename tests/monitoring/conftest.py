@@ -1,7 +1,7 @@
 import pytest
 from lender import Lender, loans
 
-from leastcost.monitoring.watch import watching
+from leastcost.monitoring.run import watching
 
 
 class Watcher(Lender):

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from lender import loans
 
-from leastcost.data.location import Location
 from leastcost.errors import DataError
-from leastcost.scoring.arrivals import Arrivals
+from leastcost.io.location import Location
+from leastcost.scoring.scheduled.arrivals import Arrivals
 
 LABELS = ["loan_id", "defaulted"]
 

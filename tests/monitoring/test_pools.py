@@ -1,7 +1,7 @@
 import pandas as pd
 from lender import loans
 
-from leastcost.data.parquet import DataFile
+from leastcost.io.parquet import DataFile
 from leastcost.report import monitoring
 
 

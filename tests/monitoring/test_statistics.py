@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from leastcost.monitoring.breaches import judge, shortlist
+from leastcost.metrics.means import Mean, Moments
+from leastcost.monitoring.drift.shifts import Shift
+from leastcost.monitoring.findings.breaches import judge, shortlist
 from leastcost.monitoring.result import Finding
-from leastcost.monitoring.shifts import Shift
-from leastcost.reference.means import Mean, Moments
 from leastcost.reference.profile import Profile
 
 
@@ -24,13 +24,13 @@ def test_uneven_weights_make_a_mean_less_sure():
 
 def test_two_shares_of_equal_samples_get_the_chance_of_the_chi_squared_test():
     expected = stats.chi2_contingency([[30, 170], [50, 150]], correction=False).pvalue
-    assert Mean.share(30, 200).chance_of_gap(Mean.share(50, 200)) == pytest.approx(expected)
+    assert Mean.share(30, 200).p_value_of_gap(Mean.share(50, 200)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("rows", "reference_rows"), [(200, 20_000), (20_000, 200), (1000, 1000)])
 def test_a_rare_share_is_not_called_changed_more_often_than_promised(rows, reference_rows):
     counts = np.random.default_rng(0).binomial([rows, reference_rows], 0.01, (3000, 2))
-    chances = [Mean.share(a, rows).chance_of_gap(Mean.share(b, reference_rows)) for a, b in counts]
+    chances = [Mean.share(a, rows).p_value_of_gap(Mean.share(b, reference_rows)) for a, b in counts]
     assert np.mean(np.array(chances) < 0.01) <= 0.015
 
 

@@ -6,7 +6,7 @@ from lender import CONFIG, loans
 
 from leastcost.errors import ConfigError, DataError, StoreError
 from leastcost.monitoring.result import MonitorResult
-from leastcost.monitoring.watch import watching
+from leastcost.monitoring.run import watching
 from leastcost.report import monitoring
 
 

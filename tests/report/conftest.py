@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from leastcost.data.check_report import CheckReport, CheckResult
+from leastcost.checks.report import CheckReport, CheckResult
 from leastcost.training.evaluation.records import (
     Candidate,
     Diagnostics,
     Evaluation,
     Gain,
-    Outcome,
+    HoldoutResult,
     Promotion,
     Ranking,
     Sweep,
@@ -16,7 +16,7 @@ from leastcost.training.evaluation.records import (
 
 # 10,000 rows, 100 of them fraud. A miss costs 100 and a false alarm 1.
 # The model catches 80 with 495 false alarms.
-OUTCOME = Outcome(
+OUTCOME = HoldoutResult(
     rows=10_000,
     cost=2495,
     constant_action="fraud",

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from lender import loans
 
-from leastcost.data.location import Location
-from leastcost.data.parquet import DataFile
 from leastcost.errors import ConfigError, DataError, StoreError
-from leastcost.scoring.arrivals import GROUP_BATCHES, Arrival, Arrivals, raise_faults
+from leastcost.io.location import Location
+from leastcost.io.parquet import DataFile
+from leastcost.scoring.scheduled.arrivals import GROUP_BATCHES, Arrival, Arrivals, raise_faults
 
 
 def run(lender, input="in", overwrite=False, root=None):

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from lender import loans
 
-from leastcost.data import location
-from leastcost.data.location import Location
-from leastcost.scoring import ledger, output
-from leastcost.scoring.arrivals import Arrivals
+from leastcost.io import location, output
+from leastcost.io.location import Location
+from leastcost.scoring.scheduled import ledger
+from leastcost.scoring.scheduled.arrivals import Arrivals
 
 NAMES = st.sampled_from(["a", "b", "day=1/a", "day=1/b", "day=1/c", "day=2/a"])
 WHICH = st.integers(0, 5)

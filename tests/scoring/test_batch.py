@@ -8,9 +8,9 @@ from lender import loans, risks_by_hand
 from scipy.optimize import linprog
 
 from leastcost import load_model
-from leastcost.data.location import Location
-from leastcost.data.source import Source
 from leastcost.errors import ConfigError, DataError
+from leastcost.io.location import Location
+from leastcost.io.source import Source
 from leastcost.scoring.batch import Batch, BatchRecord
 
 
@@ -61,13 +61,14 @@ def test_a_promotion_during_a_batch_does_not_reach_it(lender):
 KILLED = """
 import os, sys
 from leastcost.config import load_config
-from leastcost.data.location import Location
-from leastcost.data.source import Source
-from leastcost.scoring import batch, scorer
+from leastcost.io.location import Location
+from leastcost.io.source import Source
+from leastcost.scoring import batch
+from leastcost.scoring import run as scorer
 
 batch.PART_ROWS = 100
 config, input, output = sys.argv[1:]
-model = scorer.Scorer.find(load_config(config))
+model = scorer.ScoringRun.find(load_config(config))
 with batch.Batch.open(model, Source.open(input), Location.of(output)) as opened:
     for part in opened.undecided_parts()[:2]:
         part.decide()

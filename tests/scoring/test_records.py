@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 from lender import Lender
 
-from leastcost.data.location import Location
+from leastcost.io.location import Location
 from leastcost.scoring.records import find_input
 
 

@@ -6,7 +6,7 @@ import pytest
 from lender import loans, risks_by_hand
 
 from leastcost import ConfigError, DataError, load_model
-from leastcost.monitoring.watch import Watch
+from leastcost.monitoring.run import MonitorRun
 
 ALL = {"keep": ["amount", "region"], "rank": True, "reasons": 2}
 RISKS = ["cost_approve", "cost_decline", "cost_review"]
@@ -88,6 +88,6 @@ def test_monitoring_prices_a_batch_by_its_kept_columns_whatever_became_of_the_in
     lender.write("labels.parquet", frame[["loan_id", "defaulted"]])
     paid = risks_by_hand(frame, frame["defaulted"] == "yes")
     expected = paid.to_numpy()[range(350), paid.columns.get_indexer(lender.read()["decision"])].sum()
-    assert Watch(config, lender / "out", lender / "labels.parquet").examine().realised_cost == pytest.approx(
-        expected
-    )
+    assert MonitorRun(
+        config, lender / "out", lender / "labels.parquet"
+    ).examine().realised_cost == pytest.approx(expected)

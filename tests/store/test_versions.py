@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from leastcost.data.location import Location
 from leastcost.errors import ConfigError, LeastcostWarning, StoreError
-from leastcost.store.manifest import FORMAT
+from leastcost.io.location import Location
+from leastcost.io.records import FORMAT
 from leastcost.store.versions import Provenance, Store
 
 MODEL = SimpleNamespace(dump=lambda: {"booster": b"trees"})
@@ -174,8 +174,8 @@ def test_a_link_out_of_the_version_is_not_followed(local, tmp_path):
 
 WRITER = """
 import sys, types
-from leastcost.data.location import Location
-from leastcost.store.manifest import FORMAT
+from leastcost.io.location import Location
+from leastcost.io.records import FORMAT
 from leastcost.store.versions import Provenance, Store
 
 store, record = Store(Location.of(sys.argv[1])), Provenance.model_validate_json(sys.argv[2])

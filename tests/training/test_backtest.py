@@ -3,8 +3,8 @@ import pytest
 from lender import CONFIG, Lender, dated, risks_by_hand
 
 from leastcost import DataError
-from leastcost.data.checks import run_checks
-from leastcost.data.history import History
+from leastcost.checks.training_data import run_checks
+from leastcost.labels.history import History
 from leastcost.runs.inputs import load_training_data, plans_of
 from leastcost.training.backtest import Backtest
 

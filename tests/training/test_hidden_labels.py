@@ -3,8 +3,8 @@ import pytest
 from lender import Lender, loans
 from samples import dataset, risky
 
-from leastcost.data.checks import run_checks
-from leastcost.data.history import History
+from leastcost.checks.training_data import run_checks
+from leastcost.labels.history import History
 from leastcost.runs.inputs import load_training_data
 from leastcost.training.evaluation.outcome import decisions_of, measure
 from leastcost.training.plan import Plan

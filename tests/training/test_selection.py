@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from samples import dataset, risky
 
-from leastcost.learners.builtin.xgboost_trees import Grower
 from leastcost.learners.metacost.draws import Resampling
+from leastcost.learners.trees.xgboost_trees import Grower
 from leastcost.training import fit, selection
 from leastcost.training.evaluation.savings import baseline, realised_costs
 from leastcost.training.fit import Trial

@@ -4,7 +4,7 @@ import pytest
 from samples import dataset
 
 from leastcost import DataError
-from leastcost.data.times import as_times
+from leastcost.columns.times import as_times
 from leastcost.training.splits import blocks, forward_folds, group_codes, split
 
 Y = np.arange(400) % 10 == 0

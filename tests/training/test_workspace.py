@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from samples import dataset, risky
 
-from leastcost.data.location import Location
+from leastcost.io.location import Location
 from leastcost.training.plan import Plan
 from leastcost.training.selection import build
 from leastcost.training.workspace import Handle

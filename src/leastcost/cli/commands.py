@@ -64,10 +64,10 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
     """Validate the config and the data, without training or starting Prefect."""
     settings = validated(config)
 
-    from leastcost.costs.description import describe
-    from leastcost.data.checks import run_checks
-    from leastcost.data.history import History
-    from leastcost.data.times import span
+    from leastcost.checks.training_data import run_checks
+    from leastcost.config.fields import span
+    from leastcost.labels.history import History
+    from leastcost.policy.description import describe
     from leastcost.report import terminal
     from leastcost.runs.inputs import load_training_data
     from leastcost.runs.results import reference_checks

@@ -4,13 +4,13 @@ import os
 import re
 from pathlib import Path
 
+from leastcost.checks.training_data import count_labels
+from leastcost.columns.schema import kind_of
 from leastcost.config.environment import expand
 from leastcost.config.template import draft
-from leastcost.data.checks import count_labels
-from leastcost.data.location import redact
-from leastcost.data.schema import kind_of
-from leastcost.data.source import Source
 from leastcost.errors import ConfigError
+from leastcost.io.location import redact
+from leastcost.io.source import Source
 
 ID_NAME = re.compile(r"(?i:(.*[_ ])?(id|uuid))|.*[a-z]I[dD]")
 TIME_NAME = re.compile(r"(?i)_at$|time|creat|appl")

@@ -68,7 +68,7 @@ def _naming_faults_of(url: str) -> Iterator[None]:
     """For a server that goes away, or turns the run down, after it has answered."""
     import httpx
 
-    from leastcost.data.location import redact
+    from leastcost.io.location import redact
 
     try:
         yield
@@ -120,7 +120,7 @@ def _send_the_rest() -> None:
 def _check_reachable(url: str) -> None:
     from prefect import get_client
 
-    from leastcost.data.location import redact
+    from leastcost.io.location import redact
 
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck() or _refusal(client):
@@ -158,8 +158,8 @@ def _bypass_proxies() -> None:
 @contextmanager
 def one_start_at_a_time(home: Path) -> Iterator[None]:
     """Two servers that start together on a new home both try to create its database."""
-    from leastcost.data.location import Location
-    from leastcost.store.locks import lock
+    from leastcost.io.location import Location
+    from leastcost.io.locks import lock
 
     with lock(Location.of(home) / ".leastcost-start", "another start of Prefect"):
         yield

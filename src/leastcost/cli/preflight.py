@@ -9,7 +9,7 @@ from leastcost.errors import LeastcostError
 def validated(path: Path, constants: dict[str, float] | None = None) -> Config:
     config = load_config(path, {"constants": constants} if constants else None)
     if config.checks.expectations:
-        from leastcost.data.checks import validate_expectations
+        from leastcost.checks.training_data import validate_expectations
 
         validate_expectations(config)
     if isinstance(config.learner, LearnerClass):
@@ -25,9 +25,9 @@ def validated(path: Path, constants: dict[str, float] | None = None) -> Config:
 
 def absent_input(config: Config) -> list[str]:
     """A warning, since the folder may be made before the first run."""
-    from leastcost.data.files import NoFilesError, list_files
-    from leastcost.data.location import Location
-    from leastcost.data.tables.formats import read_table
+    from leastcost.io.files import NoFilesError, list_files
+    from leastcost.io.location import Location
+    from leastcost.io.tables.formats import read_table
 
     try:
         if config.score and not read_table(place := Location.of(config.score.input)):
@@ -48,6 +48,6 @@ def find_version(config: Config, version: str) -> None:
 
 
 def load_checks() -> None:
-    from leastcost.data.validator import great_expectations
+    from leastcost.checks.validator import great_expectations
 
     great_expectations()

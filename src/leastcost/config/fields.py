@@ -22,7 +22,7 @@ from pydantic import (
 
 from leastcost.config.environment import expand
 from leastcost.costs.names import class_name
-from leastcost.errors import listed, nearest
+from leastcost.errors import ConfigError, listed, nearest
 
 NUMBER = re.compile(r"[-+]?([0-9]+(_[0-9]+)*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{0,30}://")
@@ -172,3 +172,20 @@ Places = Annotated[
     Discriminator(lambda places: "<list>" if isinstance(places, list | tuple) else "<name>"),
 ]
 """One `Place`, or a list of them."""
+
+
+def span(duration: Duration, calendar: bool, key: str) -> float:
+    """A duration in the units of `data.time`, or in days for dates. `key` is the config key that gave it."""
+    if isinstance(duration, str):
+        if not calendar:
+            raise ConfigError(
+                f"`{key}` is {duration}, but `data.time` holds numbers, whose unit is unknown. "
+                "Give a plain number in the units of that column, or store it as dates."
+            )
+        return float(duration[:-1]) * HOURS[duration[-1]] / 24
+    if duration and calendar:
+        raise ConfigError(
+            f"`{key}` is {duration:g}, but `data.time` holds dates. "
+            f"Add a unit, h, d or w, as in {duration:g}d."
+        )
+    return float(duration)

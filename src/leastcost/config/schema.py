@@ -49,11 +49,11 @@ from leastcost.config.training import (
     WeightColumn,
     Weights,
 )
-from leastcost.costs.exploration import Exploration
 from leastcost.costs.formula import Formula
-from leastcost.costs.limits import MAX_LIMITED, action_code, read_limit
 from leastcost.costs.table import Costs
 from leastcost.machine import usable_memory
+from leastcost.policy.exploration import Exploration
+from leastcost.policy.limits import MAX_LIMITED, action_code, read_limit
 
 Promote = Literal["not_worse", "better", "never"]
 

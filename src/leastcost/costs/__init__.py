@@ -1,1 +1,1 @@
-"""Cost tables, formulas, decisions, capacity and savings."""
+"""Cost tables and their formulas."""

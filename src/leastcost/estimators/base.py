@@ -16,13 +16,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from leastcost.costs.decisions import least, realised, risks
+from leastcost.columns.values import to_frame
 from leastcost.costs.names import class_name, encode_labels, label_counts, near_misses, sort_classes
 from leastcost.costs.table import Costs, CostTable
-from leastcost.data.source import to_frame
 from leastcost.errors import ConfigError, DataError, LeastcostWarning
 from leastcost.learners.needs import require_labels
 from leastcost.learners.small_classes import naming_small_classes
+from leastcost.policy.decisions import least, realised, risks
 
 
 class CostClassifier(ClassifierMixin, BaseEstimator):

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from leastcost.costs.decisions import least, risks
 from leastcost.errors import LeastcostWarning
 from leastcost.estimators.base import Wrapper, seed_of, wrapped_has
 from leastcost.learners.base import margins, probabilities
@@ -13,6 +12,7 @@ from leastcost.learners.metacost.boosted import for_new_labels
 from leastcost.learners.metacost.ensemble import Resampling, estimate, fit_final
 from leastcost.learners.needs import require_labels, require_own_rows, require_refits
 from leastcost.learners.weighted_fit import without_class_weights
+from leastcost.policy.decisions import least, risks
 from leastcost.training.strategies.metacost import ONE_LABEL
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from leastcost.costs.decisions import realised, savings
 from leastcost.costs.names import class_name, class_positions, encode_labels, label_counts, sort_classes
 from leastcost.costs.table import Costs
 from leastcost.errors import DataError, LeastcostWarning, listed
 from leastcost.estimators.base import costs_of, unconverted
+from leastcost.policy.decisions import realised, savings
 
 
 def savings_score(y_true: Any, decisions: Any, costs: Any, X: Any = None) -> float:

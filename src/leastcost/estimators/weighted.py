@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing
 
-from leastcost.costs.decisions import cheapest_for, realised
 from leastcost.errors import ConfigError, DataError, nearest
 from leastcost.estimators.base import Wrapper, as_frame, seed_of, wrapped_has
 from leastcost.learners import weights as kinds
@@ -15,6 +14,7 @@ from leastcost.learners.base import margins, probabilities
 from leastcost.learners.folds import cross_predict, make_folds
 from leastcost.learners.needs import require_no_rebalancing, require_own_rows, require_refits
 from leastcost.learners.weighted_fit import fit_classifier
+from leastcost.policy.decisions import cheapest_for, realised
 
 KINDS = ("balanced", "costs", "inverse_counts", "tuned")
 

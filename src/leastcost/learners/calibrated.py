@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from leastcost.learners.base import BuiltIn, Plain, probabilities, votes
-from leastcost.learners.builtin.blend import Blend
+from leastcost.learners.blend.learner import Blend
 from leastcost.learners.calibration import SMALLEST, Calibration
 from leastcost.learners.folds import cross_predict
 from leastcost.learners.weighted_fit import fit_classifier, has_contrast

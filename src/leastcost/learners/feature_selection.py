@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.svm import LinearSVC
 
 from leastcost.learners.base import Plain
-from leastcost.learners.builtin.dense import Dense
+from leastcost.learners.dense import Dense
 from leastcost.learners.weighted_fit import fit_weighted
 
 SELECTORS: dict[str, Callable[[int], Any]] = {

@@ -5,13 +5,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from leastcost.costs.decisions import cheapest_for, least, risks, shift_priors
 from leastcost.learners.base import Plain, votes
 from leastcost.learners.calibrated import Calibrator, class_scores
 from leastcost.learners.feature_selection import View
 from leastcost.learners.registry import dump_learner, load_learner
 from leastcost.learners.unknown_categories import NO_STAND_INS, StandIns
 from leastcost.learners.weights import from_costs
+from leastcost.policy.decisions import cheapest_for, least, risks, shift_priors
 
 STORED_NAMES: tuple[str, ...] = ("view", "classifier", "gives", "outputs", "route", "calibrator")
 STORED_NAMES += ("class_weights", "cost_weighted", "ratio", "stand_ins", "margin_scale")

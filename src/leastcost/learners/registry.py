@@ -6,11 +6,11 @@ from leastcost.config import LearnerClass
 from leastcost.errors import StoreError
 from leastcost.learners import custom
 from leastcost.learners.base import BuiltIn, Constant, Plain
-from leastcost.learners.builtin.blend import Blend
-from leastcost.learners.builtin.boosting import Boosting
-from leastcost.learners.builtin.forest import Forest
-from leastcost.learners.builtin.logistic import Logistic
-from leastcost.learners.builtin.tree import Tree
+from leastcost.learners.blend.learner import Blend
+from leastcost.learners.logistic import Logistic
+from leastcost.learners.trees.boosting import Boosting
+from leastcost.learners.trees.forest import Forest
+from leastcost.learners.trees.tree import Tree
 from leastcost.learners.weighted_fit import seeded
 
 # The names are part of the store format.

@@ -1,1 +1,1 @@
-"""Decided batches against the training reference."""
+"""What decided batches saved once their labels came, and how they differ from the training reference."""

@@ -9,18 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leastcost.columns.identity import row_keys
 from leastcost.config import Config
-from leastcost.costs.decisions import least
 from leastcost.costs.table import CostTable
-from leastcost.data.identity import row_keys
-from leastcost.data.location import Location
-from leastcost.data.source import Source
 from leastcost.errors import ConfigError, DataError
+from leastcost.io.location import Location
+from leastcost.io.output import read_output
+from leastcost.io.source import Source
 from leastcost.model import Model
+from leastcost.policy.decisions import least
 from leastcost.reference.profile import REFERENCE, Profile, Reference
 from leastcost.scoring.batch import BatchRecord
 from leastcost.scoring.decider import MOST_CELLS
-from leastcost.scoring.output import read_output
 from leastcost.scoring.records import find_input
 from leastcost.store import plain
 from leastcost.store.versions import Store, Version
@@ -72,7 +72,7 @@ class Versions:
 
 
 @dataclass(frozen=True)
-class DecidedBatch:
+class MonitoredBatch:
     """`costs` are those that the batch was decided under. It is small, so a run can hold all its batches."""
 
     location: Location

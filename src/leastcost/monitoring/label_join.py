@@ -6,26 +6,27 @@ from contextlib import nullcontext
 import numpy as np
 import pyarrow as pa
 
+from leastcost.columns.schema import kind_of
+from leastcost.columns.values import to_frame
 from leastcost.config import Config
-from leastcost.costs.hidden import UNLABELLED, allow_for_overrides
 from leastcost.costs.names import near_misses
-from leastcost.costs.recorded import agree, solve_formulas
-from leastcost.data.lookup import IdSlice, Lookup
-from leastcost.data.schema import kind_of
-from leastcost.data.source import Source, to_frame
+from leastcost.decision_log.recorded import agree, solve_formulas
 from leastcost.errors import ConfigError, DataError, listed
-from leastcost.monitoring.batch import DecidedBatch, DecidedRows
-from leastcost.monitoring.labelled import Joined, Outcomes
+from leastcost.io.source import Source
+from leastcost.metrics.hidden import UNLABELLED, allow_for_overrides
+from leastcost.monitoring.batch import DecidedRows, MonitoredBatch
+from leastcost.monitoring.findings.labelled import Joined, LabelSums
 from leastcost.monitoring.labels import Labels
 from leastcost.monitoring.maturity import Inputs, Maturity
 from leastcost.monitoring.segments import SegmentJoin
+from leastcost.query.lookup import IdSlice, Lookup
 
 
 class Join:
     """Its fields are complete after `join_all`. `oldest_young` is the time of the row that matures next."""
 
     def __init__(
-        self, batch: DecidedBatch, labels: Labels, config: Config, maturity: Maturity | None, inputs: Inputs
+        self, batch: MonitoredBatch, labels: Labels, config: Config, maturity: Maturity | None, inputs: Inputs
     ):
         self._batch, self._labels, self._maturity, self._inputs = batch, labels, maturity, inputs
         self._input = batch.input_under(config)
@@ -39,7 +40,7 @@ class Join:
         self._untimed = 0
         self._cost_warnings: list[str] = []
         self._costs_in_doubt = False
-        self.outcomes = Outcomes()
+        self.outcomes = LabelSums()
         self.oldest_young: float | None = None
 
     def numbers(self) -> int:
@@ -51,7 +52,7 @@ class Join:
 
     def add(self, ids: IdSlice, segments: SegmentJoin | None) -> None:
         for rows in self._rows(ids):
-            self.outcomes += Outcomes.of(rows, self._batch)
+            self.outcomes += LabelSums.of(rows, self._batch)
             if segments:
                 segments.add_labels(rows)
 

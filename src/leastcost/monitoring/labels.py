@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 import pyarrow as pa
 
+from leastcost.columns.values import as_numbers, plain
 from leastcost.config import Config
 from leastcost.costs.names import MAX_CLASSES, label_counts
-from leastcost.data.lookup import IdSlice, Lookup, class_codes
-from leastcost.data.source import Source
-from leastcost.data.values import as_numbers, plain
 from leastcost.errors import DataError
+from leastcost.io.source import Source
+from leastcost.query.lookup import IdSlice, Lookup, class_codes
 
 
 class Labels:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from leastcost.monitoring.labelled import Outcomes
+from leastcost.metrics.segments import Segments, SegmentTable
+from leastcost.monitoring.findings.labelled import LabelSums
 from leastcost.monitoring.money import Account
 from leastcost.monitoring.records import Entry
 from leastcost.monitoring.result import Estimate, Finding, Money
-from leastcost.reference.segments import Segments, SegmentTable
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Ledger:
         estimated = any(each.weighted != each.paid or each.hidden.rows for each in counted.values())
         baseline = population.expected_baseline if estimated else paid.baseline
         lines = [
-            _line(each, counted.get(each.file.name, Outcomes()), estimated, baseline) for each in entries
+            _line(each, counted.get(each.file.name, LabelSums()), estimated, baseline) for each in entries
         ]
         fair = [each.population for each in counted.values() if each.judges_loss]
         loss = sum(fair, Account()).loss() if len(fair) > 1 else []
@@ -61,7 +61,7 @@ class Ledger:
         )
 
 
-def _line(entry: Entry, outcomes: Outcomes, estimated: bool, baseline: str | None) -> Line:
+def _line(entry: Entry, outcomes: LabelSums, estimated: bool, baseline: str | None) -> Line:
     record, account = entry.record, outcomes.population if estimated else outcomes.paid
     money, forecast = account.money(baseline), None
     if money and money.expected is not None:
@@ -76,7 +76,7 @@ def _segments(entries: Sequence[Entry], column: str) -> Segments:
     return sum((entry.record.segments.get(column, Segments()) for entry in entries), Segments())
 
 
-def _comparable(entries: Sequence[Entry]) -> dict[str, Outcomes]:
+def _comparable(entries: Sequence[Entry]) -> dict[str, LabelSums]:
     """The batches with money, from the newest back for as long as they share an action with no limit."""
     counted, shared = {}, None
     for entry in reversed(entries):
@@ -88,7 +88,7 @@ def _comparable(entries: Sequence[Entry]) -> dict[str, Outcomes]:
     return counted
 
 
-def _warnings(entries: Sequence[Entry], counted: dict[str, Outcomes]) -> list[str]:
+def _warnings(entries: Sequence[Entry], counted: dict[str, LabelSums]) -> list[str]:
     priced = sum(bool(entry.record.outcomes and entry.record.outcomes.paid.rows) for entry in entries)
     warnings = []
     if priced > len(counted):

@@ -7,13 +7,14 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
+from leastcost.columns.times import learnable, read_times
 from leastcost.config import Config
+from leastcost.config.fields import span
 from leastcost.costs.formula import Formula
-from leastcost.data.filters import Newest, RowFilter
-from leastcost.data.location import Location
-from leastcost.data.source import Paths, Source
-from leastcost.data.times import learnable, read_times, span
 from leastcost.errors import LeastcostError
+from leastcost.io.location import Location
+from leastcost.io.source import Paths, Source
+from leastcost.query.filters import Newest, RowFilter
 from leastcost.scoring.batch import BatchRecord
 from leastcost.scoring.records import find_input
 

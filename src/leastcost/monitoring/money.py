@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from leastcost.costs import decisions
-from leastcost.costs.hidden import doubly_robust, expected_variance
+from leastcost.metrics.additive import Additive
+from leastcost.metrics.hidden import doubly_robust, expected_variance
 from leastcost.monitoring.batch import DecidedRows
 from leastcost.monitoring.result import Estimate, Finding, Money
-from leastcost.reference.additive import Additive
+from leastcost.policy import decisions
 
 
 class Amount(Additive, frozen=True):

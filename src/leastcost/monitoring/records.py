@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from leastcost.data.filters import Newest
-from leastcost.data.location import Location
-from leastcost.monitoring.effects import Effect
-from leastcost.monitoring.labelled import Outcomes
+from leastcost.io.location import Location
+from leastcost.io.output import RECORD
+from leastcost.io.records import FORMAT, read_record
+from leastcost.metrics.segments import Segments
+from leastcost.monitoring.drift.effects import Effect
+from leastcost.monitoring.findings.labelled import LabelSums
+from leastcost.monitoring.findings.unlabelled import DecisionSums
 from leastcost.monitoring.maturity import Maturity
 from leastcost.monitoring.result import Finding
-from leastcost.monitoring.unlabelled import Decided
-from leastcost.reference.segments import Segments
-from leastcost.scoring.output import RECORD
-from leastcost.store.manifest import FORMAT, read_record
+from leastcost.query.filters import Newest
 
 
 class MonitoringRecord(BaseModel, frozen=True):
@@ -34,8 +34,8 @@ class MonitoringRecord(BaseModel, frozen=True):
     scored: int = 0
     version: str = ""
     setting: str = ""
-    decided: Decided | None = None
-    outcomes: Outcomes | None = None
+    decided: DecisionSums | None = None
+    outcomes: LabelSums | None = None
     effects: dict[str, Effect] = {}
     shown: list[Finding] = []
     segments: dict[str, Segments] = {}

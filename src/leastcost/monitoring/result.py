@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
-from leastcost.reference.segments import SegmentTable
+from leastcost.metrics.segments import SegmentTable
 
 Topic = Literal[
     "savings",

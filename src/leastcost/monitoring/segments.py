@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.costs.hidden import UNLABELLED
-from leastcost.data.lookup import IdSlice, Lookup
-from leastcost.data.source import Source
 from leastcost.errors import listed
-from leastcost.monitoring.batch import DecidedBatch
-from leastcost.monitoring.labelled import Joined
-from leastcost.reference.segments import OTHER, Segments, commonest, spelled
+from leastcost.io.source import Source
+from leastcost.metrics.hidden import UNLABELLED
+from leastcost.metrics.segments import OTHER, Segments, commonest, spelled
+from leastcost.monitoring.batch import MonitoredBatch
+from leastcost.monitoring.findings.labelled import Joined
+from leastcost.query.lookup import IdSlice, Lookup
 
 
 class SegmentJoin:
     """`sums` grows with each slice of the ids. It lacks the columns that can no longer be read."""
 
-    def __init__(self, batch: DecidedBatch, columns: Sequence[str], input: Source | None):
+    def __init__(self, batch: MonitoredBatch, columns: Sequence[str], input: Source | None):
         self._batch, self._sources, self._lookups = (
             batch,
             dict[str, tuple[Source, str]](),

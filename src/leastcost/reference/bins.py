@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from leastcost.data.encoders import FEW_VALUES, MOST_VALUES, Category
-from leastcost.data.features import Features
-from leastcost.data.values import Frame, plain, select
+from leastcost.columns.values import Frame, plain, select
+from leastcost.features.category import FEW_VALUES, MOST_VALUES, Category
+from leastcost.features.matrix import Features
 
 # A rare class is decided in the tails.
 _TAIL = np.array([0, 0.001, 0.002, 0.005, 0.01])

@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel
 
-from leastcost.costs import decisions
-from leastcost.costs.hidden import UNLABELLED
-from leastcost.reference.additive import Additive
+from leastcost.metrics.additive import Additive
+from leastcost.metrics.hidden import UNLABELLED
+from leastcost.metrics.means import Mean, effective_rows
+from leastcost.policy import decisions
 from leastcost.reference.bins import Feature, describe, values_of
-from leastcost.reference.means import Mean, effective_rows
 from leastcost.reference.sample import HoldoutSample
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from leastcost.data.location import redact
+from leastcost.io.location import redact
 
 MOST_LINES = 10
 LINE_LENGTH = 600

@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy.special import logit
 
 from leastcost.report.words import percent
-from leastcost.training.evaluation.records import Outcome, Ranking, Sweep
+from leastcost.training.evaluation.records import HoldoutResult, Ranking, Sweep
 
 COLOURS = ("#1d6a72", "#c0662b", "#6f5aa5", "#7d8a2e", "#b04a6e")
 INK, MUTED, GUIDE, RULE, PAPER = "#1e2a2e", "#5d6a6e", "#98a3a6", "#e9e7e1", "#fdfcf9"
@@ -60,7 +60,7 @@ class Pictures:
     calibrations: list[str]
 
 
-def draw(sweep: Sweep | None, outcome: Outcome, rankings: Sequence[Ranking]) -> Pictures:
+def draw(sweep: Sweep | None, outcome: HoldoutResult, rankings: Sequence[Ranking]) -> Pictures:
     swept = sweep if sweep and any(0 < threshold < 1 for threshold, _ in sweep.points) else None
     with _style():
         return Pictures(
@@ -114,7 +114,7 @@ def savings_curves(saved: np.ndarray, promoted: Sequence[bool], size: tuple[int,
     return figure
 
 
-def cost_curve(sweep: Sweep, outcome: Outcome, size: tuple[int, int]) -> Figure:
+def cost_curve(sweep: Sweep, outcome: HoldoutResult, size: tuple[int, int]) -> Figure:
     """The axis is in log odds, or the threshold of a rare and costly class would hide in a corner."""
     figure, axes = _plot(size, "Threshold", "Cost")
     thresholds, costs = np.array(sorted(point for point in sweep.points if 0 < point[0] < 1)).T

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from leastcost.data.check_report import CheckReport
-from leastcost.reference.segments import SegmentTable
+from leastcost.checks.report import CheckReport
+from leastcost.metrics.segments import SegmentTable
 from leastcost.report import segments, words
 from leastcost.report.text import paragraphs
 from leastcost.runs.results import REPORT

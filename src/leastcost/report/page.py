@@ -6,7 +6,7 @@ from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from leastcost.data.check_report import CheckReport
+from leastcost.checks.report import CheckReport
 from leastcost.report import figures, segments, words
 from leastcost.report.bars import bars
 from leastcost.report.grids import grids, relabel_grid

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from leastcost.reference.segments import Interval, Segment, SegmentTable
+from leastcost.metrics.segments import Interval, Segment, SegmentTable
 from leastcost.report.words import NO_FIGURE, money, percent, span
 
 MOST_ACTIONS = 6

@@ -1,6 +1,6 @@
 """Training's results as plain text."""
 
-from leastcost.data.check_report import CheckReport
+from leastcost.checks.report import CheckReport
 from leastcost.report import text, words
 from leastcost.report.markdown import MOST_ROWS
 from leastcost.runs.results import TrainResult

@@ -8,8 +8,8 @@ from leastcost.training.evaluation.records import (
     Constraint,
     Coverage,
     Gain,
+    HoldoutResult,
     Incumbent,
-    Outcome,
     Promotion,
 )
 
@@ -60,7 +60,7 @@ def gain(saved: Gain | None) -> str:
     return NO_FIGURE if saved is None else f"{money(saved.money)} ({span(saved.low, saved.high)})"
 
 
-def headline(outcome: Outcome) -> str:
+def headline(outcome: HoldoutResult) -> str:
     """The result in one sentence, and which rows it speaks for."""
     return f"{sentence(headline_phrases(outcome))} {hidden_labels(outcome.coverage)}".strip()
 
@@ -88,7 +88,7 @@ def hidden_labels(coverage: Coverage | None) -> str:
     )
 
 
-def headline_phrases(outcome: Outcome) -> list[Phrase]:
+def headline_phrases(outcome: HoldoutResult) -> list[Phrase]:
     if found := outcome.incumbent:
         rows = spoken_for(outcome.rows, outcome.coverage, "held-out row")
         return [("plain", f"On {rows}, this model "), *against_incumbent(found)]
@@ -152,7 +152,7 @@ def remark(candidate: Candidate) -> str:
     return ": ".join(filter(None, ["chosen" if candidate.chosen else "", candidate.note]))
 
 
-def result_table(model: str, outcome: Outcome) -> tuple[list[str], list[tuple[str, ...]]]:
+def result_table(model: str, outcome: HoldoutResult) -> tuple[list[str], list[tuple[str, ...]]]:
     deciders = [
         (model, outcome.cost, outcome.savings),
         ("a cost-blind model", outcome.blind_cost, outcome.blind_savings),

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from leastcost.config import Config
 from leastcost.errors import ConfigError
+from leastcost.io.locks import lock
 from leastcost.model import Model
 from leastcost.runs.run import Run, digest
 from leastcost.store import plain
-from leastcost.store.locks import lock
 from leastcost.training.backtest import Findings, Retrained
 from leastcost.training.evaluation.replay import Replay
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from leastcost.columns.identity import row_keys
 from leastcost.costs.names import class_positions
-from leastcost.data.identity import row_keys
 from leastcost.errors import ConfigError, LeastcostError, listed
-from leastcost.runs.results import SEEN, evaluation_of
+from leastcost.runs.results import TRAINED_KEYS, evaluation_of
 from leastcost.runs.run import Run
 from leastcost.scoring.decider import Decider
 from leastcost.store.versions import Version
@@ -40,7 +40,7 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
         if _knows_its_rows(current) and set(keyed) <= set(frame):
             new = ~np.isin(
                 _marked(row_keys(frame, id_column, keyed), data.has_label),
-                np.load(io.BytesIO(current.read(SEEN))),
+                np.load(io.BytesIO(current.read(TRAINED_KEYS))),
             )
         champion.model.features.transform(frame.head(1000).reindex(columns=champion.model.features.columns))
     except LeastcostError as error:
@@ -52,7 +52,7 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
     return replace(found, age=f"{found.age} It was trained on {current.manifest.created:%Y-%m-%d}.".strip())
 
 
-def seen_keys(run: Run, data: Dataset, rows: int) -> tuple[np.ndarray, bool]:
+def trained_keys(run: Run, data: Dataset, rows: int) -> tuple[np.ndarray, bool]:
     """The keys of the rows that a version learned from or sampled from, and whether all of them fit."""
     keys, fit = run.config.data, rows * BYTES_PER_KEY <= max(run.config.memory_budget, 10**8)
     columns, found = [keys.id] if keys.id else list(data.features.columns), []

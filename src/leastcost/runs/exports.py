@@ -6,11 +6,11 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from leastcost.costs.decisions import least, risks
+from leastcost.columns.values import to_frame
 from leastcost.costs.table import CostTable
-from leastcost.data.location import Location
-from leastcost.data.source import to_frame
-from leastcost.scoring.output import write_parquet
+from leastcost.io.location import Location
+from leastcost.io.output import write_parquet
+from leastcost.policy.decisions import least, risks
 from leastcost.training.dataset import Dataset
 
 

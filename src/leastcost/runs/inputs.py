@@ -5,22 +5,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from leastcost.checks.duplicates import copies, near_copies
+from leastcost.checks.leakage import leakage_warnings
+from leastcost.checks.report import CheckReport
+from leastcost.columns.schema import kind_of
+from leastcost.columns.times import as_times, is_calendar, read_periods
 from leastcost.config import Config, ScoreColumns, WeightColumn
-from leastcost.costs.description import oddities
-from leastcost.costs.hidden import UNLABELLED
 from leastcost.costs.names import class_name, class_positions, label_counts, near_misses
 from leastcost.costs.table import CostTable
-from leastcost.data.check_report import CheckReport
-from leastcost.data.duplicates import copies, twins
-from leastcost.data.history import History
-from leastcost.data.leakage import leakage_warnings
-from leastcost.data.sample import load_rows
-from leastcost.data.schema import kind_of
-from leastcost.data.times import as_times, is_calendar, read_periods
 from leastcost.errors import DataError, listed
+from leastcost.labels.history import History
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.learners.weights import checked, given_by_class
+from leastcost.metrics.hidden import UNLABELLED
+from leastcost.policy.description import oddities
 from leastcost.runs.propensities import find_propensities
+from leastcost.runs.sample import load_rows
 from leastcost.training.dataset import Dataset
 from leastcost.training.directions import check_directions
 from leastcost.training.plan import Plan
@@ -73,7 +73,7 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     if not kept.all():
         frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
     labelled, column = y != UNLABELLED, _weight_column(config)
-    (groups, twinned), (propensity, unseen) = (
+    (groups, repeats_found), (propensity, unseen) = (
         _groups(config, frame, flat),
         find_propensities(config, frame, y),
     )
@@ -105,7 +105,7 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         )
     if checks.skipped and not config.reveals:
         warnings.append(f"{checks.skipped:,} of {checks.rows:,} rows have no usable label, and are left out.")
-    warnings += [*twinned, *unseen, *oddities(table, data.costs)]
+    warnings += [*repeats_found, *unseen, *oddities(table, data.costs)]
     warnings += leakage_warnings(data.features, data.labelled.X, y[labelled])
     warnings += [
         f"Column {name!r} is missing from {len(files):,} of the files, and is read as null there."
@@ -147,7 +147,7 @@ def _groups(config: Config, frame: pd.DataFrame, flat: list[str]) -> tuple[np.nd
     keys = config.data
     if keys.group:
         return group_codes(frame[keys.group]), []
-    if (groups := twins(frame, [name for name in flat if name not in (keys.id, keys.label)])) is None:
+    if (groups := near_copies(frame, [name for name in flat if name not in (keys.id, keys.label)])) is None:
         return None, []
     return groups, [
         f"{len(groups) - len(np.unique(groups)):,} rows equal an earlier one, so each stays beside it in "

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from leastcost.data.location import Location
+from leastcost.io.location import Location
 from leastcost.learners.base import probabilities, votes
 from leastcost.learners.metacost.ensemble import BaggedProbabilities, VoteTotals
 from leastcost.runs.run import Run, code_key, digest

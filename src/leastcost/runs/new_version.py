@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from leastcost.checks.report import CheckReport
+from leastcost.columns.times import read_periods
 from leastcost.config.monotone import in_words
-from leastcost.costs.description import describe
-from leastcost.costs.limits import slots
-from leastcost.data.check_report import CheckReport
-from leastcost.data.location import redact
-from leastcost.data.times import read_periods
 from leastcost.errors import StoreError
+from leastcost.io.location import redact
 from leastcost.learners.weights import mean_by_class
+from leastcost.metrics.segments import OTHER, SegmentTable
+from leastcost.policy.demand import DEMAND, Demand, Volumes
+from leastcost.policy.description import describe
+from leastcost.policy.limits import slots
 from leastcost.reference.profile import REFERENCE, Reference
-from leastcost.reference.segments import OTHER, SegmentTable
-from leastcost.runs.champion import seen_keys
+from leastcost.runs.champion import trained_keys
 from leastcost.runs.exports import relabel_counts, relabelled, weight_tables, write_tables
-from leastcost.runs.results import CHECKS, SEEN, evaluation_of
+from leastcost.runs.results import CHECKS, TRAINED_KEYS, evaluation_of
 from leastcost.runs.run import Run
-from leastcost.scoring.demand import DEMAND, Demand, Volumes
 from leastcost.store.version import Content
 from leastcost.store.versions import Provenance, Version
 from leastcost.training.dataset import Dataset
@@ -33,7 +33,7 @@ from leastcost.training.evaluation.records import (
     Constraint,
     Diagnostics,
     Evaluation,
-    Outcome,
+    HoldoutResult,
     Promotion,
 )
 from leastcost.training.evaluation.savings import gain, money_saved, realised_costs
@@ -66,7 +66,7 @@ class Measured:
     """The challenger on the holdout."""
 
     decisions: Handle[Decisions]
-    outcome: Outcome
+    outcome: HoldoutResult
     diagnostics: Diagnostics
     segments: list[SegmentTable]
     monotone: Constraint | None
@@ -204,13 +204,13 @@ def add_version(
         decisions.actions,
         holdout.costs,
     )
-    row_keys, seen_all = seen_keys(run, splits.population.load(), checks.rows)
+    row_keys, seen_all = trained_keys(run, splits.population.load(), checks.rows)
     np.save(seen := io.BytesIO(), row_keys)
     files: dict[str, Content] = {
         CHECKS: checks.model_dump_json(indent=2).encode(),
         EVALUATION: evaluation.model_dump_json().encode(),
         REFERENCE: reference.model_dump_json().encode(),
-        SEEN: seen.getvalue(),
+        TRAINED_KEYS: seen.getvalue(),
         **more,
     }
     if holdout.period is not None:

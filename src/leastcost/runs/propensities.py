@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from leastcost.columns.identity import row_keys
 from leastcost.config import Config
-from leastcost.costs.hidden import UNLABELLED, allow_for_overrides, is_contradicted, propensities
-from leastcost.data.files import NoFilesError
-from leastcost.data.identity import row_keys
-from leastcost.data.location import Location
-from leastcost.data.lookup import IdSlice, Lookup
-from leastcost.data.source import Source
 from leastcost.errors import DataError
+from leastcost.io.files import NoFilesError
+from leastcost.io.location import Location
+from leastcost.io.source import Source
+from leastcost.metrics.hidden import UNLABELLED, allow_for_overrides, is_contradicted, propensities
+from leastcost.query.lookup import IdSlice, Lookup
 
 COLUMNS = ["propensity", "explored"]
 

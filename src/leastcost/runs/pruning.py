@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from leastcost.config import Config
-from leastcost.data.location import Location
+from leastcost.io.location import Location
 from leastcost.monitoring.records import Entry, find_entries
 from leastcost.scoring.batch import BatchRecord
 from leastcost.scoring.records import find_outputs

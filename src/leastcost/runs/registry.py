@@ -10,11 +10,11 @@ from textwrap import shorten
 from typing import Any
 
 from leastcost.config import Config
-from leastcost.data.location import redact
 from leastcost.errors import ConfigError
+from leastcost.io.location import redact
+from leastcost.policy.demand import DEMAND
 from leastcost.reference.profile import REFERENCE
 from leastcost.runs.results import REPORT, evaluation_of
-from leastcost.scoring.demand import DEMAND
 from leastcost.store import plain
 from leastcost.store.manifest import MANIFEST
 from leastcost.store.versions import Store, Version

@@ -5,12 +5,12 @@ from typing import Self
 
 from pydantic import BaseModel, computed_field
 
-from leastcost.data.check_report import CheckReference, CheckReport
+from leastcost.checks.report import CheckReference, CheckReport
 from leastcost.errors import StoreError
 from leastcost.store.versions import Store, Version
-from leastcost.training.evaluation.records import EVALUATION, Evaluation, Outcome
+from leastcost.training.evaluation.records import EVALUATION, Evaluation, HoldoutResult
 
-CHECKS, REPORT, SEEN = "checks.json", "report.html", "seen.npy"
+CHECKS, REPORT, TRAINED_KEYS = "checks.json", "report.html", "seen.npy"
 
 
 class TrainResult(BaseModel, frozen=True):
@@ -25,7 +25,7 @@ class TrainResult(BaseModel, frozen=True):
     strategy: str
     learner: str
     savings: float | None
-    outcome: Outcome
+    outcome: HoldoutResult
     report: str
     warnings: list[str]
 

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from leastcost.columns.values import to_frame
 from leastcost.config import Config
-from leastcost.data.history import History
-from leastcost.data.source import to_frame
 from leastcost.errors import StoreError
+from leastcost.labels.history import History
 from leastcost.store.manifest import installed_libraries
 from leastcost.store.versions import Store
 from leastcost.training.dataset import Dataset
@@ -25,7 +25,8 @@ from leastcost.training.dataset import Dataset
 NOT_TRAINING = {"store", "schedule", "score", "monitor", "dask", "explore", "notify", "decisions", "mlflow"}
 # The first release had no such keys.
 LATER_DEFAULTS = [("recency", "auto"), ("reveals", None), ("monotone", None), ("capacity_per", "batch")]
-TRAINING_CODE = ("costs", "data", "learners", "runs", "training")
+# The parts that only use a version. A change to any other may change the model.
+NOT_TRAINING_CODE = {"cli", "estimators", "flows", "monitoring", "report", "scoring", "tasks"}
 
 
 class Run:
@@ -91,9 +92,8 @@ def running(config: Config) -> Iterator[Run]:
 @cache
 def code_key() -> str:
     """Changes with any upgrade that could change training, whether or not a version number does."""
-    files = sorted(
-        file for part in TRAINING_CODE for file in (Path(__file__).parents[1] / part).rglob("*.py")
-    )
+    parts = (part for part in Path(__file__).parents[1].iterdir() if part.name not in NOT_TRAINING_CODE)
+    files = sorted(file for part in parts for file in part.rglob("*.py"))
     return digest(installed_libraries(), [file.read_text(encoding="utf-8") for file in files])
 
 

@@ -9,15 +9,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from leastcost.costs.decisions import best_constant
-from leastcost.data.location import Location
-from leastcost.data.source import Source
 from leastcost.errors import DataError, StoreError
+from leastcost.io.location import Location
+from leastcost.io.output import Output, read_output
+from leastcost.io.source import Source
+from leastcost.policy.decisions import best_constant
 from leastcost.reference.profile import Profile
-from leastcost.scoring.output import Output, read_output
 from leastcost.scoring.part import Part, Receipt
 from leastcost.scoring.places import protected
-from leastcost.scoring.scorer import Scorer
+from leastcost.scoring.run import ScoringRun
 from leastcost.scoring.settlement import Settlement
 from leastcost.scoring.summary import BatchSummary, Explored, Tally
 from leastcost.scoring.verdicts import Verdicts
@@ -64,14 +64,16 @@ class BatchRecord(BaseModel, frozen=True):
 
 @dataclass(frozen=True, repr=False)
 class Batch:
-    scorer: Scorer
+    scorer: ScoringRun
     source: Source
     output: Output
     parts: tuple[Part, ...]
 
     @classmethod
     @contextmanager
-    def open(cls, scorer: Scorer, source: Source, to: Location, overwrite: bool = False) -> Iterator["Batch"]:
+    def open(
+        cls, scorer: ScoringRun, source: Source, to: Location, overwrite: bool = False
+    ) -> Iterator["Batch"]:
         decider, stored = scorer.decider, scorer.version.manifest.files
         part_rows = max(PART_ROWS, source.rows // MOST_PARTS)
         job = {
@@ -182,7 +184,7 @@ class _Drafts:
 
 
 def score_batch(
-    scorer: Scorer,
+    scorer: ScoringRun,
     source: Source,
     to: Location,
     overwrite: bool = False,

@@ -11,18 +11,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from leastcost.columns.identity import row_keys, uniform_draws
+from leastcost.columns.times import read_periods
+from leastcost.columns.values import column_names, select, to_frame
 from leastcost.config import Config, load_config
 from leastcost.config.schema import DecisionsConfig
-from leastcost.costs import decisions
-from leastcost.costs.exploration import Exploration
-from leastcost.costs.limits import read_limit, slots
 from leastcost.costs.table import CostTable
-from leastcost.data.identity import row_keys, uniform_draws
-from leastcost.data.source import to_frame
-from leastcost.data.times import read_periods
-from leastcost.data.values import column_names, select
 from leastcost.errors import ConfigError, DataError, LeastcostWarning, listed, nearest
 from leastcost.model import Model
+from leastcost.policy import decisions
+from leastcost.policy.exploration import Exploration
+from leastcost.policy.limits import read_limit, slots
 from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.scoring.layout import Layout
 from leastcost.scoring.quota import Quota

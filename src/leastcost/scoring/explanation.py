@@ -11,22 +11,22 @@ import pyarrow as pa
 from pydantic import BaseModel
 from scipy.special import logit
 
+from leastcost.columns.identity import row_keys
+from leastcost.columns.times import describe_time, read_periods
+from leastcost.columns.values import as_text, plain, to_frame
 from leastcost.config import Config
 from leastcost.config.environment import expand
-from leastcost.costs.decisions import least, next_best
-from leastcost.costs.description import describe, lower_envelope
-from leastcost.costs.recorded import agree, solve_formulas
 from leastcost.costs.table import CostTable
-from leastcost.data.identity import row_keys
-from leastcost.data.location import Location
-from leastcost.data.source import Source, to_frame
-from leastcost.data.times import describe_time, read_periods
-from leastcost.data.values import as_text, plain
+from leastcost.decision_log.recorded import agree, solve_formulas
 from leastcost.errors import ConfigError, DataError, LeastcostError
+from leastcost.io.location import Location
+from leastcost.io.output import RECORD, read_output
+from leastcost.io.source import Source
 from leastcost.model import Model
+from leastcost.policy.decisions import least, next_best
+from leastcost.policy.description import describe, lower_envelope
 from leastcost.scoring.batch import BatchRecord
 from leastcost.scoring.decider import explainer_of
-from leastcost.scoring.output import RECORD, read_output
 from leastcost.scoring.records import find_input, find_outputs
 from leastcost.store.versions import Store
 

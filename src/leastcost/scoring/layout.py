@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from leastcost.config.schema import DecisionsConfig
-from leastcost.costs.decisions import gains
 from leastcost.costs.table import CostTable
+from leastcost.policy.decisions import gains
 from leastcost.scoring.reasons import Reasons
 from leastcost.scoring.verdicts import Verdicts
 

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from leastcost.data.location import Location
-from leastcost.data.source import Source
 from leastcost.errors import DataError
+from leastcost.io.location import Location
+from leastcost.io.output import Output, write_parquet
+from leastcost.io.source import Source
 from leastcost.reference.profile import Profile
-from leastcost.scoring.output import Output, write_parquet
-from leastcost.scoring.scorer import Scorer
+from leastcost.scoring.run import ScoringRun
 from leastcost.scoring.settlement import Settlement
 from leastcost.scoring.summary import Tally
 from leastcost.scoring.verdicts import Verdicts
@@ -39,7 +39,7 @@ class Receipt(BaseModel, frozen=True):
 class Part:
     """`profiled` is the share of its rows whose features are described for monitoring."""
 
-    scorer: Scorer
+    scorer: ScoringRun
     output: Output
     source: Source
     number: int

@@ -13,19 +13,19 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from leastcost.columns.times import describe_time
 from leastcost.config import Config
-from leastcost.costs.capacity import ration
-from leastcost.costs.exploration import Choices, Exploration, plan_batch
-from leastcost.costs.limits import slots
 from leastcost.costs.table import CostTable
-from leastcost.data.location import Location
-from leastcost.data.times import describe_time
 from leastcost.errors import ConfigError
-from leastcost.scoring.demand import DEMAND, Demand, WeightedRisks
+from leastcost.io.location import Location
+from leastcost.io.locks import confirm, lock
+from leastcost.io.records import FORMAT, read_record
+from leastcost.policy.capacity import ration
+from leastcost.policy.demand import DEMAND, Demand, WeightedRisks
+from leastcost.policy.exploration import Choices, Exploration, plan_batch
+from leastcost.policy.limits import slots
 from leastcost.scoring.summary import Limit
 from leastcost.scoring.verdicts import Verdicts
-from leastcost.store.locks import confirm, lock
-from leastcost.store.manifest import FORMAT, read_record
 from leastcost.store.versions import Store, Version
 
 CLAIM_SAMPLE = 64

@@ -11,8 +11,8 @@ import numpy as np
 import xgboost as xgb
 from scipy import sparse
 
-from leastcost.learners.builtin.boosting import Boosting
-from leastcost.learners.builtin.xgboost_trees import Grower
+from leastcost.learners.trees.boosting import Boosting
+from leastcost.learners.trees.xgboost_trees import Grower
 from leastcost.model import Model
 from leastcost.reference.sample import SampledRows
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 
 from leastcost.config import Config
-from leastcost.data.location import Location
-from leastcost.scoring.output import RECORD, SUCCESS
+from leastcost.io.location import Location
+from leastcost.io.output import RECORD, SUCCESS
 from leastcost.scoring.summary import BatchSummary
 
 

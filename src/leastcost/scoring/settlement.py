@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from leastcost.costs.decisions import gains
-from leastcost.costs.exploration import Choices, Chunk, Exploration, Policy, plan_batch
+from leastcost.policy.decisions import gains
+from leastcost.policy.exploration import BatchPlan, Choices, Chunk, Exploration, plan_batch
 from leastcost.scoring.quota import Quota
 from leastcost.scoring.summary import Limit
 from leastcost.scoring.verdicts import Verdicts
@@ -19,7 +19,7 @@ class Settlement:
 
     limits: dict[int, Limit]
     budget: float = 0.0
-    policy: Policy = Policy(None)  # noqa: RUF009 (it is frozen)
+    policy: BatchPlan = BatchPlan(None)  # noqa: RUF009 (it is frozen)
     choices: Choices | None = None
     ranks: np.ndarray | None = None
     period_prices: dict[str, dict[str, float]] = field(default_factory=dict)

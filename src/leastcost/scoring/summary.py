@@ -5,6 +5,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
+from leastcost.policy.settlement import Limit
+
 Amount = TypeVar("Amount", int, float)
 
 
@@ -39,18 +41,6 @@ class Tally(BaseModel, frozen=True):
             constant_costs=_summed(self.constant_costs, other.constant_costs),
             explored=self.explored + other.explored,
             spent=self.spent + other.spent,
-        )
-
-
-class Limit(BaseModel, frozen=True):
-    """A limited action's slots in one batch, and the expected cost that one more would save."""
-
-    slots: int
-    one_more_saves: float
-
-    def __add__(self, other: "Limit") -> "Limit":
-        return Limit(
-            slots=self.slots + other.slots, one_more_saves=max(self.one_more_saves, other.one_more_saves)
         )
 
 

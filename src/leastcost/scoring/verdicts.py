@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from leastcost.costs.exploration import Choices, Chunk
+from leastcost.policy.exploration import Choices, Chunk
 
 
 class Marks(NamedTuple):
@@ -50,7 +50,7 @@ class Verdicts:
 
     @property
     def chunk(self) -> Chunk:
-        return Chunk(np.asarray(self.risks), self.marks.offers, self.marks.draws)
+        return Chunk(np.asarray(self.risks), *self.marks[:4])
 
     def under(self, choices: Choices, ranks: np.ndarray | None) -> Self:
         return replace(self, actions=choices.actions, choices=choices, ranks=ranks)

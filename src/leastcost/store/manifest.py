@@ -1,18 +1,13 @@
-"""What a version says about itself, and how the store's JSON records are read."""
+"""What a version says about itself."""
 
-import json
 import platform
 from contextlib import suppress
 from datetime import datetime
 from importlib import metadata
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
-from leastcost.data.location import Location
-from leastcost.errors import StoreError
-
-FORMAT = 4
 MANIFEST = "manifest.json"
 LIBRARIES = ("leastcost", "numpy", "pandas", "pyarrow", "scikit-learn", "skops", "xgboost", "xgboost-cpu")
 
@@ -22,7 +17,6 @@ FILE_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*"
 
 VersionName = Annotated[str, StringConstraints(pattern=f"^{VERSION_NAME}$")]
 FileName = Annotated[str, StringConstraints(pattern=f"^{FILE_NAME}$")]
-Stored = TypeVar("Stored", bound=BaseModel)
 
 
 class Provenance(BaseModel):
@@ -64,22 +58,3 @@ def installed_libraries() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found
-
-
-def read_record(location: Location, kind: type[Stored], remedy: str) -> Stored:
-    """The format is looked at first, since a later one may have changed any other field."""
-    try:
-        fields = json.loads(location.read_bytes())
-        written_in = fields.get("format") if isinstance(fields, dict) else None
-        if isinstance(written_in, int) and written_in > FORMAT:
-            raise StoreError(
-                f"{location} is in format {written_in}, and this leastcost reads up to format {FORMAT}. "
-                "Upgrade leastcost."
-            )
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, first["loc"]))[:200]
-        raise StoreError(f"{location} is damaged ({field!r}: {first['msg']}). {remedy}") from error
-    except (ValueError, RecursionError) as error:
-        raise StoreError(f"{location} is damaged: it is not JSON. {remedy}") from error

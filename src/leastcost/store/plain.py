@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leastcost.data.location import Location, reaching
+from leastcost.io.location import Location, reaching
 
 TREE = "model.json"
 ARRAYS = "model.npz"

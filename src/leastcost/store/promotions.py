@@ -8,9 +8,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from leastcost.data.location import Location
-from leastcost.store.locks import confirm
-from leastcost.store.manifest import FORMAT, VersionName, read_record
+from leastcost.io.location import Location
+from leastcost.io.locks import confirm
+from leastcost.io.records import FORMAT, read_record
+from leastcost.store.manifest import VersionName
 
 # The random part keeps both records when two writers take the same number.
 RECORD_NAME = re.compile(r"[0-9]{8}-[0-9a-f]{32}\.json")

@@ -9,19 +9,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leastcost.data.location import Location, reaching
 from leastcost.errors import LeastcostError, StoreError
+from leastcost.io.location import Location, reaching
+from leastcost.io.locks import confirm
+from leastcost.io.records import FORMAT, read_record
 from leastcost.store import plain
-from leastcost.store.locks import confirm
 from leastcost.store.manifest import (
     FILE_NAME,
-    FORMAT,
     MANIFEST,
     Manifest,
     Provenance,
     StoredFile,
     installed_libraries,
-    read_record,
 )
 
 if TYPE_CHECKING:

@@ -9,9 +9,10 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from leastcost.data.location import Location
 from leastcost.errors import ConfigError, LeastcostWarning, StoreError, can_pass, listed
-from leastcost.store import locks, plain
+from leastcost.io import locks
+from leastcost.io.location import Location
+from leastcost.store import plain
 from leastcost.store.manifest import MANIFEST, VERSION_NAME, Provenance
 from leastcost.store.promotions import PromotionEntry, PromotionLog, succession
 from leastcost.store.version import REMEDY, Content, Version

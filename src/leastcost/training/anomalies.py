@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import logit
 from scipy.stats import binom
 
-from leastcost.costs.decisions import shift_priors
-from leastcost.data.features import Features
+from leastcost.features.matrix import Features
+from leastcost.policy.decisions import shift_priors
 from leastcost.training.evaluation.skill import SIGNIFICANT, Skill, skill
 
 # Real drift moves a class's odds by a few times, and leaves a model more than this share of its skill.

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from leastcost.columns.identity import row_keys, uniform_draws
+from leastcost.columns.times import learnable
 from leastcost.config import Config
-from leastcost.costs.exploration import Choices, Exploration
-from leastcost.data.features import Features
-from leastcost.data.identity import row_keys, uniform_draws
-from leastcost.data.times import learnable, span
+from leastcost.config.fields import span
 from leastcost.errors import DataError
+from leastcost.features.matrix import Features
 from leastcost.model import Model
+from leastcost.policy.exploration import Choices, Exploration
 from leastcost.training.champion import Champion, compare_with_champion
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.diagnostics import importance
 from leastcost.training.evaluation.outcome import decisions_of, measure
-from leastcost.training.evaluation.records import Outcome, Promotion, Record
+from leastcost.training.evaluation.records import HoldoutResult, Promotion, Record
 from leastcost.training.evaluation.replay import Replay, Trace, summarise
 from leastcost.training.evaluation.savings import decide, explore
 from leastcost.training.plan import Plan
@@ -31,7 +32,7 @@ from leastcost.training.splits import split
 class Findings(Record):
     """What a retraining measured."""
 
-    outcome: Outcome
+    outcome: HoldoutResult
     importance: dict[str, float]
     promotion: Promotion
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from leastcost.costs.decisions import risks, shift_priors
-from leastcost.data.times import describe_time
+from leastcost.columns.times import describe_time
 from leastcost.errors import listed
 from leastcost.model import Model
+from leastcost.policy.decisions import risks, shift_priors
 from leastcost.training.anomalies import column_anomaly, flipped_labels, lost_skill, share_anomaly
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import decisions_of, is_guessing
-from leastcost.training.evaluation.records import Outcome
+from leastcost.training.evaluation.records import HoldoutResult
 from leastcost.training.evaluation.savings import decide, money_saved
 from leastcost.training.plan import Plan
 from leastcost.training.promotion import Comparison
@@ -34,7 +34,7 @@ class Champion:
 
     version: str
     model: Model
-    outcome: Outcome
+    outcome: HoldoutResult
     importance: dict[str, float]
     refusals: int = 0
     repriced: bool = False

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from leastcost.costs.exploration import LEAST_CHANCE
-from leastcost.costs.hidden import UNLABELLED, propensities
 from leastcost.costs.table import CostTable
-from leastcost.data.features import Features
+from leastcost.features.matrix import Features
+from leastcost.metrics.hidden import UNLABELLED, propensities
+from leastcost.policy.exploration import LEAST_CHANCE
 from leastcost.thinning import draw, keep_chances
 
 PER_ROW = (

@@ -7,8 +7,8 @@ from scipy.stats import rankdata
 
 from leastcost.config import ScoreColumns
 from leastcost.config.monotone import signs
-from leastcost.data.encoders import Number
 from leastcost.errors import ConfigError, DataError, listed, nearest
+from leastcost.features.number import Number
 from leastcost.training.dataset import Dataset
 from leastcost.training.plan import Plan
 

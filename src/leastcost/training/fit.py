@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from leastcost.config import LearnerClass, ScoreColumns
-from leastcost.costs.decisions import UNDECIDED, shift_priors
 from leastcost.errors import ConfigError, LeastcostError
-from leastcost.learners.builtin.boosting import Boosting
-from leastcost.learners.builtin.dense import Dense
 from leastcost.learners.calibrated import Calibrator, cross_fit, margin_scale
+from leastcost.learners.dense import Dense
 from leastcost.learners.feature_selection import View, select_columns
 from leastcost.learners.folds import cross_predict, make_folds
 from leastcost.learners.metacost.boosted import for_new_labels
 from leastcost.learners.predictor import Predictor
 from leastcost.learners.registry import make_learner
 from leastcost.learners.small_classes import naming_small_classes
+from leastcost.learners.trees.boosting import Boosting
 from leastcost.learners.unknown_categories import StandIns
 from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.model import Model
+from leastcost.policy.decisions import UNDECIDED, shift_priors
 from leastcost.training.dataset import Dataset
 from leastcost.training.directions import bounds, directions
 from leastcost.training.evaluation.savings import decide

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from leastcost.training.evaluation.records import Gain, Outcome, Promotion
+from leastcost.training.evaluation.records import Gain, HoldoutResult, Promotion
 
 # A change has lasted once it covers half of the rows, or a tenth and this many refused versions.
 MOST_REFUSALS = 3
@@ -31,7 +31,7 @@ class Comparison:
     gain: Gain | None = None
     unmeasured: float = 0.0
     guessing: bool = False
-    own: Outcome | None = None
+    own: HoldoutResult | None = None
 
     @property
     def is_lasting(self) -> bool:
@@ -43,7 +43,7 @@ class Comparison:
         return not self.anomaly or self.lost_skill or self.is_lasting
 
 
-def judge(policy: str, outcome: Outcome, comparison: Comparison | None) -> Promotion:
+def judge(policy: str, outcome: HoldoutResult, comparison: Comparison | None) -> Promotion:
     """`outcome` is the challenger's, on its holdout."""
     if policy == "never":
         reason = "`promote` is never. Use `leastcost models promote` to make it current."
@@ -64,7 +64,7 @@ def judge(policy: str, outcome: Outcome, comparison: Comparison | None) -> Promo
     )
 
 
-def doubt(outcome: Outcome) -> str:
+def doubt(outcome: HoldoutResult) -> str:
     """Why a model may not be worth using, or nothing."""
     if outcome.guessing:
         return (
@@ -80,7 +80,7 @@ def doubt(outcome: Outcome) -> str:
     return ""
 
 
-def _verdict(policy: str, outcome: Outcome, champion: Comparison) -> tuple[bool, str]:
+def _verdict(policy: str, outcome: HoldoutResult, champion: Comparison) -> tuple[bool, str]:
     name, saved = champion.version, champion.gain
     if champion.conflict:
         return False, f"{champion.conflict}. {BY_HAND}"

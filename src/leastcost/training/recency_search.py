@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import kruskal
 
+from leastcost.config.fields import span
 from leastcost.config.training import HalfLife
-from leastcost.data.times import span
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.savings import gain
 from leastcost.training.fit import Prepared, fit

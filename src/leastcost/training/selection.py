@@ -7,9 +7,9 @@ from typing import Any
 
 from leastcost.config import STRATEGIES, ScoreColumns
 from leastcost.config.training import HalfLife
-from leastcost.costs.decisions import savings
 from leastcost.learners.folds import N_FOLDS
 from leastcost.learners.weights import from_costs, mean_by_class, of_rows
+from leastcost.policy.decisions import savings
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.records import Candidate
 from leastcost.training.evaluation.savings import baseline, gain, realised_costs

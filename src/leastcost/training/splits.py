@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from leastcost.data.features import Features
 from leastcost.errors import DataError
+from leastcost.features.matrix import Features
 from leastcost.learners.folds import N_FOLDS, make_folds
 from leastcost.training.dataset import Dataset
 

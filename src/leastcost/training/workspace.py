@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from leastcost.data.location import Location
+from leastcost.io.location import Location
 from leastcost.model import Model
 from leastcost.store import plain
 from leastcost.training.fit import Prepared

@@ -9,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
-from leastcost.learners.builtin.boosting import Boosting
-from leastcost.learners.builtin.logistic import Logistic
+from leastcost.learners.logistic import Logistic
 from leastcost.learners.metacost.boosted import BoostingPath
 from leastcost.learners.metacost.ensemble import Resampling, blocks, combine, estimate, fit_final, tally
 from leastcost.learners.metacost.general import GeneralPath
+from leastcost.learners.trees.boosting import Boosting
 
 P_AND_Q = [(True, True), (True, False), (False, True), (False, False)]
 CONVERGED = LogisticRegression(solver="newton-cg", tol=1e-10, max_iter=1000)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone
 
-from leastcost.learners.builtin.boosting import Boosting
-from leastcost.learners.builtin.case_control import chances
-from leastcost.learners.builtin.target_statistics import TargetStatistics
-from leastcost.learners.builtin.xgboost_trees import Grower, stopping_rows
 from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.metacost.general import GeneralPath
+from leastcost.learners.trees.boosting import Boosting
+from leastcost.learners.trees.case_control import chances
+from leastcost.learners.trees.target_statistics import TargetStatistics
+from leastcost.learners.trees.xgboost_trees import Grower, stopping_rows
 from leastcost.thinning import draw
 
 # The largest class is thinned to about this many rows for each row of the others, but to no fewer than that.

@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_array, validate_data
 from threadpoolctl import ThreadpoolController
 
-from leastcost.learners.builtin.dense import Dense
-from leastcost.learners.builtin.logistic import Logistic
+from leastcost.learners.dense import Dense
+from leastcost.learners.logistic import Logistic
 from leastcost.learners.metacost.descent import Start, all_rows, fit_all_rows, fit_resamples, solve_all_rows
 from leastcost.learners.metacost.general import GeneralPath
 from leastcost.learners.metacost.likelihood import Likelihood, Resamples

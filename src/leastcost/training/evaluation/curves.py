@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import expit, logit
 from sklearn import metrics
 
-from leastcost.costs.decisions import cheapest_for, shift_priors
 from leastcost.learners.predictor import Predictor
 from leastcost.learners.weights import from_costs
+from leastcost.policy.decisions import cheapest_for, shift_priors
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import Decisions
 from leastcost.training.evaluation.records import Ranking, Sweep

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastcost.costs.decisions import risks
-from leastcost.costs.hidden import UNLABELLED
 from leastcost.learners.predictor import Predictor
+from leastcost.metrics.hidden import UNLABELLED
+from leastcost.policy.decisions import risks
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.curves import curves
 from leastcost.training.evaluation.outcome import Decisions

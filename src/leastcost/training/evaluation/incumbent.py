@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastcost.costs.decisions import savings
+from leastcost.policy.decisions import savings
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.records import Incumbent, Switch
 from leastcost.training.evaluation.savings import money_saved, realised_costs

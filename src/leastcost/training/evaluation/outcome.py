@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats.contingency import chi2_contingency, crosstab
 
-from leastcost.costs.decisions import cheapest_for, savings
 from leastcost.learners.predictor import Predictor
+from leastcost.policy.decisions import cheapest_for, savings
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.incumbent import against_incumbent
-from leastcost.training.evaluation.records import Coverage, Outcome
+from leastcost.training.evaluation.records import Coverage, HoldoutResult
 from leastcost.training.evaluation.savings import (
     baseline,
     decide,
@@ -40,14 +40,14 @@ def decisions_of(predictor: Predictor, data: Dataset) -> Decisions:
     return Decisions(decide(data, probabilities), probabilities)
 
 
-def measure(data: Dataset, decisions: Decisions, blind: Predictor | None, seed: int) -> Outcome:
+def measure(data: Dataset, decisions: Decisions, blind: Predictor | None, seed: int) -> HoldoutResult:
     """With no `blind` model, the baseline stands in for it."""
     data = data.with_forecast(decisions.probabilities)
     action, constant = baseline(data)
     code, hidden = data.table.actions.index(action), coverage(data)
     theirs = code if blind is None else _blind_actions(blind, data)
     cost, blind_cost = (realised_costs(data, actions).sum() for actions in (decisions.actions, theirs))
-    return Outcome(
+    return HoldoutResult(
         rows=hidden.rows - hidden.no_chance if hidden else data.has_label.sum(),
         cost=cost,
         constant_action=action,

@@ -5,7 +5,7 @@ Money is summed over the rows in question, each weighted to restore the true cla
 
 from pydantic import BaseModel, ConfigDict
 
-from leastcost.reference.segments import SegmentTable
+from leastcost.metrics.segments import SegmentTable
 
 EVALUATION = "evaluation.json"
 
@@ -129,7 +129,7 @@ class Constraint(Record):
     gain: Gain
 
 
-class Outcome(Record):
+class HoldoutResult(Record):
     """The result on the holdout. `savings` is None where the constant action costs nothing or gains.
 
     `guessing` says that the model tells the classes apart no better than chance.
@@ -173,7 +173,7 @@ class Evaluation(Record):
     mean_costs: list[list[float]]
     capacity: dict[str, int | str]
     split: str
-    outcome: Outcome
+    outcome: HoldoutResult
     comparison: list[Candidate]
     diagnostics: Diagnostics
     promotion: Promotion

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import computed_field
 
-from leastcost.costs.decisions import savings
-from leastcost.data.times import describe_time
+from leastcost.columns.times import describe_time
+from leastcost.policy.decisions import savings
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.incumbent import against_incumbent
 from leastcost.training.evaluation.outcome import coverage

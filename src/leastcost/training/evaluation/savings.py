@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from leastcost.costs.capacity import assign
-from leastcost.costs.decisions import best_constant, least, realised, risks
-from leastcost.costs.exploration import Choices, Chunk, Exploration, plan_batch
-from leastcost.costs.hidden import doubly_robust, expected_variance
-from leastcost.costs.limits import slots
+from leastcost.metrics.hidden import doubly_robust, expected_variance
+from leastcost.policy.capacity import assign
+from leastcost.policy.decisions import best_constant, least, realised, risks
+from leastcost.policy.exploration import Choices, Chunk, Exploration, plan_batch
+from leastcost.policy.limits import slots
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.records import Gain
 
@@ -54,7 +54,7 @@ def explore(data: Dataset, probabilities: np.ndarray, exploration: Exploration, 
     real, risk = round(data.sample_weight.sum()), risks(probabilities, data.costs)
     limits = slots(data.capacity, data.table.actions, real)
     limits = {action: most * len(data) // real for action, most in limits.items()}
-    chunk = Chunk(risk, exploration.offers(risk, data.costs, limits), draws)
+    chunk = Chunk.of(risk, offers=exploration.offers(risk, data.costs, limits), draws=draws)
     return plan_batch([chunk], limits, exploration).decide(chunk)
 
 

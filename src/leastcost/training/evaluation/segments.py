@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
-from leastcost.reference.segments import OTHER, Segments, SegmentTable, commonest, spelled
+from leastcost.metrics.segments import OTHER, Segments, SegmentTable, commonest, spelled
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import Decisions
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from leastcost.costs.decisions import cheapest_for, least, risks, shift_priors
 from leastcost.learners.feature_selection import View
 from leastcost.learners.metacost.ensemble import BaggedProbabilities, VoteTotals, combine, tally
+from leastcost.policy.decisions import cheapest_for, least, risks, shift_priors
 from leastcost.training.dataset import Dataset
 from leastcost.training.fit import Prepared, explain_fit_errors, learner_for
 from leastcost.training.plan import Plan

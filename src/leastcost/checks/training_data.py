@@ -1,0 +1,140 @@
+"""The checks that training data must pass. They stream, so they cover every row of a table of any size."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import cast
+
+import pandas as pd
+import pyarrow as pa
+
+from leastcost.checks.expectations import run_expectations, validate_expectations
+from leastcost.checks.report import CheckReference, CheckReport, CheckResult
+from leastcost.checks.rules import RULES, Facts
+from leastcost.checks.validator import Validator, great_expectations
+from leastcost.columns.schema import kind_of
+from leastcost.config import Config, ScoreColumns, WeightColumn
+from leastcost.config.checks import CheckName
+from leastcost.costs.names import MAX_CLASSES, class_name, label_counts, near_misses, sort_classes
+from leastcost.errors import DataError, listed, nearest
+from leastcost.io.source import Source
+
+__all__ = ["CheckReference", "CheckReport", "CheckResult", "run_checks", "validate_expectations"]
+
+FAULTS_SHOWN = 8
+KIND_WORDS = {"category": "text", "null": "empty"}
+
+
+def run_checks(source: Source, config: Config, reference: CheckReference | None = None) -> CheckReport:
+    """Every check's result. Raises DataError for data that no tolerance could make fit to train on."""
+    validate_expectations(config)
+    if not source.rows:
+        raise DataError("The table has no rows. Point `data.path` at data that has some.")
+    _require_columns(source, config)
+    facts = _gather_facts(source, config, reference)
+    validator = Validator()
+    return CheckReport(
+        results=_run_rules(facts, config, validator) + run_expectations(source, config, validator),
+        rows=facts.rows,
+        counts={name: rows for name, rows in facts.counts.items() if rows},
+        columns=facts.columns,
+    )
+
+
+def _require_columns(source: Source, config: Config) -> None:
+    data = config.data
+    named: dict[str, Sequence[str | None]] = {
+        "data.label": [data.label],
+        "data.id": [data.id],
+        "data.time": [data.time],
+        "data.group": [data.group],
+        "data.propensity": [data.propensity],
+        "data.incumbent": [data.incumbent],
+        "data.segments": data.segments,
+        "learner.scores": config.learner.columns if isinstance(config.learner, ScoreColumns) else [],
+        "costs": config.cost_table().columns,
+        "weights.column": [config.weights.column] if isinstance(config.weights, WeightColumn) else [],
+    }
+    for key, columns in named.items():
+        source.require([column for column in columns if column is not None], f"`{key}` in the config")
+    if nested := [name for name in data.segments if kind_of(source.schema.field(name).type) == "nested"]:
+        raise DataError(
+            f"`data.segments` names {listed(nested)}, which is nested. Derive a flat column from it."
+        )
+    names = source.schema.names
+    config.cost_table().check_columns(names)
+    # An excluded column is never read, so it may be unreadable, or absent from some files.
+    if missing := [column for column in data.exclude if column not in names]:
+        remedy = nearest(missing[0], names) or " Take it off the list."
+        raise DataError(f"{source.location} has no column {listed(missing)} (`data.exclude`).{remedy}")
+
+
+def _gather_facts(source: Source, config: Config, reference: CheckReference | None) -> Facts:
+    label = config.data.label
+    found = count_labels(source, label)
+    if not found:
+        raise DataError(f"All {source.rows:,} labels in {label!r} are null. Training needs labelled rows.")
+    declared = config.cost_table().classes
+    expected = sort_classes(declared or [*found, *(reference.counts if reference else ())])
+    if misspelled := near_misses(found, [*found, *(declared or ())]):
+        raise DataError(
+            f"A class in {label!r} is spelled in two ways.{misspelled} Use one spelling in data and `costs`."
+        )
+    holds = f"{label!r} holds {listed(sort_classes(found))}"
+    if len(found) < 2:
+        raise DataError(f"Training needs at least two classes, but {holds}. Check `data.label` and the data.")
+    if len(found.keys() & set(expected)) < 2:
+        transposed = set(found) <= set(map(class_name, config.costs))
+        remedy = "The table looks transposed." if transposed else "Spell the classes as the data does."
+        raise DataError(
+            f"Training needs at least two classes with costs, but {holds}, and `costs` names "
+            f"{listed(expected)}. {remedy} Costs are action -> true class -> cost."
+        )
+    return Facts(
+        rows=source.rows,
+        nulls=source.rows - sum(found.values()),
+        counts={name: found[name] for name in expected},
+        unknown={name: found[name] for name in sort_classes(found.keys() - set(expected))},
+        columns={field.name: _kind(field.type) for field in source.schema},
+        reference=reference,
+    )
+
+
+def count_labels(source: Source, label: str) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for table in source.batches([label]):
+        counts.update({name: rows for name, rows in label_counts(table[label]).items() if name is not None})
+        if len(counts) > MAX_CLASSES:
+            raise DataError(
+                f"{label!r} has more than {MAX_CLASSES:,} distinct values, like {listed(list(counts)[:3])}. "
+                "It looks like an id or an amount. Set `data.label` to the column that holds the class."
+            )
+    return counts
+
+
+def _kind(arrow_type: pa.DataType) -> str:
+    kind = kind_of(arrow_type)
+    return KIND_WORDS.get(kind, kind)
+
+
+def _run_rules(facts: Facts, config: Config, validator: Validator) -> list[CheckResult]:
+    measures = {name: rule(facts, config) for name, (rule, _) in RULES.items()}
+    # Shorter columns are padded with nulls, which the expectation passes over.
+    figures = pd.DataFrame(
+        {name: pd.Series([*m.figures.values()], dtype=float) for name, m in measures.items()}
+    )
+    between = great_expectations().expectations.ExpectColumnValuesToBeBetween
+    judged = [name for name, measure in measures.items() if measure.figures]
+    limits = [between(column=n, min_value=measures[n].least, max_value=measures[n].most) for n in judged]
+    outcomes = dict(zip(judged, validator.validate(figures, limits, "SUMMARY"), strict=True))
+    results = []
+    for name, measure in measures.items():
+        if name not in outcomes or outcomes[name].success:
+            results.append(CheckResult(name=name, status="pass", detail=measure.when_met))
+            continue
+        found, faults = outcomes[name].figures, list(measure.figures)
+        shown = [faults[row] for row in found["partial_unexpected_index_list"][:FAULTS_SHOWN]]
+        if more := found["unexpected_count"] - len(shown):
+            shown.append(f"and {more:,} more")
+        severity = config.checks.severity.get(cast(CheckName, name), RULES[name][1])
+        results.append(CheckResult(name=name, status=severity, detail="; ".join(shown)))
+    return results

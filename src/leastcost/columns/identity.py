@@ -1,0 +1,100 @@
+"""A 64-bit key for each row, by which a later run knows the rows that a version has seen.
+
+Keys are stored, so the arithmetic here is part of the store format and uses no library's own hash.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastcost.columns.schema import convert, kind_of, zone_of
+from leastcost.columns.values import Frame, as_microseconds, as_numbers, as_text, plain, select
+
+# Whole numbers below this are hashed as int64 and larger ones by their digits, whatever type holds them.
+SMALL = 10**18
+_SMALL_DIGITS = r"^(0|-?[1-9][0-9]{0,17})$"
+_NOT_ZERO = np.uint64(0x9E3779B97F4A7C15)
+
+
+def row_keys(rows: Frame, id_column: str | None, columns: Iterable[str] = ()) -> np.ndarray:
+    """Keys from the id if there is one, else from the values of `columns`, in any order and of any type."""
+    if id_column is not None:
+        return _hashes(plain(select(rows, [id_column])[id_column]), np.float64)
+    keys = np.zeros(len(rows), np.uint64)
+    for name, column in select(rows, columns).items():
+        # Fractions count to float32's precision, so that a narrower copy of a column has the same keys.
+        hashes = _hashes(plain(column), np.float32)
+        keys += np.where(hashes == 0, hashes, _mix(hashes ^ _hash_each([name.encode()])))
+    return keys
+
+
+def uniform_draws(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A number from 0 to 1 for each key, which depends on nothing but the two. A null id gets 1."""
+    return np.where(keys == 0, 1, (_mix(keys ^ _mix(np.array([seed], np.uint64))) >> 11) / 2**53)
+
+
+def _hashes(column: pa.ChunkedArray, precision: type) -> np.ndarray:
+    """0 for a null or NaN."""
+    kind = kind_of(column.type)
+    if kind == "null":
+        return np.zeros(len(column), np.uint64)
+    if kind == "date":
+        return _integer_hashes(as_microseconds(column, zone_of(column.type)).cast(pa.int64()))
+    if kind == "category" or (pa.types.is_decimal(column.type) and column.type.scale <= 0):
+        return _text_hashes(column.cast(pa.large_string()))
+    if kind == "binary":
+        return _byte_hashes(column)
+    if kind == "nested":
+        return _byte_hashes(pa.chunked_array([[None if v is None else repr(v) for v in column.to_pylist()]]))
+    return _number_hashes(column, precision)
+
+
+def _number_hashes(column: pa.ChunkedArray, precision: type) -> np.ndarray:
+    values = as_numbers(column).astype(np.float64)
+    large = np.isfinite(values) & (np.abs(values) >= SMALL / 2)
+    if pa.types.is_integer(column.type):
+        hashes = _integer_hashes(column.cast(pa.int64(), safe=False))
+    else:
+        whole = (values == np.floor(values)) & (np.abs(values) < SMALL)
+        with np.errstate(over="ignore", invalid="ignore"):
+            bits = values.astype(precision).astype(np.float64).view(np.uint64)
+            hashes = _mix(np.where(whole, values.astype(np.int64).view(np.uint64), bits))
+        hashes[np.isnan(values)] = 0
+    if large.any():
+        hashes[large] = _text_hashes(as_text(column.filter(large)))
+    return hashes
+
+
+def _integer_hashes(column: pa.ChunkedArray) -> np.ndarray:
+    return _mix(column.fill_null(0).to_numpy().view(np.uint64)) * column.is_valid().to_numpy()
+
+
+def _text_hashes(column: pa.ChunkedArray) -> np.ndarray:
+    small = pc.match_substring_regex(column, _SMALL_DIGITS).fill_null(False).to_numpy()
+    hashes = np.empty(len(column), np.uint64)
+    hashes[small] = _integer_hashes(convert(column.filter(small), pa.int64()))
+    hashes[~small] = _byte_hashes(column.filter(~small))
+    return hashes
+
+
+def _byte_hashes(column: pa.ChunkedArray) -> np.ndarray:
+    encoded = column.cast(pa.large_binary()).combine_chunks().dictionary_encode()
+    distinct = encoded.dictionary
+    blocks = [_hash_each(distinct[i : i + 65_536].to_pylist()) for i in range(0, len(distinct), 65_536)]
+    lookup = np.concatenate([*blocks, np.zeros(1, np.uint64)])
+    return lookup[encoded.indices.fill_null(len(distinct)).to_numpy()]
+
+
+def _hash_each(values: list[bytes]) -> np.ndarray:
+    return np.frombuffer(b"".join(hashlib.blake2b(value, digest_size=8).digest() for value in values), "<u8")
+
+
+def _mix(x: np.ndarray) -> np.ndarray:
+    """SplitMix64. It is one to one, so two whole-number ids never share a key."""
+    x = x + _NOT_ZERO
+    x = (x ^ (x >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> 27)) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> 31)

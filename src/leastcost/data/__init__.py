@@ -1,1 +1,0 @@
-"""Reading Parquet, features, and label and schema checks."""

@@ -1,0 +1,145 @@
+"""From raw columns to the matrix that learners take. What is learned here is stored with the model."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastcost.columns.schema import kind_of
+from leastcost.columns.values import Frame, column_names, plain, select
+from leastcost.errors import DataError
+from leastcost.features.category import Category
+from leastcost.features.kinds import ENCODERS, STORED_NAMES, Encoder
+from leastcost.io.files import natural
+
+BLOCK_VALUES = 1 << 22
+# Text in which nearly every row has a value of its own can only be memorised.
+DISTINCT_SHARE = 0.95
+DISTINCT_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Features:
+    """An encoder for each column that is used, in order of name, and a note for each that is left out."""
+
+    encoders: dict[str, Encoder]
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def fit(cls, rows: Frame, exclude: Iterable[object] = ()) -> "Features":
+        names = sorted(set(column_names(rows)) - set(map(str, exclude)), key=natural)
+        encoders, notes = {}, []
+        for name, given in select(rows, names).items():
+            column = plain(given)
+            # A pandas categorical of whole numbers says that they are labels, not amounts.
+            coded = pa.types.is_dictionary(given.type) and pa.types.is_integer(column.type)
+            kind = "category" if coded else kind_of(column.type)
+            if reason := _why_useless(column, kind):
+                notes.append(f"Column {name!r} is left out: {reason}.")
+                continue
+            try:
+                encoders[name] = ENCODERS[kind].fit(column)
+            except pa.ArrowException as error:
+                raise DataError(f"Column {name!r} cannot be read: {error}. Mend or exclude it.") from error
+        if not encoders:
+            found = " ".join(notes[:5]) or "Every column is excluded."
+            raise DataError(f"No column can serve as a feature. {found} Add columns that vary between rows.")
+        return cls(encoders, tuple(notes))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(self.encoders)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {name: encoder.kind for name, encoder in self.encoders.items()}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The name of each matrix column."""
+        return tuple(name + ending for name, encoder in self.encoders.items() for ending in encoder.outputs)
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The input column of each matrix column."""
+        return tuple(name for name, encoder in self.encoders.items() for _ in encoder.outputs)
+
+    @property
+    def cardinalities(self) -> tuple[int, ...]:
+        """The number of codes in each matrix column, or 0 for a number."""
+        return tuple(codes for encoder in self.encoders.values() for codes in encoder.outputs.values())
+
+    def transform(self, rows: Frame) -> np.ndarray:
+        """A float32 matrix, with NaN for a null and no infinities. Columns are matched by name."""
+        columns = select(rows, self.encoders)
+        matrix = np.empty((len(rows), len(self.cardinalities)), np.float32)
+        # Filling a block column by column and turning it is several times faster than strided writes.
+        step = max(1024, BLOCK_VALUES // matrix.shape[1])
+        for start in range(0, len(matrix), step):
+            target = matrix[start : start + step]
+            block = np.empty(target.shape[::-1], np.float32)
+            at = 0
+            for name, encoder in self.encoders.items():
+                width = len(encoder.outputs)
+                with self._reading(name, columns[name]):
+                    encoder.write(plain(columns[name].slice(start, step)), block[at : at + width])
+                at += width
+            target[:] = block.T
+        return matrix
+
+    def unseen(self, rows: Frame) -> dict[str, int]:
+        """For each column that has any, the number of rows with a category that training did not meet."""
+        categories = {name: each for name, each in self.encoders.items() if isinstance(each, Category)}
+        counts = {}
+        for name, column in select(rows, categories).items():
+            with self._reading(name, column):
+                counts[name] = categories[name].unseen(plain(column))
+        return {name: count for name, count in counts.items() if count}
+
+    def dump(self) -> dict[str, Any]:
+        columns = [
+            {"name": name, **dict(zip(STORED_NAMES[type(encoder)], astuple(encoder), strict=True))}
+            for name, encoder in self.encoders.items()
+        ]
+        return {"columns": columns, "notes": self.notes}
+
+    @classmethod
+    def load(cls, dumped: dict[str, Any]) -> "Features":
+        encoders = {}
+        for column in dumped["columns"]:
+            kind = ENCODERS[column["kind"]]
+            values = [column[key] for key in STORED_NAMES[kind]]
+            fields: list[Any] = [tuple(value) if isinstance(value, list) else value for value in values]
+            encoders[column["name"]] = kind(*fields)
+        return cls(encoders, tuple(dumped["notes"]))
+
+    @contextmanager
+    def _reading(self, name: str, column: pa.ChunkedArray) -> Iterator[None]:
+        try:
+            yield
+        except pa.ArrowException as error:
+            raise DataError(
+                f"Column {name!r} is {column.type} here, but was a {self.encoders[name].kind} in training: "
+                f"{str(error)[:200]}. Convert the column, or train again."
+            ) from error
+
+
+def _why_useless(column: pa.ChunkedArray, kind: str) -> str | None:
+    if kind == "null":
+        return "it has no values"
+    if kind not in ENCODERS:
+        return f"it is {kind}; derive numbers or text from it to use it"
+    # One value beside nulls is not constant: whether it is there may tell the classes apart.
+    if not column.null_count and pc.all(pc.equal(column, column[0])).as_py():
+        return "it has the same value in every row"
+    if (
+        kind == "category"
+        and len(column) >= DISTINCT_ROWS
+        and len(column.unique()) >= DISTINCT_SHARE * len(column)
+    ):
+        return "nearly every row has its own value, so it looks like an id or free text"
+    return None

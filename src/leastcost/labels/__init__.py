@@ -1,0 +1,1 @@
+"""Outcomes that come apart from their rows, and when a label is mature."""

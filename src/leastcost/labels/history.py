@@ -1,0 +1,116 @@
+"""The training rows as one table: `data.path`, with the outcomes joined and the filters applied."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastcost.config import Config
+from leastcost.errors import DataError
+from leastcost.io.parquet import DataFile, runs
+from leastcost.io.source import Source, unify
+from leastcost.labels.outcomes import OutcomeJoin
+from leastcost.query.filters import RowFilter
+from leastcost.query.kept import FIRST_OUTCOME, KeptRows
+
+
+@dataclass(frozen=True, repr=False)
+class JoinedLabel:
+    """The label column's name, the value that each outcome's code stands for, and where they came from."""
+
+    name: str
+    values: pa.ChunkedArray
+    outcomes: Source
+
+    def fill(self, table: pa.Table, codes: np.ndarray) -> pa.Table:
+        if (place := table.schema.get_field_index(self.name)) < 0:
+            return table
+        found = self.values.take(pa.array(codes - FIRST_OUTCOME, mask=codes < FIRST_OUTCOME))
+        return table.set_column(place, table.field(place), pc.coalesce(found, table[place]))
+
+
+@dataclass(frozen=True, repr=False)
+class History(Source):
+    """A source whose `files` are those with a row to train on. `notes` count the rows that were left out.
+
+    `kept` is None where every row is used as it is stored.
+    """
+
+    kept: tuple[KeptRows, ...] | None = None
+    label: JoinedLabel | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def open(cls, config: Config, whole: bool = False) -> "History":  # type: ignore[override]
+        """Reads the columns that choose the rows. `whole` leaves `maturity` and `window` to the caller."""
+        data, source = config.data, Source.open(config.data.path)
+        maturity, window = (None, None) if whole else (data.maturity, data.window)
+        history = cls(source.location, source.files, source.schema, source.conflicts, source.snapshots)
+        if not (source.rows and (data.where or data.outcomes or maturity or window)):
+            return history
+        time = data.time if maturity or window else None
+        kept, notes = RowFilter(source, config.condition(), time).apply(maturity, window)
+        history = history._keeping(kept, notes, source.rows)
+        if not data.outcomes:
+            return history
+        outcomes = Source.open(data.outcomes)
+        join = OutcomeJoin(source, outcomes, config)
+        kept, more = join.apply(kept)
+        history = history._keeping(kept, notes + more, source.rows)
+        return history._labelled(JoinedLabel(data.label, join.labels, outcomes))
+
+    @property
+    def rows(self) -> int:
+        return super().rows if self.kept is None else sum(each.rows for each in self.kept)
+
+    def fingerprint(self) -> str:
+        """Also covers the outcomes, and which rows are kept, as a skipped file may move the newest time."""
+        if self.kept is None:
+            return super().fingerprint()
+        files = [super().fingerprint(), self.label.outcomes.fingerprint() if self.label else None]
+        digest = hashlib.sha256(json.dumps(files).encode())
+        for each in self.kept:
+            digest.update(json.dumps([each.file.first_group, each.file.rows]).encode())
+            digest.update(each.codes().data)
+        return digest.hexdigest()
+
+    def gaps(self, columns: Iterable[str] | None = None) -> dict[str, list[DataFile]]:
+        joined = self.label.name if self.label else None
+        return {name: files for name, files in super().gaps(columns).items() if name != joined}
+
+    def parts(self, rows: int = 1_000_000) -> list[Source]:
+        if self.kept is None:
+            return super().parts(rows)
+        pieces = tuple(piece for each in self.kept for piece in each.split(rows))
+        return [
+            replace(self, files=tuple(piece.file for piece in pieces[run]), kept=pieces[run])
+            for run in runs([piece.rows for piece in pieces], rows)
+        ]
+
+    def _tables(self, schema: pa.Schema) -> Iterator[pa.Table]:
+        if self.kept is None:
+            return super()._tables(schema)
+        batches = (batch for each in self.kept for batch in each.batches(schema))
+        return (self.label.fill(table, codes) if self.label else table for table, codes in batches)
+
+    def _keeping(self, kept: Sequence[KeptRows], notes: list[str], given: int) -> "History":
+        if not kept:
+            raise DataError(
+                f"None of the {given:,} rows in {self.location} is left to train on. {' '.join(notes)} "
+                "Loosen those keys, or add rows."
+            )
+        used = {each.file.location for each in kept}
+        files = tuple(file for file in self.files if file.location in used)
+        # A file that is left out has no say in the types, so an old one cannot be in conflict.
+        typed, conflicts = unify(files)
+        schema = pa.schema(typed.field(f.name) if f.name in typed.names else f for f in self.schema)
+        return replace(self, files=files, schema=schema, conflicts=conflicts, kept=tuple(kept), notes=notes)
+
+    def _labelled(self, label: JoinedLabel) -> "History":
+        types = dict(zip(self.schema.names, self.schema.types, strict=True))
+        schema, snapshots = pa.schema(types | {label.name: label.values.type}), label.outcomes.snapshots
+        return replace(self, schema=schema, label=label, snapshots=self.snapshots | snapshots)

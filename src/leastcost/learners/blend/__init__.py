@@ -1,0 +1,1 @@
+"""The default learner: unlike members, pooled out of fold."""

@@ -1,0 +1,158 @@
+"""What the members of a blend share: the rows that they learn from, and what they leave behind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from leastcost.learners.base import Plain
+from leastcost.learners.blend.pairs import SMOOTHING, Pairs
+from leastcost.learners.trees.case_control import chances
+from leastcost.learners.trees.target_statistics import FoldTotals
+from leastcost.learners.trees.xgboost_trees import Grower
+from leastcost.thinning import common_size, draw, keep_chances
+
+# A category with more codes is read through their target statistics, or a weight for each.
+FEW_CODES = 32
+# Members that take one-hot codes get about so many in all, each column's most frequent.
+MOST_ONE_HOT = 160
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows. `y` and `folds` hold codes from 0, and `kept` is the share left of each class.
+
+    The last columns are the codes of `pairs` of categories. `many_codes` has their cardinalities and
+    those of the large categories, and 0 for the rest. Their `totals` are of all rows, thinned out or not.
+    """
+
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    folds: np.ndarray
+    n_folds: int
+    kept: np.ndarray
+    cardinalities: tuple[int, ...]
+    seed: int
+    pairs: Pairs
+    many_codes: tuple[int, ...]
+    totals: FoldTotals
+    monotone: tuple[int, ...]
+
+    @classmethod
+    def of(
+        cls,
+        X: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        folds: np.ndarray,
+        n_classes: int,
+        cardinalities: tuple[int, ...],
+        seed: int,
+        monotone: tuple[int, ...] = (),
+    ) -> Self:
+        pairs = Pairs.fit(X, y, cardinalities, folds)
+        many = (*(codes if codes > FEW_CODES else 0 for codes in cardinalities), *pairs.cardinalities)
+        X, weights = pairs.transform(X), weights / weights.mean()
+        totals = FoldTotals.of(X, y, weights, folds, many, SMOOTHING, counted=True)
+        codes = cardinalities + pairs.cardinalities
+        return cls(
+            X,
+            y,
+            weights,
+            folds,
+            int(folds.max()) + 1,
+            np.ones(n_classes),
+            codes,
+            seed,
+            pairs,
+            many,
+            totals,
+            monotone + (0,) * (X.shape[1] - len(monotone)),
+        )
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.kept)
+
+    @property
+    def held(self) -> list[np.ndarray]:
+        """A mask for each fold."""
+        return [self.folds == fold for fold in range(self.n_folds)]
+
+    @property
+    def weights_by_copy(self) -> np.ndarray:
+        """[copy, row], for a copy of a model without each fold and a last one with all rows."""
+        return np.vstack([self.weights * ~np.array(self.held), self.weights]).astype(np.float32)
+
+    @property
+    def priors(self) -> np.ndarray:
+        """The share of the weight in each class, never quite zero."""
+        totals = np.bincount(self.y, self.weights, self.n_classes) + 1e-3
+        return totals / totals.sum()
+
+    @property
+    def fair(self) -> np.ndarray:
+        """Weights for validation: none for a class that lies in one fold, which no model could know."""
+        counts = np.zeros((self.n_classes, self.n_folds))
+        np.add.at(counts, (self.y, self.folds), 1)
+        return self.weights * (np.count_nonzero(counts, axis=1) > 1)[self.y]
+
+    def loss(self, out_of_fold: np.ndarray) -> float:
+        """The log loss of out-of-fold probabilities."""
+        return float(-self.fair @ np.log(np.maximum(out_of_fold[np.arange(len(self.y)), self.y], 1e-12)))
+
+    def for_one_hot(self, wanted: np.ndarray | slice) -> Self:
+        """These columns, with the cardinalities cut down to MOST_ONE_HOT."""
+        codes = np.array(self.cardinalities)[wanted]
+        most = max(4, common_size(codes, MOST_ONE_HOT))
+        cut, monotone = np.minimum(codes, int(most)).tolist(), np.array(self.monotone)[wanted].tolist()
+        return replace(self, X=self.X[:, wanted], cardinalities=tuple(cut), monotone=tuple(monotone))
+
+    def case_control(self) -> Self:
+        """Without most of the easy rows, if one class is far larger than the others."""
+        grower = Grower(self.n_classes, seed=self.seed, n_jobs=1)
+        chance = chances(lambda: self.totals.cross_fitted(self.X, self.folds), self.y, grower)
+        shares = (np.bincount(self.y, chance, self.n_classes) + 1) / (
+            np.bincount(self.y, minlength=self.n_classes) + 1
+        )
+        return replace(self, weights=self.weights * shares[self.y] / chance)._drawn(chance, shares)
+
+    def thinned(self, most: int) -> Self:
+        """About `most` rows, reached by cutting the largest classes down to one size."""
+        if len(self.y) <= most:
+            return self
+        shares = keep_chances(np.bincount(self.y, minlength=self.n_classes), most)
+        return self._drawn(shares[self.y], shares)
+
+    def _drawn(self, chance: np.ndarray, shares: np.ndarray) -> Self:
+        if chance.min() == 1:
+            return self
+        keep = np.union1d(draw(chance, self.seed + len(chance)), np.unique(self.folds, return_index=True)[1])
+        X, y, weights, folds = (part[keep] for part in (self.X, self.y, self.weights, self.folds))
+        return replace(self, X=X, y=y, weights=weights, folds=folds, kept=self.kept * shares)
+
+
+class MemberModel(Protocol):
+    def probabilities(self, X: np.ndarray) -> np.ndarray: ...
+
+    @property
+    def work(self) -> float:
+        """About how many microseconds a row takes. It is counted, since timing would make fits differ."""
+
+    def dump(self) -> Plain: ...
+
+    @classmethod
+    def load(cls, plain: Plain) -> Self: ...
+
+
+Kind = TypeVar("Kind", bound=MemberModel, covariant=True)
+
+
+@dataclass(frozen=True)
+class FoldModels(Generic[Kind]):
+    """A model fitted without each fold, and the `final` one that answers for new rows."""
+
+    by_fold: Sequence[Kind]
+    final: Kind

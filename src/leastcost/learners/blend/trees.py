@@ -1,0 +1,123 @@
+"""The blend's tree members: boosters and forests."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier
+
+from leastcost.learners.base import Plain
+from leastcost.learners.blend.basis import Basis, ranks
+from leastcost.learners.blend.member import FoldModels, Sample
+from leastcost.learners.trees.target_statistics import TargetStatistics
+from leastcost.learners.trees.tree_ensemble import FlatTree, TreeEnsemble
+from leastcost.learners.trees.xgboost_trees import Grower, Trees
+
+# Bins over all columns. A sharp rule, such as a laboratory's limit, is lost inside a coarse bin.
+BINS = 20_000
+# Leaves grow with the data, which bounds the size of a stored tree.
+ROWS_PER_LEAF_ROW = 4000
+
+
+@dataclass(frozen=True)
+class BoostedTrees:
+    """Boosted trees over the columns and their target statistics, times `signs`."""
+
+    trees: Trees
+    signs: np.ndarray
+    statistics: TargetStatistics
+
+    @classmethod
+    def cross(cls, rows: Sample, eta: float, mirrored: bool = False, **params: Any) -> FoldModels:
+        """XGBoost cuts at one end of a gap between values. With `mirrored` numbers, it takes the other."""
+        whole = rows.totals.cross_fitted(rows.X, rows.folds)
+        native = np.pad(
+            np.subtract(rows.cardinalities, rows.many_codes), (0, whole.shape[1] - rows.X.shape[1])
+        )
+        signs = np.where(mirrored & (native == 0), -1, 1).astype(np.float32)
+        params["max_bin"] = int(np.clip(BINS // len(signs), 64, 1024))
+        monotone = tuple(signs[: len(rows.monotone)] * rows.monotone)
+        grower = Grower(rows.n_classes, tuple(native), rows.seed, 1, {**params, "eta": eta}, monotone)
+        binned = grower.bin(whole * signs, rows.y, rows.weights)
+
+        def without(held: np.ndarray) -> np.ndarray:
+            return rows.totals.cross_fitted(rows.X, rows.folds, held) * signs
+
+        crossed = grower.cross_fit(without, rows.y, rows.weights, rows.held, binned)
+        # Half steps are nearly as steady as the mean of the folds, and the added rows bear a tenth more.
+        final = replace(grower, params={**params, "eta": eta / 2}).grow(binned, round(2.2 * crossed.rounds))
+        by_fold = [
+            cls(trees, signs, rows.totals.statistics(fold)) for fold, trees in enumerate(crossed.trees)
+        ]
+        return FoldModels(by_fold, cls(final, signs, rows.totals.statistics()))
+
+    def probabilities(self, X: np.ndarray) -> np.ndarray:
+        return self.trees.probabilities(self.statistics.transform(X) * self.signs)
+
+    @property
+    def work(self) -> float:
+        return self.trees.work
+
+    def dump(self) -> Plain:
+        return {"booster": self.trees.dump(), "signs": self.signs, "statistics": self.statistics.dump()}
+
+    @classmethod
+    def load(cls, plain: Plain) -> Self:
+        return cls(
+            Trees.load(plain["booster"], n_jobs=1),
+            plain["signs"],
+            TargetStatistics.load(plain.get("statistics")),
+        )
+
+
+@dataclass(frozen=True)
+class Forests:
+    """A forest from each fold. They cut ranks, so that a long tail does not draw random cuts to itself."""
+
+    basis: Basis
+    forests: list[TreeEnsemble]
+
+    @classmethod
+    def cross(cls, rows: Sample, trees: int, random_cuts: bool) -> FoldModels:
+        """Extra trees with `random_cuts`, and otherwise a random forest: the best cuts, on resamples."""
+        basis = Basis.fit(rows.X, rows.cardinalities, [ranks])
+        Z = basis.transform(rows.X)
+        rng = np.random.RandomState(rows.seed)
+        tree = DecisionTreeClassifier(
+            criterion="entropy",
+            splitter="random" if random_cuts else "best",
+            max_features=0.33,
+            min_samples_leaf=(1 if random_cuts else 2) + len(Z) // ROWS_PER_LEAF_ROW,
+            random_state=rng,
+        )
+        forests = []
+        for held in rows.held:
+            X, y, weights = np.asfortranarray(Z[~held]), rows.y[~held], rows.weights[~held]
+            draws = (1 if random_cuts else _resample(len(y), rng) for _ in range(trees))
+            grown = (tree.fit(X, y, weights * counts, check_input=False) for counts in draws)
+            with config_context(skip_parameter_validation=True):
+                flat_trees = [FlatTree.of(one, rows.n_classes) for one in grown]
+            forests.append(TreeEnsemble.of(flat_trees, Z.shape[1], n_jobs=1))
+        return FoldModels([cls(basis, [forest]) for forest in forests], cls(basis, forests))
+
+    def probabilities(self, X: np.ndarray) -> np.ndarray:
+        Z = self.basis.transform(X)
+        return np.mean([forest.probabilities(Z) for forest in self.forests], axis=0)
+
+    @property
+    def work(self) -> float:
+        return self.basis.work + 0.15 * sum(len(forest.starts) for forest in self.forests)
+
+    def dump(self) -> Plain:
+        return {"basis": self.basis.dump(), "groves": [forest.dump() for forest in self.forests]}
+
+    @classmethod
+    def load(cls, plain: Plain) -> Self:
+        return cls(
+            Basis.load(plain["basis"]), [TreeEnsemble.load(forest, n_jobs=1) for forest in plain["groves"]]
+        )
+
+
+def _resample(count: int, rng: np.random.RandomState) -> np.ndarray:
+    return np.bincount(rng.randint(count, size=count), minlength=count)

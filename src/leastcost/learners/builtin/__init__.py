@@ -1,1 +1,0 @@
-"""The built-in learners, each stored as plain data."""

@@ -1,0 +1,1 @@
+"""What decisions cost and saved, and how sure that is, also where labels are hidden."""

@@ -1,0 +1,1 @@
+"""Which findings are breaches, in single batches and in pools of them."""

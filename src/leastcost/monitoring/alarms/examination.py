@@ -1,0 +1,129 @@
+"""All that one run asks of its batches. They and their pools share one chance of a false alarm."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from leastcost.config.monitor import MonitorConfig
+from leastcost.monitoring.alarms.pools import NEEDING_LABELS, SIZES, find_pools
+from leastcost.monitoring.batch import MonitoredBatch
+from leastcost.monitoring.drift.features import Observed, feature_drift, unknown_ignored
+from leastcost.monitoring.findings.breaches import judge, shortlist
+from leastcost.monitoring.findings.labelled import LabelSums
+from leastcost.monitoring.findings.unlabelled import DecisionSums
+from leastcost.monitoring.ledger import Ledger
+from leastcost.monitoring.records import Entry
+from leastcost.monitoring.result import BatchResult, Finding
+
+POOLED = "pooled "
+LOSS = (f"{POOLED}savings", "")
+
+
+@dataclass
+class Examination:
+    """This run's look at one batch. `outcomes` are what today's labels show, where they are news.
+
+    A `quiet` look only brings the record up to date.
+    """
+
+    entry: Entry
+    batch: MonitoredBatch
+    outcomes: LabelSums | None
+    warnings: list[str]
+    quiet: bool
+    findings: list[Finding] = field(default_factory=list)
+
+    def examine(self, limits: MonitorConfig, level: float) -> None:
+        batch, record = self.batch, self.entry.record
+        decided, effects = record.decided or DecisionSums.of(batch), dict(record.effects)
+        drift = feature_drift(batch, Observed.read(batch.location), limits, level, effects)
+        findings = decided.findings(batch, limits, drift)
+        self.warnings = decided.warnings(batch) + unknown_ignored(batch, limits) + self.warnings
+        if self.outcomes:
+            findings += self.outcomes.findings(batch, limits)
+            self.warnings += self.outcomes.warnings(batch)
+        self.findings = shortlist(judge(findings, level))
+        setting = json.dumps(
+            [batch.job["version"], batch.record.costs, batch.record.capacity], sort_keys=True
+        )
+        self._keep(
+            version=batch.record.version,
+            setting=hashlib.sha256(setting.encode()).hexdigest()[:16],
+            decided=decided,
+            outcomes=self.outcomes or record.outcomes,
+            effects=effects,
+        )
+
+    def conclude(self, announced: set[tuple[str, str]]) -> BatchResult:
+        """`announced` has the pooled breaches that recent batches have told of."""
+        earlier, summary = set(self.entry.record.announced), self.batch.record.summary
+        breaches = {_key(finding) for finding in self.findings if finding.breach}
+        self._keep(announced=sorted(breaches | earlier))
+        return BatchResult(
+            decisions=str(self.batch.location),
+            version=summary.version,
+            rows=summary.rows,
+            undecided=summary.undecided,
+            findings=shortlist(self.findings),
+            labels=self.outcomes.summary(self.batch) if self.outcomes else None,
+            warnings=self.warnings,
+            alarm=not breaches <= earlier | announced,
+        )
+
+    def _keep(self, **fields: object) -> None:
+        """An earlier breach stays on record unless this look could have found it again."""
+        shown = [each for each in self.findings if each.breach or each.decisions_changed is not None]
+        for earlier in self.entry.record.breaches:
+            retested = self.outcomes is not None if earlier.topic in NEEDING_LABELS else earlier.batches == 1
+            shown += [] if retested or earlier in shown else [earlier]
+        self.entry.record = self.entry.record.model_copy(update={**fields, "shown": shown})
+
+
+def examine(
+    looks: Sequence[Examination], entries: Sequence[Entry], limits: MonitorConfig
+) -> list[BatchResult]:
+    """Brings the records of the `looks` up to date. `entries` are all the batches that are being watched."""
+    level = limits.false_alarms / (2 if len(entries) > 1 else 1)
+    for look in looks:
+        look.examine(limits, level / len(looks))
+    looks = [look for look in looks if not look.quiet]
+    _add_pooled(looks, entries, limits, level)
+    recent = [entry.record for entry in entries[-SIZES[-1] :]]
+    told = [(each.version, key) for each in recent for key in each.announced if key[0].startswith(POOLED)]
+    # A loss over all batches outlasts the version that made it.
+    return [
+        look.conclude({key for version, key in told if version == look.batch.record.version or key == LOSS})
+        for look in looks
+    ]
+
+
+def _add_pooled(
+    looks: Sequence[Examination],
+    entries: Sequence[Entry],
+    limits: MonitorConfig,
+    level: float,
+) -> None:
+    """Only breaches are added, and of those only what no single batch of this run has shown."""
+    by_name = {look.entry.file.name: look for look in looks}
+    new = {name for name, look in by_name.items() if not look.entry.known}
+    labelled = {name for name, look in by_name.items() if look.outcomes}
+    pools = [*find_pools(entries, new, labelled=False), *find_pools(entries, labelled, labelled=True)]
+    hosts = [look for look in looks if look.outcomes and look.outcomes.paid.rows]
+    loss = Ledger.of(entries).loss if hosts else []
+    level /= max(len(pools) + len(loss), 1)
+    found = [(hosts[-1], finding) for finding in judge(loss, level)]
+    for pool in pools:
+        host = by_name[pool.host.file.name]
+        found += [(host, finding) for finding in judge(pool.findings(host.batch, limits, level), level)]
+    shown = {(each.topic, each.subject) for look in looks for each in look.findings if each.breach}
+    for host, finding in sorted(found, key=lambda pair: pair[1].chance or 0):
+        if finding.breach and (finding.topic, finding.subject) not in shown:
+            shown.add((finding.topic, finding.subject))
+            host.findings.append(finding)
+
+
+def _key(finding: Finding) -> tuple[str, str]:
+    """What a breach is remembered by. A loss is the same loss whichever action now shows it best."""
+    subject = "" if finding.topic == "savings" else finding.subject
+    return (POOLED if finding.batches > 1 else "") + finding.topic, subject

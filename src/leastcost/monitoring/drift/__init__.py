@@ -1,0 +1,1 @@
+"""Which columns differ from the reference, and whether that changes decisions."""

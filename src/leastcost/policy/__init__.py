@@ -1,0 +1,1 @@
+"""From risks to actions: the least risk, within capacity and a period's slots, with exploration."""

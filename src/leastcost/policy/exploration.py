@@ -1,0 +1,215 @@
+"""A batch's final actions: the cheapest within capacity, and a few that are taken to see a label.
+
+A row whose action would hide its label gets a revealing one with the chance `level / regret`. The regret
+is what that is expected to cost. The level makes the expected regret of the batch equal the budget.
+"""
+
+from bisect import bisect
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from leastcost.policy.capacity import Rationing, ration
+from leastcost.policy.decisions import UNDECIDED, least
+
+# A smaller chance counts as none: its label would weigh too much to measure anything.
+LEAST_CHANCE = 0.001
+# Regrets are counted on a grid with this many steps to a doubling, so that the order of rows changes nothing.
+STEPS = 64
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """`reveals` are action codes, and `share` is the budget."""
+
+    reveals: tuple[int, ...]
+    share: float
+
+    def offers(self, risks: np.ndarray, costs: np.ndarray, limited: Collection[int]) -> np.ndarray:
+        """Each row's revealing action, or -1: the cheapest with no limit, or else the cheapest.
+
+        An action is ruled out for a row where one that reveals nothing costs less in every class.
+        """
+        offers = np.full(len(risks), UNDECIDED)
+        rivals = [a for a in range(risks.shape[1]) if a not in self.reveals and a not in limited]
+        for has_limit in (True, False):
+            lowest = np.full(len(risks), np.inf)
+            for action in (each for each in self.reveals if (each in limited) == has_limit):
+                ruled_out = np.any(np.all(costs[:, rivals] < costs[:, [action]], axis=2), axis=1)
+                better = ~ruled_out & (risks[:, action] < lowest)
+                offers[better], lowest[better] = action, risks[better, action]
+        return offers
+
+
+class Chunk(NamedTuple):
+    """Rows of a batch. To explore, they need their `offers` and a uniform draw each, or 1 for never.
+
+    Under a quota, they need the starts of their `periods`, and `phases`: how far into those they came.
+    """
+
+    risks: np.ndarray
+    offers: np.ndarray
+    draws: np.ndarray
+    periods: np.ndarray
+    phases: np.ndarray
+
+    @classmethod
+    def of(cls, risks: np.ndarray, **known: np.ndarray) -> "Chunk":
+        """The fields that are not `known` have no effect."""
+        unused = {"offers": UNDECIDED, "draws": 1.0, "periods": 0.0, "phases": 0.0}
+        return cls(
+            risks, **{name: np.broadcast_to(each, len(risks)) for name, each in unused.items()} | known
+        )
+
+    @classmethod
+    def join(cls, chunks: Iterable["Chunk"]) -> "Chunk":
+        return cls(*map(np.concatenate, zip(*chunks, strict=True)))
+
+    def take(self, rows: np.ndarray) -> "Chunk":
+        return Chunk(*(each[rows] for each in self))
+
+
+class Choices(NamedTuple):
+    """`spent` is the regret of each explored row."""
+
+    actions: np.ndarray
+    explored: np.ndarray
+    propensity: np.ndarray
+    spent: np.ndarray
+
+    @classmethod
+    def blank(cls, rows: int) -> "Choices":
+        return cls(np.full(rows, UNDECIDED), np.zeros(rows, bool), np.full(rows, np.nan), np.zeros(rows))
+
+    def fill(self, rows: np.ndarray, theirs: "Choices") -> None:
+        for whole, part in zip(self, theirs, strict=True):
+            whole[rows] = part
+
+
+@dataclass(frozen=True)
+class BatchPlan:
+    """All that one batch's rows share, so it decides any chunk on its own. `levels` are by action."""
+
+    rationing: Rationing | None
+    reveals: tuple[int, ...] = ()
+    levels: tuple[float, ...] = ()
+    budget: float = 0.0
+
+    def decide(self, chunk: Chunk, first_row: int = 0) -> Choices:
+        actions, regret = self.regrets(chunk, first_row)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            chance = np.minimum(
+                np.array(self.levels or [0.0] * chunk.risks.shape[1])[chunk.offers] / regret, 1
+            )
+        chance = np.where((chance >= LEAST_CHANCE) & (chunk.draws < 1), chance, 0)
+        explored = chunk.draws < chance
+        propensity = np.where(actions < 0, np.nan, np.where(np.isin(actions, self.reveals), 1, chance))
+        return Choices(
+            np.where(explored, chunk.offers, actions), explored, propensity, np.where(explored, regret, 0)
+        )
+
+    def regrets(self, chunk: Chunk, first_row: int) -> tuple[np.ndarray, np.ndarray]:
+        """The cheapest actions, and what each offer costs beyond them with its slot. Infinite for none."""
+        risks, rationing, each = chunk.risks, self.rationing, np.arange(len(chunk.risks))
+        actions = rationing.decide(risks, first_row) if rationing else least(risks)
+        priced = risks + [
+            rationing.shadow_prices.get(a, 0) if rationing else 0 for a in range(risks.shape[1])
+        ]
+        offered = (actions >= 0) & (chunk.offers >= 0) & ~np.isin(actions, self.reveals)
+        regret = np.maximum(priced[each, chunk.offers] - priced[each, actions], 1e-12)
+        return actions, np.where(offered, regret, np.inf)
+
+
+def plan_batch(
+    chunks: Iterable[Chunk], slots: Mapping[int, int], exploration: Exploration | None
+) -> BatchPlan:
+    """`chunks` is read several times. Exploring may take half of an action's slots, or the spare ones."""
+    plan = BatchPlan(ration(_Risks(chunks), slots) if slots else None)
+    if exploration is None:
+        return plan
+    plan = replace(plan, reveals=exploration.reveals)
+    regrets, taken, budget = _survey(chunks, plan, slots, exploration.share)
+    if not regrets:
+        return plan
+    level = _level(sum(regrets, Counter()), budget)
+    levels = [level] * len(regrets)
+    reserved = {
+        action: min(int(_expected(regrets[action], level)[0]), max(most // 2, most - taken[action]))
+        for action, most in slots.items()
+        if regrets[action]
+    }
+    if any(reserved.values()):
+        left = {action: most - reserved.get(action, 0) for action, most in slots.items()}
+        plan = replace(plan, rationing=ration(_Risks(chunks), left))
+    for action in set(slots) & set(exploration.reveals):
+        levels[action] = _level_that_fills(chunks, plan, action, reserved.get(action, 0))
+    return replace(plan, levels=tuple(levels), budget=budget)
+
+
+@dataclass(frozen=True)
+class _Risks:
+    chunks: Iterable[Chunk]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (chunk.risks for chunk in self.chunks)
+
+
+def _regrets(chunks: Iterable[Chunk], plan: BatchPlan) -> Iterator[tuple[Chunk, np.ndarray, np.ndarray]]:
+    first_row = 0
+    for chunk in chunks:
+        yield chunk, *plan.regrets(chunk, first_row)
+        first_row += len(chunk.risks)
+
+
+def _survey(
+    chunks: Iterable[Chunk], plan: BatchPlan, limited: Collection[int], share: float
+) -> tuple[list[Counter[int]], Counter[int], float]:
+    """For each action, its offers by step of regret and the rows that take it anyway; and the budget."""
+    regrets, taken, constant, ours = list[Counter[int]](), Counter[int](), np.zeros(1), 0.0
+    for chunk, actions, regret in _regrets(chunks, plan):
+        regrets = regrets or [Counter() for _ in range(chunk.risks.shape[1])]
+        for action in plan.reveals:
+            steps = np.ceil(STEPS * np.log2(regret[(chunk.offers == action) & np.isfinite(regret)]))
+            regrets[action].update(_counts(steps))
+        decided = np.flatnonzero(actions >= 0)
+        taken.update(_counts(actions))
+        constant, ours = (
+            constant + chunk.risks[decided].sum(axis=0),
+            ours + chunk.risks[decided, actions[decided]].sum(),
+        )
+    baseline = float(np.delete(constant, list(limited)).min()) if regrets else 0.0
+    # Where gains leave the baseline with no cost, the budget is a share of what the decisions save.
+    return regrets, taken, share * (baseline if baseline > 0 else baseline - ours)
+
+
+def _counts(values: np.ndarray) -> dict[int, int]:
+    return dict(np.transpose(np.unique(values.astype(int), return_counts=True)).tolist())
+
+
+def _expected(steps: Counter[int], level: float) -> tuple[float, float]:
+    """The rows that are explored at this level, and their regret."""
+    grid, rows = np.array(sorted(steps.items())).T
+    regrets = 2.0 ** (grid / STEPS)
+    chances = np.minimum(level / regrets, 1) * (level / regrets >= LEAST_CHANCE * 2 ** (-1 / STEPS))
+    return rows @ chances, rows @ (chances * regrets)
+
+
+def _level(steps: Counter[int], budget: float) -> float:
+    """The highest on the grid that keeps within the budget."""
+    if not steps or budget <= 0:
+        return 0.0
+    grid = range(min(steps) + int(STEPS * np.log2(LEAST_CHANCE)) - 3, max(steps) + 1)
+    within = bisect(grid, budget, key=lambda step: _expected(steps, 2 ** (step / STEPS))[1])
+    return 2 ** (grid[within - 1] / STEPS)
+
+
+def _level_that_fills(chunks: Iterable[Chunk], plan: BatchPlan, action: int, slots: int) -> float:
+    """Priority sampling (Duffield, Lund and Thorup, 2007) never overfills, and its chances stay unbiased."""
+    lowest = np.full(slots + 1, np.inf)
+    for chunk, _, regret in _regrets(chunks if slots else (), plan):
+        offered = (chunk.offers == action) & np.isfinite(regret)
+        lowest = np.partition(np.append(lowest, chunk.draws[offered] * regret[offered]), slots)[: slots + 1]
+    return float(lowest.max()) * (1 - 1e-12) if slots else 0.0

@@ -1,0 +1,96 @@
+"""The training rows: all of them if they fit in memory, or else a sample that keeps the rare classes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastcost.columns.schema import kind_of
+from leastcost.columns.values import plain, to_frame
+from leastcost.costs.names import factorize
+from leastcost.features.date import CALENDAR
+from leastcost.io.parquet import fixed_width
+from leastcost.io.source import Source
+from leastcost.thinning import keep_chances
+
+# What training holds beside the frame: the libraries, copies of the float32 matrix, and the indices,
+# gradients and probabilities of five folds' boosters at once.
+# The libraries take a share of a small budget, so that it still trains.
+LIBRARY_BYTES = 10**9
+LIBRARY_SHARE = 0.75
+MATRIX_COPIES = 8
+BYTES_PER_ROW = 400
+BYTES_PER_CLASS = 100
+# A cost that differs by row is a float64, of which the splits and the evaluation hold several copies.
+BYTES_PER_COST = 48
+NESTED_BYTES = 256
+
+MEASURED_ROWS = 10_000
+FEWEST_ROWS = 1000
+
+
+def load_rows(
+    source: Source,
+    columns: Sequence[str],
+    label: str,
+    counts: Mapping[str, int],
+    budget_bytes: int,
+    seed: int,
+    unlabelled: int = 0,
+    costs_per_row: int = 0,
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Rows of the classes in `counts`, and their places in the source. Its cut into files changes nothing.
+
+    The other rows, of which there are `unlabelled`, get the room that is left, and at least a quarter of all.
+    """
+    fitting = rows_that_fit(source, columns, budget_bytes, len(counts), costs_per_row)
+    room = min(unlabelled, max(fitting - sum(counts.values()), fitting // 4))
+    chances = dict(zip(counts, keep_chances(np.array(list(counts.values())), fitting - room), strict=True))
+    other = room / max(unlabelled, 1)
+    # One draw for every row, kept or not, so that a row's draw depends on its position alone.
+    random, tables, positions, start = np.random.default_rng(seed), [], [], 0
+    for batch in source.batches(columns):
+        codes, names = factorize(batch[label])
+        keep = (
+            random.random(len(batch))
+            < np.array([*(chances.get(name, other) for name in names), other])[codes]
+        )
+        tables.append(batch if keep.all() else batch.filter(keep))
+        positions.append(start + np.flatnonzero(keep))
+        start += len(batch)
+    frame = to_frame(pa.concat_tables(tables))
+    tables.clear()
+    pa.default_memory_pool().release_unused()
+    return frame, np.concatenate(positions)
+
+
+def rows_that_fit(
+    source: Source, columns: Sequence[str], budget_bytes: int, classes: int = 2, costs_per_row: int = 0
+) -> int:
+    """How many rows of these columns can be trained on within a budget for the whole process."""
+    usable = budget_bytes - min(LIBRARY_BYTES, LIBRARY_SHARE * budget_bytes)
+    types = [source.schema.field(name).type for name in columns]
+    matrix_columns = sum(len(CALENDAR) if kind_of(type_) == "date" else 1 for type_ in types)
+    row_bytes = _frame_bytes(source, columns) + 4 * MATRIX_COPIES * matrix_columns + BYTES_PER_ROW
+    return max(
+        FEWEST_ROWS, int(usable / (row_bytes + classes * BYTES_PER_CLASS + costs_per_row * BYTES_PER_COST))
+    )
+
+
+def _frame_bytes(source: Source, columns: Sequence[str]) -> float:
+    """Text is measured on the first rows, because sizes in footers vary with how the files were written."""
+    types = {name: source.schema.field(name).type for name in columns}
+    text = [name for name in columns if kind_of(types[name]) in ("category", "binary")]
+    others = sum(fixed_width(types[name]) or NESTED_BYTES for name in columns if name not in text)
+    rows = length = 0
+    for batch in source.batches(text) if text else ():
+        head = batch.slice(0, MEASURED_ROWS - rows)
+        rows += len(head)
+        length += sum(
+            pc.sum(pc.binary_length(c)).as_py() for c in map(plain, head.columns) if c.null_count < len(c)
+        )
+        if rows == MEASURED_ROWS:
+            break
+    return others + 8 * len(text) + length / max(rows, 1)
