@@ -1,10 +1,11 @@
-"""find model → check schema → decide, part by part → commit the output → summary"""
+"""find model → check schema → decide, part by part → commit the output and its log → summary"""
 
 from typing import Annotated
 
 from pydantic import Field
 
 from leastcost.config import load_config
+from leastcost.decision_log.outputs import BatchSummary
 from leastcost.errors import LeastcostError
 from leastcost.flows.definition import leastcost_flow
 from leastcost.flows.parameters import ConfigPath, Constants, Overwrite, Typed, overrides
@@ -16,8 +17,8 @@ from leastcost.scoring.batch import Batch
 from leastcost.scoring.places import places
 from leastcost.scoring.run import ScoringRun
 from leastcost.scoring.scheduled.appended import Appended
-from leastcost.scoring.scheduled.arrivals import Arrival, raise_faults, watching
-from leastcost.scoring.summary import BatchSummary, ScoreResult
+from leastcost.scoring.scheduled.arrivals import Arrival, raise_faults, sole_run
+from leastcost.scoring.summary import ScoreResult
 from leastcost.tasks import score as tasks
 from leastcost.tasks.runtime import entered, retried, spread
 
@@ -29,6 +30,7 @@ Output = Annotated[
     Field(description="Folder or URI for the decisions, needed with an input. With neither: score.output."),
 ]
 VersionName = Annotated[Typed, Field(description="A stored version, such as v3. Empty: the current one.")]
+DryRun = Annotated[bool, Field(description="Write the output, but take no slots and count nowhere.")]
 
 
 @leastcost_flow("leastcost-score")
@@ -39,55 +41,54 @@ def score(
     version: VersionName = "",
     overwrite: Overwrite = False,
     constants: Constants = {},  # noqa: B006
+    dry_run: DryRun = False,
 ) -> ScoreResult:
     """Decide each row at the lowest expected cost, under the config's costs as they are now."""
     settings = load_config(config, overrides(constants=constants))
+    other_constants = bool(constants) and settings.constants != load_config(config).constants
     source, target = places(settings, input, output)
     if not input:
-        scorer = retried(lambda: ScoringRun.find(settings, version))
-        if output:
-            tasks.note_output(scorer, target)
-        with entered(lambda: watching(scorer, source, target)):
+        run = retried(lambda: ScoringRun.find(settings, version, other_constants, dry_run, target))
+        with entered(lambda: sole_run(run, source, target)):
             if snapshot := retried(lambda: read_table(source)):
-                return _score_appended(scorer, source, snapshot, target)
-            return _score_arrivals(scorer, source, target, overwrite)
-    scorer = tasks.find_model(settings, version)
-    tasks.note_output(scorer, target)
-    return tasks.summarise(scorer, target, [_score_batch(scorer, source, target, overwrite)])
+                return _score_appended(run, source, snapshot, target)
+            return _score_arrivals(run, source, target, overwrite)
+    run = tasks.find_model(settings, version, other_constants, dry_run)
+    return tasks.summarise(run, target, [_score_batch(run, source, target, overwrite)])
 
 
 def _score_batch(
-    scorer: ScoringRun, input: Location | Arrival | Source, to: Location, overwrite: bool
+    run: ScoringRun, input: Location | Arrival | Source, to: Location, overwrite: bool
 ) -> BatchSummary:
-    source, arrived = tasks.check_schema(scorer, input)
-    with entered(lambda: Batch.open(scorer, source, to, overwrite)) as batch:
+    source, arrived = tasks.check_schema(run, input)
+    with entered(lambda: Batch.open(run, source, to, overwrite)) as batch:
         parts = [
             (part, f"{part.number + 1} of {len(batch.parts)}") for part in retried(batch.undecided_parts)
         ]
-        spread(scorer.config, tasks.decide_part, parts)
+        spread(run.config, tasks.decide_part, parts)
         return tasks.commit_output(batch, arrived)
 
 
-def _score_appended(scorer: ScoringRun, table: Location, snapshot: Snapshot, output: Location) -> ScoreResult:
-    appended = retried(lambda: Appended.find(scorer.config, table, snapshot, output))
-    batches = [_score_batch(scorer, appended.rows, appended.output, False)] if appended.rows else []
+def _score_appended(run: ScoringRun, table: Location, snapshot: Snapshot, output: Location) -> ScoreResult:
+    appended = retried(lambda: Appended.find(run, table, snapshot, output))
+    batches = [_score_batch(run, appended.rows, appended.output, False)] if appended.rows else []
     retried(appended.remember)
-    return (tasks.summarise if batches else tasks.result_of)(scorer, output, [*batches], appended.decided)
+    return (tasks.summarise if batches else tasks.result_of)(run, output, [*batches], appended.decided)
 
 
-def _score_arrivals(scorer: ScoringRun, input: Location, output: Location, overwrite: bool) -> ScoreResult:
+def _score_arrivals(run: ScoringRun, input: Location, output: Location, overwrite: bool) -> ScoreResult:
     arrivals = tasks.find_arrivals(input, output, overwrite)
     if not (arrivals.pending or arrivals.faults):
-        return tasks.result_of(scorer, output, [], arrivals.decided)
+        return tasks.result_of(run, output, [], arrivals.decided)
     groups = arrivals.small_groups
-    calls = [(scorer, group, f"{number} of {len(groups)}") for number, group in enumerate(groups, 1)]
-    outcomes = [each for some in spread(scorer.config, tasks.decide_small_batches, calls) for each in some]
+    calls = [(run, group, f"{number} of {len(groups)}") for number, group in enumerate(groups, 1)]
+    outcomes = [each for some in spread(run.config, tasks.decide_small_batches, calls) for each in some]
     for arrival in arrivals.large:
         try:
-            outcomes.append(_score_batch(scorer, arrival, arrival.output, arrival.overwrite))
+            outcomes.append(_score_batch(run, arrival, arrival.output, arrival.overwrite))
         except LeastcostError as fault:
             outcomes.append(fault)
     outcomes += arrivals.faults
-    result = tasks.summarise(scorer, output, outcomes, arrivals.decided)
+    result = tasks.summarise(run, output, outcomes, arrivals.decided)
     raise_faults(outcomes)
     return result

@@ -70,7 +70,7 @@ def write_relabelled(
         relabelled=relabel_counts(rows, np.asarray(prepared.labels)),
         warnings=[*warnings, *prepared.warnings],
     )
-    output.commit(len(parts), result.model_dump(mode="json"))
+    output.commit(output.record(len(parts), result.model_dump(mode="json")))
     publish(run.config.name, "relabelling", relabels.markdown(result))
     return result
 

@@ -1,37 +1,30 @@
 """The tasks of the score flow."""
 
-from contextlib import suppress
 
 from prefect import get_run_logger
 
 from leastcost.config import Config
-from leastcost.errors import LeastcostError, StoreError, can_pass
+from leastcost.decision_log.outputs import ArrivedFile, BatchSummary
+from leastcost.errors import LeastcostError, can_pass
 from leastcost.io.location import Location
 from leastcost.io.source import Source
 from leastcost.policy.description import describe
 from leastcost.report import scores
 from leastcost.report.words import count
-from leastcost.scoring.batch import ArrivedFile, Batch
+from leastcost.scoring.batch import Batch
 from leastcost.scoring.part import Part
 from leastcost.scoring.run import ScoringRun
 from leastcost.scoring.scheduled.arrivals import Arrival, Arrivals
-from leastcost.scoring.summary import BatchSummary, ScoreResult
-from leastcost.store.versions import Store
+from leastcost.scoring.summary import ScoreResult
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.runtime import retried, say, step, warn
 
 
 @step("find model", retry=True)
-def find_model(config: Config, version: str) -> ScoringRun:
-    scorer = ScoringRun.find(config, version)
-    say("Scoring with %s %s.", config.name, scorer.version.name)
-    return scorer
-
-
-def note_output(scorer: ScoringRun, output: Location) -> None:
-    """Scoring needs no right to write to the store."""
-    with suppress(StoreError):
-        Store.of(scorer.config).note_output(output)
+def find_model(config: Config, version: str, other_constants: bool, dry_run: bool) -> ScoringRun:
+    run = ScoringRun.find(config, version, other_constants, dry_run)
+    say("Scoring with %s %s.", config.name, run.version.name)
+    return run
 
 
 def find_arrivals(input: Location, output: Location, overwrite: bool) -> Arrivals:
@@ -46,11 +39,11 @@ def find_arrivals(input: Location, output: Location, overwrite: bool) -> Arrival
 
 @step("check schema", retry=True)
 def check_schema(
-    scorer: ScoringRun, input: Location | Arrival | Source
+    run: ScoringRun, input: Location | Arrival | Source
 ) -> tuple[Source, dict[str, ArrivedFile]]:
     input = Source.open(input) if isinstance(input, Location) else input
     source, arrived = input.open() if isinstance(input, Arrival) else (input, {})
-    scorer.check(source)
+    run.check(source)
     say("%s has %s in %s.", source.location, count(source.rows, "row"), count(len(source.files), "file"))
     return source, arrived
 
@@ -63,14 +56,14 @@ def decide_part(part: Part, position: str) -> None:
 
 @step("decide small batches ({position})")
 def decide_small_batches(
-    scorer: ScoringRun, arrivals: list[Arrival], position: str
+    run: ScoringRun, arrivals: list[Arrival], position: str
 ) -> list[BatchSummary | LeastcostError]:
     outcomes: dict[Arrival, BatchSummary | LeastcostError] = {}
 
     def attempt() -> list[BatchSummary | LeastcostError]:
         for arrival in arrivals:
             if arrival not in outcomes or can_pass(outcomes[arrival]):
-                outcomes[arrival] = arrival.score(scorer)
+                outcomes[arrival] = arrival.score(run)
         return list(outcomes.values())
 
     finished = retried(attempt, lambda results: results)
@@ -80,30 +73,32 @@ def decide_small_batches(
 
 @step("commit output", retry=True)
 def commit_output(batch: Batch, arrived: dict[str, ArrivedFile]) -> BatchSummary:
-    if batch.scorer.config.capacity and not batch.output.finished:
+    if batch.run.config.capacity and not batch.output.finished:
         say("Sharing out the capacity over %s.", count(batch.source.rows, "row"))
     return batch.commit(arrived)
 
 
 @step("summary")
 def summarise(
-    scorer: ScoringRun,
+    run: ScoringRun,
     output: Location,
     outcomes: list[BatchSummary | LeastcostError],
     decided_before: int = 0,
 ) -> ScoreResult:
     batches = [outcome for outcome in outcomes if isinstance(outcome, BatchSummary)]
     faults = [str(outcome) for outcome in outcomes if isinstance(outcome, LeastcostError)]
-    result = result_of(scorer, output, batches, decided_before)
+    result = result_of(run, output, batches, decided_before)
     for warning in result.warnings:
         get_run_logger().warning("%s", warning)
-    publish(result.name, "decisions", scores.markdown(result, faults, describe(scorer.decider.costs)))
+    publish(result.name, "decisions", scores.markdown(result, faults, describe(run.decider.costs)))
     return result
 
 
 def result_of(
-    scorer: ScoringRun, output: Location, batches: list[BatchSummary], decided_before: int
+    run: ScoringRun, output: Location, batches: list[BatchSummary], decided_before: int
 ) -> ScoreResult:
-    result = ScoreResult.of(scorer.config.name, scorer.version.name, str(output), batches, decided_before)
+    result = ScoreResult.of(run.config.name, run.version.name, str(output), batches, decided_before)
     smallest = min((batch.rows for batch in batches if batch.rows), default=0)
-    return result.model_copy(update={"warnings": scorer.warnings + scorer.decider.slot_warnings(smallest)})
+    return result.model_copy(
+        update={"warnings": run.warnings + run.decider.slot_warnings(smallest), "dry_run": run.dry_run}
+    )

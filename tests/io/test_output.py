@@ -30,7 +30,7 @@ def run(place, values, overwrite=False, fail=None, clear=()):
                 if not output.part(number).exists():
                     write_parquet(output.part(number), SCHEMA, [pa.table({"x": [value]})])
                     written.append(value)
-            output.commit(len(values), {"note": "ours"})
+            output.commit(output.record(len(values), {"note": "ours"}))
     return written
 
 
@@ -98,7 +98,7 @@ def test_a_file_that_appears_during_the_run_is_kept(place):
     with pytest.raises(ConfigError, match="did not write"), Output.open(place, {}, {}, True) as output:
         write_parquet(output.part(0), SCHEMA, [])
         (place / "notes.txt").write_bytes(b"mine")
-        output.commit(1, {})
+        output.commit(output.record(1, {}))
     assert (place / "notes.txt").read_bytes() == b"mine"
 
 

@@ -156,6 +156,9 @@ def score(
     version: Annotated[str, typer.Option(help="The version to use. Default: the current one.")] = "",
     constant: Constants = None,
     overwrite: Overwrite = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Write the output, but take no slots and count nowhere.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Decide a batch at the least expected cost."""
@@ -167,7 +170,7 @@ def score(
         from leastcost import flows
         from leastcost.report import scores
 
-        result = flows.score(str(config.absolute()), batch, output, version, overwrite, constants)
+        result = flows.score(str(config.absolute()), batch, output, version, overwrite, constants, dry_run)
     show(result, "\n".join(scores.describe(result)), as_json)
 
 

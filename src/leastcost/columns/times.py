@@ -56,13 +56,23 @@ def read_periods(column: TimeColumn, per: str, name: str | None = None) -> tuple
     """
     if isinstance(column, pd.Series):
         name, column = name or column.name, select(column.to_frame("time"), ["time"])["time"]
-    zoned = pa.types.is_timestamp(column.type) and column.type.tz
-    days, calendar = read_times(pc.local_timestamp(column) if zoned else column, name)
+    days, calendar = read_local_times(column, name)
     if not (calendar or np.isnan(days).all()):
         raise DataError(
             f"{_subject(name)} holds numbers, so `capacity_per` cannot tell one {per} from the next. "
             "Store it as dates or timestamps."
         )
+    return periods_of(days, per)
+
+
+def read_local_times(column: pa.ChunkedArray, name: str | None) -> tuple[np.ndarray, bool]:
+    """As `read_times`, by the clock of the column's own zone."""
+    zoned = pa.types.is_timestamp(column.type) and column.type.tz
+    return read_times(pc.local_timestamp(column) if zoned else column, name)
+
+
+def periods_of(days: np.ndarray, per: str) -> tuple[np.ndarray, np.ndarray]:
+    """As `read_periods`, of local times."""
     start, length = np.floor(days), np.ones(len(days))
     if per == "week":
         # 1 January 1970 was a Thursday.

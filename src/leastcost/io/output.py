@@ -5,7 +5,7 @@
             for number, part in enumerate(parts):
                 if not output.part(number).exists():
                     write_parquet(output.part(number), schema, tables_of(part))
-            output.commit(len(parts), details={...})
+            output.commit(output.record(len(parts), details={...}))
 
 Parts gather in a hidden draft. On a disk it is renamed into place; in a cloud it is copied, _SUCCESS last.
 """
@@ -23,6 +23,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow.fs import FileInfo
 from pydantic import BaseModel
 
 from leastcost.errors import ConfigError, DataError, StoreError, listed
@@ -71,7 +72,7 @@ class Output:
         _refuse_mount_point(output.location)
         work = output._work
         with _locked(output.location):
-            if finished := output._inspect():
+            if finished := output.inspect():
                 work.delete()
                 yield replace(output, finished=finished)
                 return
@@ -95,7 +96,7 @@ class Output:
         """Where to write a part."""
         return self._draft / f"part-{number:06d}.parquet"
 
-    def commit(self, parts: int, details: Mapping[str, Any]) -> OutputRecord:
+    def record(self, parts: int, details: Mapping[str, Any]) -> OutputRecord:
         written = _sizes(self._draft)
         names = [self.part(number).name for number in range(parts)]
         if missing := [name for name in names if name not in written]:
@@ -104,14 +105,15 @@ class Output:
                 "With Dask, every worker must reach the output by the same path."
             )
         files = {name: written[name] for name in names}
-        record = OutputRecord(format=FORMAT, job=self.job, files=files, details=dict(details))
+        return OutputRecord(format=FORMAT, job=self.job, files=files, details=dict(details))
+
+    def commit(self, record: OutputRecord) -> None:
         # Someone may have put a file there since the run began.
-        self._inspect()
+        self.inspect()
         confirm(self.location)
         with reaching(self.location, "write"):
             (self._rename if self.location.is_local else self._copy)(record)
         self._work.delete()
-        return record
 
     @property
     def _work(self) -> Location:
@@ -121,7 +123,7 @@ class Output:
     def _draft(self) -> Location:
         return self.scratch / "draft"
 
-    def _inspect(self) -> OutputRecord | None:
+    def inspect(self) -> OutputRecord | None:
         """The record if this job is done, None if the place may be written, and otherwise a refusal."""
         found = _sizes(self.location)
         record = _read_record(self.location) if RECORD in found else None
@@ -177,12 +179,40 @@ def read_output(location: Location) -> OutputRecord | None:
     return record
 
 
+def list_folders(folder: Location) -> dict[str, dict[str, FileInfo]]:
+    """The files in each folder that is not hidden, at any depth, by its path under this one."""
+    listing: dict[str, dict[str, FileInfo]] = {}
+    for info in folder.entries(recursive=True) if folder.is_folder() else ():
+        parent, _, name = info.path[len(folder.path) :].strip("/").rpartition("/")
+        if info.is_file and "/." not in f"/{parent}":
+            listing.setdefault(parent, {})[name] = info
+    return listing
+
+
+def find_outputs(place: Location) -> dict[Location, FileInfo]:
+    """The finished outputs at or under a place, by name, each with its record."""
+    folders = sorted(list_folders(place).items())
+    whole = ((path, files) for path, files in folders if RECORD in files and SUCCESS in files)
+    return {place / path if path else place: files[RECORD] for path, files in whole}
+
+
 def copy_output(location: Location, to: Location) -> None:
     """On one file system."""
     to.make_folder()
     with reaching(to, "write"):
         for name in sorted(_sizes(location), key=SUCCESS.__eq__):
             location.fs.copy_file((location / name).path, (to / name).path)
+
+
+def delete_output(location: Location) -> None:
+    """On a disk it goes by one rename, so that a kill leaves no parts for a reader to find."""
+    with _locked(location):
+        if location.is_local:
+            (work := _work_of(location)).delete()
+            with reaching(location, "delete"):
+                Path(location.path).rename(work.path)
+            location = work
+        location.delete()
 
 
 def discard_interrupted(location: Location) -> None:

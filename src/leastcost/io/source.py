@@ -5,7 +5,7 @@ import json
 import os
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -47,14 +47,7 @@ class Source:
     @classmethod
     def open(cls, path: Paths) -> "Source":
         """Lists files, folders, globs or tables, and reads only the footers. `location` is the first."""
-        places = locations(path)
-        tables = {place: table for place in places if (table := read_table(place))}
-        plain = [place for place in places if place not in tables]
-        files = tuple(file for table in tables.values() for file in open_snapshot(table, table.files))
-        files += open_footers(_listed(plain, may_be_empty=bool(files))) if plain else ()
-        if not files:
-            raise NoFilesError(f"The table {places[0]} has no rows.")
-        return cls(places[0], files, *unify(files), {str(place): table.id for place, table in tables.items()})
+        return Listing.of(path).open()
 
     def __repr__(self) -> str:
         return f"Source({str(self.location)!r}, files={len(self.files)}, rows={self.rows})"
@@ -98,6 +91,12 @@ class Source:
         }
         return {name: files for name, files in lacking.items() if files}
 
+    def readable(self, columns: Iterable[str]) -> list[str]:
+        """Those of the columns that every file has, in types that agree."""
+        names = [name for name in dict.fromkeys(columns) if self.schema.get_field_index(name) >= 0]
+        lacking = self.gaps(names)
+        return [name for name in names if name not in lacking and name not in self.conflicts]
+
     def require(self, columns: Iterable[str], why: str) -> None:
         """Refuses data unless every file has these columns. `why` says what they are needed for."""
         names = self.select(columns, why).names
@@ -137,6 +136,40 @@ class Source:
 
     def _tables(self, schema: pa.Schema) -> Iterator[pa.Table]:
         return (table for file in self.files if file.rows for table in file.batches(schema))
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The files that some paths stand for, before any is opened."""
+
+    places: list[Location]
+    tables: dict[Location, Snapshot]
+    files: list[tuple[Location, FileInfo, Partition]]
+
+    @classmethod
+    def of(cls, path: Paths) -> "Listing":
+        places = locations(path)
+        tables = {place: table for place in places if (table := read_table(place))}
+        plain = [place for place in places if place not in tables]
+        in_tables = any(table.files for table in tables.values())
+        files = _listed(plain, may_be_empty=in_tables) if plain else []
+        if not (files or in_tables):
+            raise NoFilesError(f"The table {places[0]} has no rows.")
+        return cls(places, tables, files)
+
+    def stamps(self) -> dict[str, str]:
+        """By each file's path, text that changes when the file does. A table's files never do."""
+        stamps = {info.path: f"{info.size} {info.mtime_ns}" for _, info, _ in self.files}
+        return stamps | {file.path: "" for table in self.tables.values() for file in table.files}
+
+    def open(self, only: Container[str] | None = None) -> Source:
+        """All files, or `only` those of these paths."""
+        files: tuple[DataFile, ...] = ()
+        for table in self.tables.values():
+            files += open_snapshot(table, [file for file in table.files if only is None or file.path in only])
+        files += open_footers([each for each in self.files if only is None or each[0].path in only])
+        snapshots = {str(place): table.id for place, table in self.tables.items()}
+        return Source(self.places[0], files, *unify(files), snapshots)
 
 
 def locations(path: Paths) -> list[Location]:

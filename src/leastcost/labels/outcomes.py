@@ -1,24 +1,21 @@
 """`data.outcomes`: labels that arrive apart from the rows, joined to them by id within the memory budget."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from leastcost.checks.training_data import count_labels
-from leastcost.columns.identity import row_keys
+from leastcost.columns.identity import id_keys
 from leastcost.columns.schema import convert, kind_of, plain_type
 from leastcost.columns.values import plain
 from leastcost.config import Config
-from leastcost.costs.names import sort_classes
+from leastcost.costs.names import encode_labels, sort_classes
 from leastcost.errors import DataError
-from leastcost.io.parquet import BATCH_BYTES
 from leastcost.io.source import Source, unify
 from leastcost.query.kept import AS_STORED, FIRST_OUTCOME, LEFT_OUT, KeptRows
-from leastcost.query.lookup import IdSlice, Lookup, class_codes
-
-# The libraries may take three quarters of `memory`.
-MEMORY_SHARE = 0.25
+from leastcost.query.lookup import Found, look_up
 
 
 class OutcomeJoin:
@@ -30,22 +27,19 @@ class OutcomeJoin:
         self._id, self._label = config.data.id, config.data.label
         self._keeps_all = config.reveals is not None
         outcomes.require([self._id, self._label], "`data.outcomes` needs `data.id` and `data.label`")
-        own = [self._label] if self._label in rows.schema.names else []
-        self._schema = rows.select([self._id, *own], "`data.id` in the config")
-        budget = max(BATCH_BYTES, int(MEMORY_SHARE * config.memory_budget))
-        self._slices = IdSlice.enough_for(2 * outcomes.rows, budget)
+        self._ids = rows.select([self._id], "`data.id` in the config")
+        self._config = config
         self._classes = sort_classes(count_labels(outcomes, self._label))
         self.labels = self._typed_classes()
 
     def apply(self, kept: list[KeptRows]) -> tuple[list[KeptRows], list[str]]:
         """The rows with their outcomes, and notes. Only under `reveals` is a row with no label kept."""
         counts: Counter[str] = Counter()
-        for ids in self._slices:
-            lookup = self._lookup(ids)
-            kept = [self._joined(each, lookup, ids, counts) for each in kept if each.rows]
-            del lookup
+        kept = [each for each in kept if each.rows]
+        found = self._look_up(self._keys(table for table, _ in each.batches(self._ids)) for each in kept)
+        kept = [self._joined(each, own, counts) for each, own in zip(kept, found, strict=True)]
         # Outcomes may so far be known only for rows that are too young, while older rows have their own.
-        if not (counts["matched"] or counts["conflicting"] or any(map(self._matches_any, self._slices))):
+        if not (counts["matched"] or counts["conflicting"] or self._matches_any()):
             raise self._no_match()
         own = f", and {counts['own']:,} rows keep their own label" if counts["own"] else ""
         pending = "" if self._keeps_all else f"{counts['pending']:,} rows with no outcome yet and "
@@ -55,46 +49,43 @@ class OutcomeJoin:
         )
         return [each for each in kept if each.rows], [note]
 
-    def _lookup(self, ids: IdSlice) -> Lookup:
-        def codes(table: pa.Table) -> np.ndarray:
-            return class_codes(table[self._label], self._classes)[:, np.newaxis]
+    def _look_up(self, keys: Iterable[np.ndarray]) -> Iterator[Found]:
+        tables = self._outcomes.batches([self._id, self._label])
+        outcomes = (
+            [id_keys(each[self._id]), class_codes(each[self._label], self._classes)] for each in tables
+        )
+        return look_up(self._config, keys, outcomes)
 
-        return Lookup.read(self._outcomes, self._id, [self._label], codes, ids)
+    def _keys(self, tables: Iterable[pa.Table]) -> np.ndarray:
+        return np.concatenate([id_keys(table[self._id]) for table in tables])
 
-    def _joined(self, kept: KeptRows, lookup: Lookup, ids: IdSlice, counts: Counter[str]) -> KeptRows:
-        joined = []
-        for table, codes in kept.batches(self._schema):
-            keys = row_keys(table, self._id)
-            ours = np.flatnonzero(ids.holds(keys))
-            values, outcomes = lookup.find(keys[ours])
-            matched, unmatched = ~np.isnan(values[:, 0]), outcomes == 0
-            own = unmatched & self._has_own_label(table)[ours]
-            codes[ours] = np.select(
-                [matched, unmatched if self._keeps_all else own],
-                [values[:, 0] + FIRST_OUTCOME, AS_STORED],
-                LEFT_OUT,
-            )
-            joined.append(codes)
-            kinds = {
-                "matched": matched,
-                "own": own,
-                "pending": unmatched & ~own,
-                "conflicting": ~matched & ~unmatched,
-            }
-            counts.update({kind: int(rows.sum()) for kind, rows in kinds.items()})
+    def _joined(self, kept: KeptRows, found: Found, counts: Counter[str]) -> KeptRows:
+        matched, unmatched = ~np.isnan(found.values[:, 0]), found.rows == 0
+        own = unmatched & self._has_own_label(kept)
+        kinds = {
+            "matched": matched,
+            "own": own,
+            "pending": unmatched & ~own,
+            "conflicting": ~matched & ~unmatched,
+        }
+        counts.update({kind: int(rows.sum()) for kind, rows in kinds.items()})
         codes = kept.codes()
-        codes[codes != LEFT_OUT] = np.concatenate(joined)
+        codes[codes != LEFT_OUT] = np.select(
+            [matched, unmatched if self._keeps_all else own],
+            [found.values[:, 0] + FIRST_OUTCOME, AS_STORED],
+            LEFT_OUT,
+        )
         return KeptRows.of(kept.file, codes)
 
-    def _has_own_label(self, table: pa.Table) -> np.ndarray:
-        if self._label not in table.column_names:
-            return np.zeros(len(table), bool)
-        return ~plain(table[self._label]).is_null(nan_is_null=True).to_numpy()
+    def _has_own_label(self, kept: KeptRows) -> np.ndarray:
+        if self._label not in self._rows.schema.names:
+            return np.zeros(kept.rows, bool)
+        tables = kept.batches(self._rows.select([self._label]))
+        return ~np.concatenate([plain(table[0]).is_null(nan_is_null=True).to_numpy() for table, _ in tables])
 
-    def _matches_any(self, ids: IdSlice) -> bool:
-        lookup = self._lookup(ids)
-        tables = self._rows.batches([self._id])
-        return any(lookup.find(row_keys(table, self._id))[1].any() for table in tables)
+    def _matches_any(self) -> bool:
+        keys = (id_keys(table[self._id]) for table in self._rows.batches([self._id]))
+        return any(found.rows.any() for found in self._look_up(keys))
 
     def _typed_classes(self) -> pa.ChunkedArray:
         """Numbers and booleans stay so where the rows' own labels allow, since expectations may name them."""
@@ -117,3 +108,12 @@ class OutcomeJoin:
     def _example(self, source: Source) -> str:
         ids = (table[self._id].drop_null() for table in source.batches([self._id]))
         return next((f"like {repr(some[0].as_py())[:80]}" for some in ids if len(some)), "absent")
+
+
+def class_codes(labels: pa.ChunkedArray, classes: Sequence[str]) -> np.ndarray:
+    """Labels as numbers to look up: each one's place in `classes`, and NaN for a null."""
+    labels = plain(labels)
+    known = ~labels.is_null(nan_is_null=True).to_numpy()
+    codes = np.full(len(labels), np.nan)
+    codes[known] = encode_labels(labels.filter(known), classes)
+    return codes

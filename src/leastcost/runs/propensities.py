@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.columns.identity import row_keys
+from leastcost.columns.values import select
 from leastcost.config import Config
+from leastcost.costs.table import CostTable
+from leastcost.decision_log.access import find_batches, read_log
+from leastcost.decision_log.schema import ID, IN_FORCE, KEY, Facts, matrix
 from leastcost.errors import DataError
-from leastcost.io.files import NoFilesError
 from leastcost.io.location import Location
-from leastcost.io.source import Source
 from leastcost.metrics.hidden import UNLABELLED, allow_for_overrides, is_contradicted, propensities
-from leastcost.query.lookup import IdSlice, Lookup
+from leastcost.query.lookup import look_up
 
 COLUMNS = ["propensity", "explored"]
 
@@ -32,15 +33,8 @@ def find_propensities(
                 "`data.propensity` must be each row's chance of getting a label."
             ],
         )
-    if config.score and id_column and np.isnan(recorded).any() and Location.of(config.score.output).exists():
-        try:
-            decided = _from_decisions(
-                Source.open(config.score.output), id_column, frame, y, config.memory_budget
-            )
-            recorded = np.where(np.isnan(recorded), decided, recorded)
-        except DataError as error:
-            if not isinstance(error, NoFilesError):
-                warnings.append(f"No propensity was read from `score.output`. {error}")
+    if id_column and np.isnan(recorded).any():
+        recorded = np.where(np.isnan(recorded), _from_decisions(config, frame, y), recorded)
     if missing := np.sum((recorded == 1) & (y == UNLABELLED)):
         warnings.append(
             f"{missing:,} rows should have a label but have none, and count as having had no chance. "
@@ -59,17 +53,27 @@ def _checked(column: pd.Series) -> np.ndarray:
     return values
 
 
-def _from_decisions(
-    decisions: Source, id_column: str, frame: pd.DataFrame, y: np.ndarray, memory: int
-) -> np.ndarray:
-    def chances(table: pa.Table) -> np.ndarray:
-        return np.column_stack([table[name].cast(pa.float64()).to_numpy() for name in COLUMNS])
+def _from_decisions(config: Config, frame: pd.DataFrame, y: np.ndarray) -> np.ndarray:
+    """By the row's key where it has a time, or else by its id, if all that id's decisions agree."""
+    data, score = config.data, config.score
+    log = find_batches(config, Location.of(score.output)).log if score else read_log(config)
+    if not log.head.files:
+        return np.full(len(frame), np.nan)
+    names = [name for name in (data.id, data.time) if name in frame]
+    keys = Facts(data, CostTable((), (), ()), ()).of(pa.table(select(frame, names)))
 
-    keys, found, names = row_keys(frame, id_column), np.full((len(frame), 2), np.nan), decisions.schema.names
-    theirs = f"input_{id_column}" if f"input_{id_column}" in names else id_column
-    for ids in (
-        IdSlice.enough_for(3 * decisions.rows, memory // 4) if {*COLUMNS, theirs} <= set(names) else ()
-    ):
-        ours = ids.holds(keys)
-        found[ours] = Lookup.read(decisions, theirs, COLUMNS, chances, ids, 2).find(keys[ours])[0]
+    def look_up_by(key: str) -> np.ndarray:
+        tables = (
+            each.filter(each[IN_FORCE]) for each in log.tables(log.head.files, [key, IN_FORCE, *COLUMNS])
+        )
+        chances = (
+            [each[key], *matrix(each, "{}", COLUMNS).T] for each in tables if COLUMNS[0] in each.column_names
+        )
+        (found,) = look_up(config, [keys[key].to_numpy()], chances, len(COLUMNS))
+        return found.values
+
+    found = look_up_by(ID)
+    if data.time in names:
+        timed = look_up_by(KEY)
+        found = np.where(np.isnan(timed), found, timed)
     return allow_for_overrides(found[:, 0], found[:, 1] == 1, y != UNLABELLED)

@@ -1,27 +1,40 @@
-"""One batch on its way from Parquet input to an output folder of decisions."""
+"""One batch on its way from Parquet input to an output folder of decisions, and into the log."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any
 
-from pydantic import BaseModel
-
-from leastcost.errors import DataError, StoreError
+from leastcost.decision_log import writer
+from leastcost.decision_log.access import locked_log, read_log
+from leastcost.decision_log.outputs import (
+    DRY_RUN,
+    ArrivedFile,
+    BatchRecord,
+    BatchSummary,
+    Explored,
+    digest_of,
+)
+from leastcost.decision_log.reader import DecisionLog, LoggedBatch
+from leastcost.decision_log.sample import draw_sample
+from leastcost.decision_log.schema import Facts
+from leastcost.decision_log.standing import NewBatch, Standing
+from leastcost.errors import ConfigError, DataError, LeastcostError, StoreError
 from leastcost.io.location import Location
-from leastcost.io.output import Output, read_output
+from leastcost.io.output import Output, OutputRecord, read_output, write_parquet
 from leastcost.io.source import Source
 from leastcost.policy.decisions import best_constant
+from leastcost.policy.settlement import Settlement
 from leastcost.reference.profile import Profile
-from leastcost.scoring.part import Part, Receipt
+from leastcost.scoring.part import Part, Receipt, fingerprint_of
 from leastcost.scoring.places import protected
+from leastcost.scoring.repeats import Repeats
 from leastcost.scoring.run import ScoringRun
-from leastcost.scoring.settlement import Settlement
-from leastcost.scoring.summary import BatchSummary, Explored, Tally
+from leastcost.scoring.settlement import Settled
+from leastcost.scoring.summary import Tally
 from leastcost.scoring.verdicts import Verdicts
-from leastcost.store import plain
 
 PART_ROWS = 250_000
 # Past this many, parts grow, since each is a task for Prefect to track.
@@ -29,119 +42,94 @@ MOST_PARTS = 1000
 PROFILED_ROWS = 20_000
 
 
-class ArrivedFile(BaseModel, frozen=True):
-    size: int
-    mtime: int
-    fingerprint: str
-
-
-class BatchRecord(BaseModel, frozen=True):
-    """The `details` in a decisions folder's record. `id_column` is as the decisions table names it."""
-
-    name: str
-    version: str
-    costs: dict[str, Any]
-    capacity: dict[str, int | str]
-    id_column: str | None
-    summary: BatchSummary
-    profile: Profile
-    arrived: dict[str, ArrivedFile] = {}
-    decided_at: datetime | None = None
-    snapshots: dict[str, str] = {}
-    period_prices: dict[str, dict[str, float]] = {}
-
-    @classmethod
-    def read(cls, location: Location) -> "BatchRecord | None":
-        """None if no whole output is at that place."""
-        record = read_output(location)
-        try:
-            return cls.model_validate(record.details) if record else None
-        except ValueError as error:
-            raise StoreError(
-                f"{location} does not hold decisions. Give a folder that `score` wrote."
-            ) from error
-
-
 @dataclass(frozen=True, repr=False)
 class Batch:
-    scorer: ScoringRun
+    run: ScoringRun
     source: Source
     output: Output
+    facts: Facts
     parts: tuple[Part, ...]
 
     @classmethod
     @contextmanager
     def open(
-        cls, scorer: ScoringRun, source: Source, to: Location, overwrite: bool = False
+        cls, run: ScoringRun, source: Source, to: Location, overwrite: bool = False
     ) -> Iterator["Batch"]:
-        decider, stored = scorer.decider, scorer.version.manifest.files
         part_rows = max(PART_ROWS, source.rows // MOST_PARTS)
-        job = {
-            "input": [source.stamp(), part_rows],
-            "version": [decider.version, stored[plain.TREE].sha256, stored[plain.ARRAYS].sha256],
-            "costs": decider.costs.dump(),
-            "capacity": decider.capacity,
-            "id column": decider.id_column,
-        }
-        if decider.exploration:
-            job["exploration"] = [decider.exploration.reveals, decider.exploration.share, decider.seed]
-        if decider.quota:
-            job["capacity_per"] = [decider.quota.per, decider.quota.time]
-        if asked := decider.wanted.model_dump(exclude_defaults=True):
-            job["columns"] = asked
+        job, pieces = {"input": [source.stamp(), part_rows], **run.job}, source.parts(part_rows)
+        with suppress(StoreError):
+            if there := read_output(to):
+                overwrite = _may_replace(there, to, run.dry_run, overwrite)
+                job["input"] = (
+                    there.job["input"] if _is_rewritten(there, job, source, pieces) else job["input"]
+                )
         clear = {
-            **protected(scorer.config),
+            **protected(run.config),
             # A link in the input may lead anywhere, so one file of each folder is looked at too.
             "its input": [source.location, *{f.location.parent: f.location for f in source.files}.values()],
         }
         with Output.open(to, job, clear, overwrite) as output:
-            pieces = source.parts(part_rows)
+            log = read_log(run.config, to)
+            facts, profiled = run.decider.facts(log), min(1.0, PROFILED_ROWS / max(source.rows, 1))
             starts = accumulate((piece.rows for piece in pieces), initial=0)
-            profiled = min(1.0, PROFILED_ROWS / max(source.rows, 1))
             parts = (
-                Part(scorer, output, piece, number, start, profiled)
+                Part(run, output, log.files, facts, piece, number, start, profiled)
                 for number, (piece, start) in enumerate(zip(pieces, starts, strict=False))
             )
-            yield cls(scorer, source, output, tuple(parts))
+            try:
+                yield cls(run, source, output, facts, tuple(parts))
+            except (ConfigError, DataError):
+                with suppress(LeastcostError):
+                    log.files.sweep([writer.owner_of(output.location)], log.reread().head.files)
+                raise
 
     def undecided_parts(self) -> list[Part]:
         return [] if self.output.finished else [part for part in self.parts if not part.is_decided()]
 
     def commit(self, arrived: dict[str, ArrivedFile] | None = None) -> BatchSummary:
         """Once every part is decided: shares out any capacity, explores, and makes the output whole."""
-        if self.output.finished:
-            summary = BatchRecord.model_validate(self.output.finished.details).summary
-            return summary.model_copy(update={"output": str(self.output.location), "reused": True})
+        run, place = self.run, self.output.location
+        # A commit that is tried again may have failed only after the output was whole.
+        if finished := self.output.finished or self.output.inspect():
+            summary = BatchRecord.model_validate(finished.details).summary
+            return summary.model_copy(update={"output": str(place), "reused": bool(self.output.finished)})
         if self.undecided_parts():
             raise StoreError(
-                f"Some decisions for {self.output.location} were not written. Run again. "
-                "With Dask, every worker must reach the output by the same path."
+                f"Some decisions for {place} were not written. Run again. "
+                "With Dask, every worker must reach the output and the store by the same paths."
             )
-        decider = self.scorer.decider
-        total = sum((part.receipt() for part in self.parts), Receipt())
-        self._check_undecided(total.tally)
-        tally, settlement = total.tally, Settlement({})
-        if decider.needs_whole_batch:
-            settlement = decider.settle(_Drafts(self.parts), self.source.rows)
-            tally = sum((part.settle(settlement) for part in self.parts), Tally())
-        record = BatchRecord(
-            name=self.scorer.config.name,
-            version=decider.version,
-            costs=decider.costs.dump(),
-            capacity=decider.capacity,
-            id_column=decider.layout.id_output,
-            summary=self._summary(tally, settlement),
-            profile=total.profile,
-            arrived=arrived or {},
-            decided_at=datetime.now(UTC),
-            snapshots=self.source.snapshots,
-            period_prices=settlement.period_prices,
-        )
-        self.output.commit(len(self.parts), record.model_dump(mode="json"))
-        return record.summary
+        receipts = [part.receipt() for part in self.parts]
+        self._check_undecided(sum((each.tally for each in receipts), Tally()))
+        sample = draw_sample([part.source for part in self.parts], self.facts)
+        with locked_log(run.config, place) as before:
+            drafts = [file for each in receipts for file in each.files]
+            standing = Standing.find(
+                before, NewBatch.written(before, drafts, place, run.overridden), run.decider.quota
+            )
+            repeats = Repeats(before, standing.earlier) if run.repeats and standing.earlier.any() else None
+            settled = self._settle(before, standing, repeats)
+            receipts = [part.finish(settled, repeats) for part in self.parts]
+            details = self._record(receipts, settled.settlement, standing, arrived)
+            record = self.output.record(len(self.parts), details.model_dump(mode="json"))
+            logged, files = self._logged(before, record), [file for each in receipts for file in each.files]
+            log = writer.add(
+                before.changed(key_columns=before.head.key_columns or self.facts.key_columns),
+                files,
+                standing,
+                logged,
+            )
+            write_parquet(log.sample_file(logged.digest), sample.schema, [sample])
+            writer.save(writer.commit(log, self.output, record), before, writer.owner_of(place))
+        return details.summary
+
+    def _settle(self, log: DecisionLog, standing: Standing, repeats: Repeats | None) -> Settled:
+        if not self.run.decider.needs_whole_batch:
+            return Settled()
+        rows = self.source.rows - (int(repeats.rows.sum()) if repeats else 0)
+        return self.run.decider.settle(_Drafts(self.parts, repeats), rows, (log, standing))
 
     def _check_undecided(self, tally: Tally) -> None:
-        tolerated = self.scorer.config.checks.undecided
+        tolerated = self.run.config.checks.undecided
         if tally.undecided and tally.undecided / tally.rows > tolerated:
             commonest = sorted(tally.problems.items(), key=lambda item: -item[1])[:3]
             causes = "; ".join(f"in {rows:,}, {problem}" for problem, rows in commonest)
@@ -151,25 +139,59 @@ class Batch:
                 "Mend those rows, or raise `checks.undecided`."
             )
 
-    def _summary(self, tally: Tally, settlement: Settlement) -> BatchSummary:
-        decider = self.scorer.decider
+    def _logged(self, log: DecisionLog, record: OutputRecord) -> LoggedBatch:
+        return LoggedBatch(
+            place=str(self.output.location),
+            store=str(log.folder.parent),
+            digest=digest_of(record.model_dump_json().encode()),
+            version=self.run.version.name,
+            has_ids=bool(self.run.config.data.id),
+            dry_run=self.run.dry_run,
+            transient=self.run.dry_run and self.run.scheduled,
+        )
+
+    def _record(
+        self,
+        receipts: list[Receipt],
+        settlement: Settlement,
+        standing: Standing,
+        arrived: dict[str, ArrivedFile] | None,
+    ) -> BatchRecord:
+        decider, tally = self.run.decider, sum((each.tally for each in receipts), Tally())
         limits = {decider.costs.actions[action]: limit for action, limit in settlement.limits.items()}
-        explored = Explored(rows=tally.explored, spent=tally.spent, budget=settlement.budget)
-        constant = best_constant(tally.constant_costs, limits) if tally.constant_costs else None
-        return BatchSummary(
+        priced = decider.model.has_probabilities
+        constant = best_constant(tally.constant_costs, limits) if priced else None
+        summary = BatchSummary(
             input=str(self.source.location),
             output=str(self.output.location),
             version=decider.version,
             rows=tally.rows,
-            actions={action: tally.actions.get(action, 0) for action in decider.costs.actions},
+            actions=dict.fromkeys(decider.costs.actions, 0) | tally.actions,
             undecided=tally.undecided,
             problems=tally.problems,
             unseen=tally.unseen,
-            expected_cost=tally.expected_cost if decider.model.has_probabilities else None,
+            expected_cost=tally.expected_cost if priced else None,
             constant_action=constant,
             constant_cost=None if constant is None else tally.constant_costs[constant],
             capacity=limits,
-            explored=explored if decider.exploration else None,
+            explored=decider.exploration
+            and Explored(rows=tally.explored, spent=tally.spent, budget=settlement.budget),
+            repeated=sum(
+                int(standing.later(slice(p.first_row, p.first_row + p.source.rows)).sum()) for p in self.parts
+            ),
+        )
+        return BatchRecord(
+            name=self.run.config.name,
+            version=decider.version,
+            costs=decider.costs.dump(),
+            capacity=decider.capacity,
+            id_column=decider.layout.id_output,
+            summary=summary,
+            profile=sum((each.profile for each in receipts), Profile()),
+            arrived={} if self.run.dry_run else arrived or {},
+            fingerprints=[each.fingerprint for each in receipts if each.fingerprint],
+            decided_at=datetime.now(UTC),
+            snapshots=self.source.snapshots,
         )
 
 
@@ -178,21 +200,38 @@ class _Drafts:
     """The verdicts of a whole batch, read from its parts anew for each pass."""
 
     parts: tuple[Part, ...]
+    repeats: Repeats | None
 
     def __iter__(self) -> Iterator[Verdicts]:
-        return (verdicts for part in self.parts for verdicts in part.verdicts())
+        return (verdicts for part in self.parts for verdicts in part.verdicts(self.repeats))
+
+
+def _may_replace(there: OutputRecord, place: Location, dry_run: bool, overwrite: bool) -> bool:
+    """Nothing rests on a dry run's output, so any run replaces it."""
+    if dry_run and DRY_RUN not in there.job:
+        raise ConfigError(f"A dry run never replaces the decisions in {place}. Give it another output.")
+    return overwrite or DRY_RUN in there.job
+
+
+def _is_rewritten(there: OutputRecord, job: dict[str, Any], source: Source, parts: list[Source]) -> bool:
+    """Whether the output's input has been written again, byte for byte."""
+    summary, known = there.details.get("summary", {}), there.details.get("fingerprints")
+    alike = (summary.get("input"), summary.get("rows")) == (str(source.location), source.rows)
+    return bool(known and alike and there.job["input"] != job["input"]) and all(
+        theirs == fingerprint_of(part) for theirs, part in zip(known or (), parts, strict=False)
+    )
 
 
 def score_batch(
-    scorer: ScoringRun,
+    run: ScoringRun,
     source: Source,
     to: Location,
     overwrite: bool = False,
     arrived: dict[str, ArrivedFile] | None = None,
 ) -> BatchSummary:
     """All the steps in this process."""
-    scorer.check(source)
-    with Batch.open(scorer, source, to, overwrite) as batch:
+    run.check(source)
+    with Batch.open(run, source, to, overwrite) as batch:
         for part in batch.undecided_parts():
             part.decide()
         return batch.commit(arrived)

@@ -3,7 +3,8 @@
 import os
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
@@ -17,17 +18,24 @@ from leastcost.columns.values import column_names, select, to_frame
 from leastcost.config import Config, load_config
 from leastcost.config.schema import DecisionsConfig
 from leastcost.costs.table import CostTable
+from leastcost.decision_log import writer
+from leastcost.decision_log.access import locked_log, read_log
+from leastcost.decision_log.files import LogFile
+from leastcost.decision_log.reader import DecisionLog
+from leastcost.decision_log.schema import IN_FORCE, Facts
+from leastcost.decision_log.standing import NewBatch, Standing
 from leastcost.errors import ConfigError, DataError, LeastcostWarning, listed, nearest
 from leastcost.model import Model
 from leastcost.policy import decisions
-from leastcost.policy.exploration import Exploration
+from leastcost.policy.demand import DEMAND, Demand
+from leastcost.policy.exploration import Chunk, Exploration
 from leastcost.policy.limits import read_limit, slots
+from leastcost.policy.quota import Quota
 from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.scoring.layout import Layout
-from leastcost.scoring.quota import Quota
 from leastcost.scoring.reasons import Explainer
-from leastcost.scoring.settlement import Settlement
-from leastcost.scoring.verdicts import Marks, Verdicts
+from leastcost.scoring.settlement import Settled
+from leastcost.scoring.verdicts import Verdicts
 from leastcost.store.versions import Store, Version
 
 # The most numbers in one array of costs, which bounds memory where there are many classes and actions.
@@ -42,16 +50,15 @@ class Decider:
     version: str
     costs: CostTable
     capacity: dict[str, int | str]
-    id_column: str | None
-    exploration: Exploration | None = None
-    seed: int = 0
-    # These are not public.
-    wanted: DecisionsConfig = field(default_factory=DecisionsConfig, repr=False)
-    quota: Quota | None = field(default=None, repr=False)
-    explainer: Explainer | None = field(default=None, repr=False)
+    # These are not public. `overridden` says that a run asked for other constants or another version.
+    config: Config
+    exploration: Exploration | None
+    quota: Quota | None
+    explainer: Explainer | None
+    overridden: bool
 
     @classmethod
-    def of(cls, config: Config, version: Version) -> "Decider":
+    def of(cls, config: Config, version: Version, overridden: bool = False) -> "Decider":
         model = version.model()
         costs = _todays_costs(config, version, model)
         capacity = dict(config.capacity or {})
@@ -71,33 +78,24 @@ class Decider:
             )
         slots(capacity, costs.actions, rows=0)
         exploration = config.exploration(costs.actions) if config.explore else None
-        quota = Quota.of(config, version, costs) if config.capacity_per != "batch" else None
+        quota = _quota(config, version, costs) if config.capacity_per != "batch" else None
         explainer = explainer_of(version, model) if wanted.reasons else None
-        return cls(
-            model,
-            version.name,
-            costs,
-            capacity,
-            config.data.id,
-            exploration,
-            config.seed,
-            wanted,
-            quota,
-            explainer,
-        )
+        return cls(model, version.name, costs, capacity, config, exploration, quota, explainer, overridden)
 
     def __repr__(self) -> str:
         return f"Decider(version={self.version!r}, actions={self.costs.actions!r})"
 
-    def decide(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def decide(self, frame: pd.DataFrame, dry_run: bool = False) -> pd.DataFrame:
         """Takes each row's action of least expected cost, within `capacity` and but for what it explores.
 
-        Under `capacity_per`, the slots that it takes are recorded in the store, as those of `score` are.
+        Under `capacity_per`, its decisions go into the store's log and take slots, as those of `score` do.
 
         Parameters
         ----------
         frame : DataFrame
             One batch, with the id, the features and the columns that the costs read.
+        dry_run : bool
+            Under `capacity_per`, decide as things stand, but write nothing and take no slots.
 
         Returns
         -------
@@ -113,15 +111,23 @@ class Decider:
         if not isinstance(frame, pd.DataFrame):
             raise DataError(f"`decide` takes a pandas DataFrame, not {type(frame).__name__}.")
         self.check_columns(column_names(frame))
-        keyed = [self.id_column] if self.id_column and (self.exploration or self.quota) else []
-        pieces = self.pieces(pa.table(select(frame, [*self.inputs, *keyed])))
+        columns = [
+            *self.inputs,
+            *([self.id_column] if self.id_column and (self.exploration or self.quota) else []),
+        ]
+        if self.quota:
+            data = self.config.data
+            columns += [name for name in (data.label, *data.segments) if column_names(frame).count(name) == 1]
+        pieces = self.pieces(pa.table(select(frame, columns)))
         verdicts = list(map(self.judge, pieces))
-        if self.needs_whole_batch:
-            settlement, starts = self.settle(verdicts, len(frame)), accumulate(map(len, pieces), initial=0)
-            verdicts = list(map(settlement.apply, verdicts, starts))
+        if self.quota:
+            tables = self._decide_in_periods(verdicts, pieces, dry_run)
+        else:
+            verdicts = self._settled(verdicts) if self.needs_whole_batch else verdicts
+            tables = list(map(self.tabulate, verdicts, pieces))
         for warning in self.slot_warnings(len(frame)):
             warnings.warn(warning, LeastcostWarning, stacklevel=2)
-        decided = pa.concat_tables(map(self.tabulate, verdicts, pieces)).to_pandas().set_axis(frame.index)
+        decided = pa.concat_tables(tables).to_pandas().set_axis(frame.index)
         for column, name in self.layout.copied.items():
             decided[name] = frame.iloc[:, column_names(frame).index(column)].array
         return decided[self.layout.names]
@@ -142,8 +148,32 @@ class Decider:
             if rows and not self.quota and 0 < read_limit(limit) * rows < 1
         ]
 
-    def settle(self, batch: Iterable[Verdicts], rows: int) -> Settlement:
-        return Settlement.of(batch, self.slots(rows), self.exploration, self.quota, self.wanted.rank)
+    def settle(
+        self, batch: Iterable[Verdicts], rows: int, logged: tuple[DecisionLog, Standing] | None = None
+    ) -> Settled:
+        """`batch` is read several times. A quota needs the log, and how the batch stands to it."""
+        if self.quota and logged:
+            settled = Settled.in_periods(batch, self.quota, self.exploration, *logged)
+        else:
+            settled = Settled.alone(batch, self.slots(rows), self.exploration)
+        return settled.ranked(batch) if self.wanted.rank else settled
+
+    def facts(self, log: DecisionLog) -> Facts:
+        key_columns = log.head.key_columns or tuple(dict.fromkeys([*self.model.columns, *self.costs.columns]))
+        return Facts(self.config.data, self.costs, key_columns, self.overridden)
+
+    @property
+    def id_column(self) -> str | None:
+        return self.config.data.id
+
+    @property
+    def wanted(self) -> DecisionsConfig:
+        return self.config.decisions
+
+    @property
+    def _time(self) -> tuple[str, ...]:
+        """The time column, if a quota reads it."""
+        return (str(self.config.data.time),) if self.quota else ()
 
     @cached_property
     def layout(self) -> Layout:
@@ -161,11 +191,7 @@ class Decider:
     @property
     def inputs(self) -> list[str]:
         """The columns that a decision rests on."""
-        return list(
-            dict.fromkeys(
-                [*self.model.columns, *self.costs.columns, *([self.quota.time] if self.quota else [])]
-            )
-        )
+        return list(dict.fromkeys([*self.model.columns, *self.costs.columns, *self._time]))
 
     @property
     def needs(self) -> dict[str, tuple[str, ...]]:
@@ -174,7 +200,7 @@ class Decider:
             "the id": (self.id_column,) if self.id_column else (),
             f"read by version {self.version}": self.model.columns,
             "read by the costs": self.costs.columns,
-            "read by `capacity_per`": (self.quota.time,) if self.quota else (),
+            "read by `capacity_per`": self._time,
             "named by `decisions.keep`": self.wanted.keep,
         }
 
@@ -200,24 +226,27 @@ class Decider:
 
     def judge(self, rows: pa.Table) -> Verdicts:
         """Each row's action of least risk, with no regard to capacity or exploration."""
-        costs, marks = self._costs_of(rows), self._marks(rows)
-        probabilities = risks = None
+        costs, known = self._costs_of(rows), {}
         if self.model.has_probabilities:
             probabilities = self.model.probabilities(rows)
             risks = decisions.risks(probabilities, costs)
-            risks[np.isnan(marks.starts)] = np.nan
+            for time in self._time:
+                known["periods"], known["phases"] = read_periods(rows[time], self.config.capacity_per, time)
+                risks[np.isnan(known["periods"])] = np.nan
             actions = decisions.least(risks)
         else:
+            probabilities, risks = (np.broadcast_to(np.nan, (len(rows), size)) for size in costs.shape[:0:-1])
             unpriced = np.isnan(costs).any(axis=(1, 2))
             actions = np.where(unpriced, decisions.UNDECIDED, self.model.answer(rows, costs))
-        if self.exploration and risks is not None:
-            marks = marks._replace(offers=self.exploration.offers(risks, costs, self.slots(0)))
-        return Verdicts(actions, self._problems(rows, actions), probabilities, risks, marks)
+        if self.exploration:
+            known["offers"] = self.exploration.offers(risks, costs, self.slots(0))
+            known["draws"] = uniform_draws(row_keys(rows, self.id_column, self.inputs), self.config.seed)
+        return Verdicts(actions, self._problems(rows, actions), probabilities, Chunk.of(risks, **known))
 
     def tabulate(self, verdicts: Verdicts, rows: pa.Table) -> pa.Table:
         """The decisions table, without the columns that it copies."""
         reasons, p, risks = None, verdicts.probabilities, verdicts.risks
-        if self.explainer and p is not None and risks is not None:
+        if self.explainer:
             X, costs = self.model.features.transform(rows), self._costs_of(rows)
             rivals = decisions.next_best(risks, verdicts.actions, self.layout.limited)
             reasons = self.explainer.reasons(X, p, costs, verdicts.actions, rivals, self.wanted.reasons)
@@ -226,14 +255,33 @@ class Decider:
     def _costs_of(self, rows: pa.Table) -> np.ndarray:
         return self.costs.array(to_frame(rows.select(self.costs.columns)), strict=False)
 
-    def _marks(self, rows: pa.Table) -> Marks:
-        none = np.zeros(len(rows))
-        if not (self.exploration or self.quota):
-            return Marks(none.astype(int), none, none, none, none.astype(np.uint64))
-        keys, periods = row_keys(rows, self.id_column, self.inputs), (none, none)
-        if self.quota:
-            periods = read_periods(rows[self.quota.time], self.quota.per, self.quota.time)
-        return Marks(np.full(len(rows), decisions.UNDECIDED), uniform_draws(keys, self.seed), *periods, keys)
+    def _settled(
+        self, batch: list[Verdicts], logged: tuple[DecisionLog, Standing] | None = None
+    ) -> list[Verdicts]:
+        starts = list(accumulate((len(each.actions) for each in batch), initial=0))
+        return list(map(self.settle(batch, starts[-1], logged).apply, batch, starts))
+
+    def _decide_in_periods(
+        self, batch: list[Verdicts], pieces: list[pa.Table], dry_run: bool
+    ) -> list[pa.Table]:
+        with nullcontext(read_log(self.config)) if dry_run else locked_log(self.config) as log:
+            facts = list(map(self.facts(log).of, pieces))
+            keys = [
+                own.append_column(IN_FORCE, [each.actions >= 0])
+                for own, each in zip(facts, batch, strict=True)
+            ]
+            standing = Standing.find(
+                log, NewBatch([*map(LogFile.of, keys)], lambda: keys, None, self.overridden)
+            )
+            batch = self._settled(batch, (log, standing))
+            tables = list(map(self.tabulate, batch, pieces))
+            if not dry_run:
+                files = [
+                    log.files.write(rows, writer.LOG)
+                    for rows in map(self.layout.logged, tables, batch, facts)
+                ]
+                writer.save(writer.add(log, files, standing), log)
+        return tables
 
     def _problems(self, rows: pa.Table, actions: np.ndarray) -> pa.Array:
         undecided = np.flatnonzero(actions < 0)
@@ -250,9 +298,8 @@ class Decider:
             infinite, null = frame[name].isin([np.inf, -np.inf]), frame[name].isna()
             problems[undecided[infinite]] = f"{name!r} is infinite, and a cost needs it"
             problems[undecided[null]] = f"{name!r} is null, and a cost needs it"
-        if self.quota:
-            untimed = rows[self.quota.time].is_null().to_numpy()
-            problems[untimed] = f"{self.quota.time!r} is null, and `capacity_per` needs it"
+        for time in self._time:
+            problems[rows[time].is_null().to_numpy()] = f"{time!r} is null, and `capacity_per` needs it"
         return pa.array(problems, pa.string())
 
 
@@ -275,7 +322,8 @@ def load_model(config_path: str | os.PathLike[str], version: str | None = None) 
     >>> decisions = load_model("loans.yaml").decide(new_loans)  # doctest: +SKIP
     """
     config = load_config(os.fspath(config_path))
-    return Decider.of(config, Store.of(config).find(version))
+    store = Store.of(config)
+    return Decider.of(config, store.find(version), bool(version and version != store.current_name()))
 
 
 def _todays_costs(config: Config, version: Version, model: Model) -> CostTable:
@@ -290,6 +338,17 @@ def _todays_costs(config: Config, version: Version, model: Model) -> CostTable:
             f"the costs and constants that are in {version.location / 'manifest.json'}."
         )
     return costs
+
+
+def _quota(config: Config, version: Version, costs: CostTable) -> Quota:
+    per = config.capacity_per
+    demand = Demand.load(version.read(DEMAND)) if DEMAND in version.manifest.files else None
+    if not (demand and demand.volumes.per == per and {*costs.columns} <= {*demand.sample.column_names}):
+        raise ConfigError(
+            f"Version {version.name} cannot honour `capacity_per: {per}`: the price of a slot is learned "
+            "in training, with that key and the columns that the costs read. Train again."
+        )
+    return Quota(config.capacity or {}, costs.actions, demand.volumes, demand.risks(costs))
 
 
 def explainer_of(version: Version, model: Model) -> Explainer:

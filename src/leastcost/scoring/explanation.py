@@ -1,5 +1,6 @@
 """Why one row got its decision, from what its batch recorded. Today's config has no say in it."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,26 +9,27 @@ from itertools import count, takewhile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel
 from scipy.special import logit
 
-from leastcost.columns.identity import row_keys
-from leastcost.columns.times import describe_time, read_periods
-from leastcost.columns.values import as_text, plain, to_frame
+from leastcost.columns.identity import NULL_KEY, id_keys, id_order
 from leastcost.config import Config
 from leastcost.config.environment import expand
 from leastcost.costs.table import CostTable
-from leastcost.decision_log.recorded import agree, solve_formulas
+from leastcost.decision_log.access import find_batches
+from leastcost.decision_log.files import overlap
+from leastcost.decision_log.outputs import BatchRecord
+from leastcost.decision_log.reader import DecisionLog, LoggedBatch
+from leastcost.decision_log.sample import SAMPLE_ID
+from leastcost.decision_log.schema import BATCH, FORMULA, ID, IN_FORCE, PRICE, matrix
 from leastcost.errors import ConfigError, DataError, LeastcostError
 from leastcost.io.location import Location
-from leastcost.io.output import RECORD, read_output
 from leastcost.io.source import Source
 from leastcost.model import Model
 from leastcost.policy.decisions import least, next_best
 from leastcost.policy.description import describe, lower_envelope
-from leastcost.scoring.batch import BatchRecord
 from leastcost.scoring.decider import explainer_of
-from leastcost.scoring.records import find_input, find_outputs
 from leastcost.store.versions import Store
 
 REASONS = 3
@@ -77,53 +79,60 @@ class Explanation(BaseModel, frozen=True):
 
 def explain(config: Config, decisions: str, id: str) -> Explanation:
     """Of the newest decision for this id, in one output or in any under a folder."""
-    outputs, found, keyed = list(find_outputs(Location.of(expand(decisions)))), [], False
-    if not outputs:
+    found = find_batches(config, Location.of(expand(decisions)))
+    if not (found.outputs or found.refused):
         raise DataError(f"There are no decisions in {decisions}. Give a folder that `score` wrote.")
-    for output in sorted(outputs, key=lambda each: (each / RECORD).info().mtime_ns):
-        record = BatchRecord.read(output)
-        if record and record.name != config.name:
-            continue
-        if record and record.id_column:
-            rows, keyed = _with_id(Source.open(output), record.id_column, id), True
-            found += [_Recorded(config, output, record, id, rows)] if len(rows) else []
-    if not keyed:
-        raise ConfigError(
-            f"{decisions} has no decisions of {config.name} with an id. Give the config that scored them, "
-            "and score with `data.id`."
+    outputs = {batch.number: output for output, batch in found.outputs.items() if batch.has_ids}
+    if not outputs:
+        raise next(iter(found.refused.values()), None) or ConfigError(
+            f"{decisions} has no decisions of {config.name} with an id. Score with `data.id`."
         )
-    if not found:
+    rows = _logged_rows(found.log, outputs, _keys_of(id))
+    if not rows:
         raise DataError(f"No row in {decisions} has the id {id[:80]!r}. Spell it as the data does.")
-    found.sort(key=lambda each: each.record.decided_at.timestamp() if each.record.decided_at else 0)
-    return found[-1].explanation([str(each.output) for each in found[:-1]])
+    *earlier, number = sorted(rows)
+    if (record := BatchRecord.read(outputs[number])) is None:
+        raise DataError(f"{outputs[number]} is being replaced. Ask again when `score` has finished.")
+    recorded = _Recorded(found.log, found.log.head.batches[number], outputs[number], record, id, rows[number])
+    return recorded.explanation([str(outputs[each]) for each in earlier])
 
 
-def _with_id(source: Source, id_column: str, id: str, columns: list[str] | None = None) -> pa.Table:
-    """The typed id is text, whatever the column's type."""
-    key, found = row_keys(pa.table({"id": [id]}), "id")[0], [source.select(columns).empty_table()]
+def _keys_of(id: str) -> np.ndarray:
+    """The typed id is text, whatever the column's type. Whole numbers have the keys of their digits."""
+    keys = [id_keys(pa.chunked_array([[id]]))]
+    with suppress(ValueError):
+        keys += [id_keys(pa.chunked_array([[float(id)]]))] if not float(id).is_integer() else []
+    with suppress(pa.ArrowInvalid):
+        keys.append(id_keys(pa.chunked_array([[id]]).cast(pa.timestamp("us"))))
+    return np.setdiff1d(np.concatenate(keys), np.uint64(NULL_KEY))
 
-    def matches(table: pa.Table) -> np.ndarray:
-        if pa.types.is_integer(table[id_column].type):
-            return row_keys(table, id_column) == key
-        return as_text(plain(table[id_column])).to_numpy() == id
 
-    if any(matches(table).any() for table in source.batches([id_column])):
-        found += [table.filter(matches(table)) for table in source.batches(columns)]
-    return pa.concat_tables(found)
+def _logged_rows(log: DecisionLog, batches: Collection[int], keys: np.ndarray) -> dict[int, pa.Table]:
+    """By batch."""
+    found: dict[int, pa.Table] = {}
+    for file in log.files_of(batches):
+        if any(overlap(file.ids, (at, at)) for at in id_order(keys)):
+            if (matches := np.isin(log.files.read(file, [ID])[ID], keys)).any():
+                rows = log.files.read(file).filter(matches)
+                for number in (each for each in np.unique(rows[BATCH]).tolist() if each in batches):
+                    own = [*filter(None, [found.get(number)]), rows.filter(pc.equal(rows[BATCH], number))]
+                    found[number] = pa.concat_tables(own, promote_options="default")
+    return found
 
 
 @dataclass(frozen=True)
 class _Recorded:
-    """`rows` are those of one output that have the id. The last is explained."""
+    """`rows` are those of one batch that have the id. The last is explained."""
 
-    config: Config
+    log: DecisionLog
+    batch: LoggedBatch
     output: Location
     record: BatchRecord
     id: str
     rows: pa.Table
 
     def explanation(self, earlier: list[str]) -> Explanation:
-        table, row, costs, prices = self._table, self._row, self._costs, self._slot_prices()
+        table, row, costs, prices = self._table, self._row, self._costs, self._slot_prices
         cheapest = rival = None
         if self._priced:
             cheapest, rival = (table.actions[each[0]] for each in (least(self._risks), self._rival))
@@ -131,15 +140,16 @@ class _Recorded:
         if len(self.rows) > 1:
             notes.append(f"{len(self.rows):,} rows of this batch have that id, and this is the last.")
         if self._priced and costs is None:
-            notes.append("The row's own costs, and so the flip, cannot be told without the batch's input.")
-        if self._priced and prices is None:
-            notes.append("The row's period, and so the flip, cannot be told without the batch's input.")
-        changed = "exploration" if row.get("explored") and self.record.summary.explored else "capacity"
+            notes.append("The row's own costs were not logged, so the flip cannot be told.")
+        if row["decision"] and not row[IN_FORCE]:
+            cause = "it is a dry run's" if self.batch.dry_run else "the row has another"
+            notes.append(f"This decision is not in force, since {cause}.")
+        changed = "exploration" if row.get("explored") else "capacity"
         return Explanation(
             id=self.id,
             output=str(self.output),
             decided_at=self.record.decided_at,
-            version=self.record.version,
+            version=row["model_version"],
             decision=row["decision"],
             problem=row["problem"],
             costs=None
@@ -154,10 +164,10 @@ class _Recorded:
             changed_by=changed
             if self._priced and (cheapest != row["decision"] or changed == "exploration")
             else None,
-            slot_prices=prices or {},
+            slot_prices=prices,
             reasons=reasons,
             flips=self._flips(costs + [[prices.get(a, 0)] for a in table.actions])
-            if self._priced and costs is not None and prices is not None
+            if self._priced and costs is not None
             else [],
             notes=notes,
             earlier=earlier,
@@ -168,20 +178,20 @@ class _Recorded:
         return CostTable.load(self.record.costs)
 
     @cached_property
-    def _job(self) -> dict:
-        return record.job if (record := read_output(self.output)) else {}
+    def _last(self) -> pa.Table:
+        return self.rows.slice(len(self.rows) - 1)
 
     @cached_property
     def _row(self) -> dict:
-        return self.rows.slice(len(self.rows) - 1).to_pylist()[0]
+        return self._last.to_pylist()[0]
 
     @cached_property
     def _p(self) -> np.ndarray:
-        return np.array([[self._row[f"p_{name}"] for name in self._table.classes]], dtype=float)
+        return matrix(self._last, "p_{}", self._table.classes)
 
     @cached_property
     def _risks(self) -> np.ndarray:
-        return np.array([[self._row[f"cost_{name}"] for name in self._table.actions]], dtype=float)
+        return matrix(self._last, "cost_{}", self._table.actions)
 
     @property
     def _priced(self) -> bool:
@@ -196,53 +206,43 @@ class _Recorded:
         limited = [self._table.actions.index(name) for name in self.record.summary.capacity]
         return next_best(self._risks, self._action, limited)
 
-    def _slot_prices(self) -> dict[str, float] | None:
-        """Those of the row's own period, or None if that cannot be told."""
-        if len(self.record.period_prices) < 2:
-            return {name: limit.one_more_saves for name, limit in self.record.summary.capacity.items()}
-        per, time = self._job["capacity_per"]
-        with suppress(LeastcostError):
-            start = read_periods(self._input((time,))[time], per)[0][0]
-            return (
-                None
-                if np.isnan(start)
-                else self.record.period_prices.get(describe_time(start, calendar=True))
-            )
-        return None
+    @property
+    def _slot_prices(self) -> dict[str, float]:
+        return _known(self._table.actions, matrix(self._last, PRICE, self._table.actions)[0])
 
     @cached_property
     def _costs(self) -> np.ndarray | None:
-        """[action, class]. Mostly the risks tell the value of each formula, and then no input is needed."""
-        table = self._table
-        if not table.columns:
-            return table.array()[0]
-        if np.isfinite(values := solve_formulas(table, self._p, self._risks)[0]).all():
-            return table.fill(np.array([[float(f"{value:.10g}") for value in values]]))[0]
-        with suppress(LeastcostError):
-            costs = table.array(to_frame(self._input(table.columns)))
-            if not self._priced or agree(self._p, costs, self._risks)[0]:
-                return costs[0]
-        return None
+        """[action, class]"""
+        costs = self._table.fill(matrix(self._last, FORMULA, range(len(self._table.formulas))))[0]
+        return costs if np.isfinite(costs).all() else None
 
-    def _input(self, columns: tuple[str, ...]) -> pa.Table:
-        if {*columns} <= {*self.rows.column_names}:
-            return self.rows.slice(len(self.rows) - 1).select(columns)
-        source = Source.open(find_input(self.output, self.record.summary, self.config))
-        id_column = self._job["id column"]
-        if not len(rows := _with_id(source, id_column, self.id, [id_column, *columns])):
+    def _features(self, columns: tuple[str, ...]) -> pa.Table:
+        """The row, from the log's sample. The input is only a last resort, for reasons that were not recorded."""
+        key, sample = self._row[ID], self.log.sample(self.batch)
+        if (
+            sample
+            and {*columns} <= {*sample.column_names}
+            and (at := sample[SAMPLE_ID].to_numpy() == key).any()
+        ):
+            return sample.take(np.flatnonzero(at)[-1:])
+        source = Source.open(self.log.locate(self.record.summary.input, self.batch.store))
+        id_column, found = str(self.log.config.data.id), None
+        for rows in source.batches([id_column, *columns]):
+            found = rows.take(np.flatnonzero(id_keys(rows[id_column]) == key)[-1:]) or found
+        if not found:
             raise DataError("The input no longer has this row.")
-        return rows.slice(len(rows) - 1)
+        return found
 
     def _reasons(self) -> tuple[list[Reason], list[str]]:
         """With any note on where they came from."""
         if not self._priced:
             return [], []
-        if self._job.get("columns", {}).get("reasons"):
+        if self._row.get("reason_1"):
             names = takewhile(self._row.get, (f"reason_{number}" for number in count(1)))
             return [Reason(column=self._row[name], effect=self._row[f"{name}_effect"]) for name in names], []
         try:
-            version = Store.of(self.config).find(self.record.version)
-            rows = self._input((model := version.model()).columns)
+            version = Store.of(self.log.config).find(self._row["model_version"])
+            rows = self._features((model := version.model()).columns)
             self._check_same(model, rows)
             X, costs = model.features.transform(rows), np.asarray(self._costs)[np.newaxis]
             found = explainer_of(version, model).reasons(

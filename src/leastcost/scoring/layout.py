@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from leastcost.config.schema import DecisionsConfig
 from leastcost.costs.table import CostTable
+from leastcost.decision_log.schema import PRICE, logged, nullable
 from leastcost.policy.decisions import gains
 from leastcost.scoring.reasons import Reasons
 from leastcost.scoring.verdicts import Verdicts
@@ -61,10 +62,7 @@ class Layout:
     def tabulate(self, verdicts: Verdicts, reasons: Reasons | None) -> pa.Table:
         """The columns of `schema`."""
         actions, risks, rows = verdicts.actions, verdicts.risks, len(verdicts.actions)
-        if verdicts.probabilities is None or risks is None:
-            numbers = [pa.nulls(rows, pa.float64())] * (1 + len(self.costs.classes) + len(self.costs.actions))
-        else:
-            numbers = [_nullable(each) for each in (verdicts.expected, *verdicts.probabilities.T, *risks.T)]
+        numbers = map(nullable, (verdicts.expected, *verdicts.probabilities.T, *risks.T))
         columns = [
             _named(actions, self.costs.actions),
             *numbers,
@@ -72,15 +70,21 @@ class Layout:
             verdicts.problems,
         ]
         if self.explores and verdicts.choices:
-            columns += [pa.array(verdicts.choices.explored), _nullable(verdicts.choices.propensity)]
-        if self.wanted.rank and risks is not None:
+            columns += [pa.array(verdicts.choices.explored), nullable(verdicts.choices.propensity)]
+        if self.wanted.rank:
             columns += [
-                _nullable(gains(risks, actions, self.limited)),
+                nullable(gains(risks, actions, self.limited)),
                 pa.array(verdicts.ranks, mask=actions < 0),
             ]
         for codes, effects in zip(reasons.columns.T, reasons.effects.T, strict=True) if reasons else ():
-            columns += [_named(codes, self.features), _nullable(effects)]
+            columns += [_named(codes, self.features), nullable(effects)]
         return pa.Table.from_arrays(columns, schema=self.schema)
+
+    def logged(self, decided: pa.Table, verdicts: Verdicts, facts: pa.Table) -> pa.Table:
+        """What `tabulate` gave, as rows for the log."""
+        for action, prices in verdicts.prices.items():
+            facts = facts.append_column(PRICE.format(self.costs.actions[action]), nullable(prices))
+        return logged(decided, facts)
 
     def whole(self, decided: pa.Table, rows: pa.Table) -> pa.Table:
         """What `tabulate` gave, with the copied columns of the input `rows`."""
@@ -91,8 +95,3 @@ class Layout:
 
 def _named(codes: np.ndarray, names: tuple[str, ...]) -> pa.Array:
     return pa.array(names, pa.string()).take(pa.array(codes, mask=codes < 0))
-
-
-def _nullable(values: np.ndarray) -> pa.Array:
-    unknown = np.isnan(values)
-    return pa.array(np.ascontiguousarray(values), pa.float64(), mask=unknown if unknown.any() else None)

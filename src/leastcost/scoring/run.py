@@ -3,9 +3,12 @@
 import uuid
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 from leastcost.config import Config
+from leastcost.decision_log.outputs import DRY_RUN
 from leastcost.errors import listed
+from leastcost.io.location import Location
 from leastcost.io.source import Source
 from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.scoring.decider import Decider
@@ -28,18 +31,55 @@ DATA_KEYS = ("label", "exclude", "time", "group", "where", "maturity", "window")
 
 @dataclass(frozen=True)
 class ScoringRun:
-    """Each process loads the model for itself, once for each `run`."""
+    """Each process loads the model for itself, once for each `run`.
+
+    `scheduled` says that it decides what is new under `score.input`. It then `repeats` the decisions in
+    force, unless it only tries something out in another folder.
+    """
 
     config: Config = field(compare=False, repr=False)
     version: Version = field(compare=False, repr=False)
+    overridden: bool = False
+    dry_run: bool = False
+    scheduled: bool = False
+    repeats: bool = False
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
-    def find(cls, config: Config, version: str | None = None) -> "ScoringRun":
+    def find(
+        cls,
+        config: Config,
+        version: str | None = None,
+        other_constants: bool = False,
+        dry_run: bool = False,
+        scheduled_to: Location | None = None,
+    ) -> "ScoringRun":
         """Refuses a version that is damaged, or that cannot work under the config's costs and capacity."""
-        scorer = cls(config, Store.of(config).find(version))
-        _load(scorer)
-        return scorer
+        store = Store.of(config)
+        overridden = other_constants or bool(version and version != store.current_name())
+        in_place = bool(config.score and scheduled_to == Location.of(config.score.output))
+        repeats = bool(scheduled_to) and (in_place or not (overridden or dry_run))
+        run = cls(config, store.find(version), overridden, dry_run, bool(scheduled_to), repeats)
+        _load(run)
+        return run
+
+    @property
+    def job(self) -> dict[str, Any]:
+        """All but the input that decides an output's rows. The keys are words for messages."""
+        decider, config = self.decider, self.config
+        job: dict[str, Any] = {
+            "version": self.version.identity,
+            "costs": decider.costs.dump(),
+            "capacity": decider.capacity,
+            "id column": decider.id_column,
+        }
+        if decider.exploration:
+            job["exploration"] = [decider.exploration.reveals, decider.exploration.share, config.seed]
+        if decider.quota:
+            job["capacity_per"] = [config.capacity_per, config.data.time]
+        if asked := config.decisions.model_dump(exclude_defaults=True):
+            job["columns"] = asked
+        return job | ({DRY_RUN: True} if self.dry_run else {})
 
     @property
     def decider(self) -> Decider:
@@ -72,8 +112,8 @@ class ScoringRun:
 
 
 @lru_cache(maxsize=2)
-def _load(scorer: ScoringRun) -> tuple[Decider, Reference | None]:
-    version = scorer.version
+def _load(run: ScoringRun) -> tuple[Decider, Reference | None]:
+    version = run.version
     described = REFERENCE in version.manifest.files
     reference = Reference.model_validate_json(version.read(REFERENCE)) if described else None
-    return Decider.of(scorer.config, version), reference
+    return Decider.of(run.config, version, run.overridden), reference

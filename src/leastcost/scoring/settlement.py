@@ -1,69 +1,99 @@
-"""All that a row's decision owes to the rest of its batch: capacity, exploration and its rank."""
+"""All that a row's decision owes to the rest of its batch, and to the decisions that are in force."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from leastcost.policy.decisions import gains
-from leastcost.policy.exploration import BatchPlan, Choices, Chunk, Exploration, plan_batch
-from leastcost.scoring.quota import Quota
-from leastcost.scoring.summary import Limit
+from leastcost.decision_log.reader import DecisionLog
+from leastcost.decision_log.standing import Standing
+from leastcost.decision_log.usage import read_usage, total, usage_of
+from leastcost.policy.decisions import gains, least
+from leastcost.policy.exploration import Choices, Chunk, Exploration
+from leastcost.policy.quota import Quota
+from leastcost.policy.settlement import Settlement, settle
 from leastcost.scoring.verdicts import Verdicts
 
 
 @dataclass(frozen=True)
-class Settlement:
-    """A `policy` decides any rows as they stream by. A quota or ranks need all `choices` in memory."""
+class Settled:
+    """Under a quota, `prices` has each row's price of a slot, by action code."""
 
-    limits: dict[int, Limit]
-    budget: float = 0.0
-    policy: BatchPlan = BatchPlan(None)  # noqa: RUF009 (it is frozen)
-    choices: Choices | None = None
+    settlement: Settlement = field(default_factory=Settlement)
+    prices: dict[int, np.ndarray] = field(default_factory=dict)
     ranks: np.ndarray | None = None
-    period_prices: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @classmethod
-    def of(
+    def alone(cls, batch: Iterable[Verdicts], slots: dict[int, int], exploration: Exploration | None) -> Self:
+        """A batch with slots of its own. It is read several times, in flat memory."""
+        return cls(settle(_Chunks(batch), slots, exploration))
+
+    @classmethod
+    def in_periods(
         cls,
         batch: Iterable[Verdicts],
-        slots: Mapping[int, int],
+        quota: Quota,
         exploration: Exploration | None,
-        quota: Quota | None,
-        rank: bool,
+        log: DecisionLog,
+        standing: Standing,
     ) -> Self:
-        """`batch` is read several times."""
-        if not (quota or rank):
-            return cls._streaming(batch, slots, exploration)
-        whole = Verdicts.join([replace(each, probabilities=None) for each in batch])
-        if quota:
-            choices, limits, budget, prices = quota.share(whole, exploration)
-            settled = cls(limits, budget, period_prices=prices)
-        else:
-            settled = cls._streaming([whole], slots, exploration)
-            choices = settled.policy.decide(whole.chunk)
-        return replace(
-            settled,
-            choices=choices,
-            ranks=_ranks(gains(whole.chunk.risks, choices.actions, slots), choices.actions) if rank else None,
+        """New rows take their slots first. One that is decided already gets no more than its own slot and
+        those that are then still free, and takes none.
+        """
+        rows = Chunk.join(_Chunks(batch))
+        choices, prices = (
+            Choices.blank(len(rows.risks)),
+            {a: np.full(len(rows.risks), np.nan) for a in quota.limited},
         )
 
-    @classmethod
-    def _streaming(
-        cls, batch: Iterable[Verdicts], slots: Mapping[int, int], exploration: Exploration | None
-    ) -> Self:
-        policy = plan_batch(_Chunks(batch), slots, exploration)
-        prices = policy.rationing.shadow_prices if policy.rationing else {}
-        limits = {action: Limit(slots=rows, one_more_saves=prices[action]) for action, rows in slots.items()}
-        return cls(limits, policy.budget, policy)
+        def decide(at: np.ndarray, usage: dict) -> Settlement:
+            found = settle([own := rows.take(at)], quota, exploration, usage)
+            choices.fill(at, found.decide(own))
+            for action, price in prices.items():
+                price[at] = pd.Series(own.periods).map({p: each[action] for p, each in found.prices.items()})
+            return found
+
+        new, usage = np.flatnonzero(~standing.later()), read_usage(log, quota, rows.periods, standing.flips)
+        settlement = decide(new, usage)
+        again = np.flatnonzero((standing.earlier > 0) & (standing.first == 0) & ~np.isnan(rows.periods))
+        if len(again):
+            flips = standing.flips.copy()
+            flips[standing.earlier[again] - 1] = True
+            taken = usage_of(
+                rows.risks[new], choices.actions[new], rows.periods[new], rows.phases[new], quota.limited
+            )
+            freed = total([read_usage(log, quota, rows.periods, flips), taken])
+            for start in usage.keys() & freed.keys():
+                freed[start] = replace(freed[start], held=freed[start].held - usage[start].held)
+            more = decide(again, freed)
+            limits = {action: limit + more.limits[action] for action, limit in settlement.limits.items()}
+            settlement = Settlement(limits, settlement.budget + more.budget)
+        copies = np.flatnonzero((standing.first > 0) & ~np.isnan(rows.periods))
+        _follow_first(choices, rows.risks, copies, standing.first[copies] - 1, quota.limited)
+        for price in prices.values():
+            price[copies] = price[standing.first[copies] - 1]
+        return cls(replace(settlement, choices=choices), prices)
+
+    def ranked(self, batch: Iterable[Verdicts]) -> Self:
+        """From 1, for the largest gain among the rows with one action. Of equal rows, the earlier is first."""
+        rows = Chunk.join(_Chunks(batch))
+        actions = self.settlement.decide(rows).actions
+        order = np.lexsort((-gains(rows.risks, actions, self.settlement.limits), actions))
+        ranks = np.empty(len(actions), np.int64)
+        ranks[order] = np.arange(1, len(order) + 1) - np.searchsorted(actions[order], actions[order])
+        return replace(self, ranks=ranks)
 
     def apply(self, verdicts: Verdicts, first_row: int) -> Verdicts:
-        if self.choices is None:
-            return verdicts.under(self.policy.decide(verdicts.chunk, first_row), None)
-        rows = slice(first_row, first_row + len(verdicts.actions))
+        size, choices = len(verdicts.actions), self.settlement.decide(verdicts.chunk, first_row)
+        rows = slice(first_row, first_row + size)
+        prices = {
+            action: self.prices[action][rows] if self.prices else np.full(size, limit.one_more_saves)
+            for action, limit in self.settlement.limits.items()
+        }
         ranks = None if self.ranks is None else self.ranks[rows]
-        return verdicts.under(Choices(*(each[rows] for each in self.choices)), ranks)
+        return replace(verdicts, actions=choices.actions, choices=choices, ranks=ranks, prices=prices)
 
 
 @dataclass(frozen=True)
@@ -74,8 +104,13 @@ class _Chunks:
         return (verdicts.chunk for verdicts in self.batch)
 
 
-def _ranks(gain: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """From 1, for the largest gain among the rows with one action. Of equal rows, the earlier comes first."""
-    order, ranks = np.lexsort((-gain, actions)), np.empty(len(actions), np.int64)
-    ranks[order] = np.arange(1, len(order) + 1) - np.searchsorted(actions[order], actions[order])
-    return ranks
+def _follow_first(
+    choices: Choices, risks: np.ndarray, copies: np.ndarray, firsts: np.ndarray, limited: list[int]
+) -> None:
+    """A row that a batch has twice is decided alike. If its values differ, it may use its first's slot."""
+    choices.fill(copies, Choices(*(each[firsts] for each in choices)))
+    differing = copies[(risks[copies] != risks[firsts]).any(axis=1)]
+    codes = np.arange(risks.shape[1])
+    closed = np.isin(codes, limited) & (codes != choices.actions[differing, np.newaxis])
+    blank = Choices.blank(len(differing))
+    choices.fill(differing, blank._replace(actions=least(np.where(closed, np.inf, risks[differing]))))

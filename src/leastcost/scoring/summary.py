@@ -1,11 +1,14 @@
-"""What scoring found: for one part, for one batch and for a whole run."""
+"""What scoring found: for some rows, and for a whole run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from leastcost.policy.settlement import Limit
+from leastcost.decision_log.outputs import BatchSummary
+from leastcost.policy.exploration import Choices
 
 Amount = TypeVar("Amount", int, float)
 
@@ -27,6 +30,25 @@ class Tally(BaseModel, frozen=True):
     explored: int = 0
     spent: float = 0.0
 
+    @classmethod
+    def of(cls, decisions: pa.Table, actions: Sequence[str], choices: Choices | None) -> "Tally":
+        decided = (
+            decisions.filter(decisions["decision"].is_valid())
+            if decisions["decision"].null_count
+            else decisions
+        )
+        return cls.of_problems(decisions["problem"]) + cls(
+            actions=_counted(decided["decision"]),
+            expected_cost=pc.sum(decided["expected_cost"], min_count=0).as_py(),
+            constant_costs={name: pc.sum(decided[f"cost_{name}"], min_count=0).as_py() for name in actions},
+            explored=int(choices.explored.sum()) if choices else 0,
+            spent=float(choices.spent.sum()) if choices else 0,
+        )
+
+    @classmethod
+    def of_problems(cls, problems: pa.Array | pa.ChunkedArray) -> "Tally":
+        return cls(rows=len(problems), problems=_counted(problems.drop_null()))
+
     @property
     def undecided(self) -> int:
         return sum(self.problems.values())
@@ -44,37 +66,6 @@ class Tally(BaseModel, frozen=True):
         )
 
 
-class Explored(BaseModel, frozen=True):
-    """The rows that got a revealing action to learn from, and what that is expected to cost."""
-
-    rows: int
-    spent: float
-    budget: float
-
-
-class BatchSummary(BaseModel, frozen=True):
-    """One output folder. The money is None for a model without probabilities.
-
-    `constant_action` is the one that would cost least if taken for every row, of those with no limit.
-    `reused` says that the output was already there, so nothing was done.
-    """
-
-    input: str
-    output: str
-    version: str
-    rows: int
-    actions: dict[str, int]
-    undecided: int
-    problems: dict[str, int]
-    unseen: dict[str, int]
-    expected_cost: float | None
-    constant_action: str | None
-    constant_cost: float | None
-    capacity: dict[str, Limit]
-    reused: bool = False
-    explored: Explored | None = None
-
-
 class ScoreResult(BaseModel, frozen=True):
     """A run's batches and their totals. `decided_before` counts the arrived files that needed no work."""
 
@@ -90,6 +81,7 @@ class ScoreResult(BaseModel, frozen=True):
     batches: list[BatchSummary]
     decided_before: int = 0
     warnings: list[str] = []
+    dry_run: bool = False
 
     @classmethod
     def of(
@@ -108,6 +100,10 @@ class ScoreResult(BaseModel, frozen=True):
             batches=batches,
             decided_before=decided_before,
         )
+
+
+def _counted(names: pa.Array | pa.ChunkedArray) -> dict[str, int]:
+    return {each["values"]: each["counts"] for each in pc.value_counts(names).to_pylist()}
 
 
 def _summed(*amounts: Mapping[str, Amount]) -> dict[str, Amount]:

@@ -1,86 +1,66 @@
 """What is known of some rows between the model and the decisions table."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
+from leastcost.policy.decisions import UNDECIDED
 from leastcost.policy.exploration import Choices, Chunk
 
-
-class Marks(NamedTuple):
-    """What a whole batch's plan needs of each row, beside its risks.
-
-    Under `explore`: its revealing action and its draw. Under `capacity_per`: the start of its period, how far
-    into that it came, and its key.
-    """
-
-    offers: np.ndarray
-    draws: np.ndarray
-    starts: np.ndarray
-    phases: np.ndarray
-    keys: np.ndarray
+# What a draft puts before the names of these columns.
+DRAFT = "draft "
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """For each row: an action code, or -1 and a problem. The numbers are None without probabilities.
+    """For each row: an action code, or -1 and a problem. `chunk` is what the policy needs to know of it.
 
-    `choices` and `ranks` come once the whole batch is settled.
+    Without probabilities, those and the risks are NaN. `choices`, `ranks` and the `prices` of slots, by
+    action code, come once the whole batch is settled.
     """
 
     actions: np.ndarray
     problems: pa.Array
-    probabilities: np.ndarray | None
-    risks: np.ndarray | None
-    marks: Marks
+    probabilities: np.ndarray
+    chunk: Chunk
     choices: Choices | None = None
     ranks: np.ndarray | None = None
+    prices: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def risks(self) -> np.ndarray:
+        return self.chunk.risks
 
     @cached_property
     def expected(self) -> np.ndarray:
         """The risk of each row's action, or NaN."""
-        if self.risks is None:
-            return np.full(len(self.actions), np.nan)
-        taken = self.risks[np.arange(len(self.actions)), self.actions]
-        return np.where(self.actions < 0, np.nan, taken)
+        return np.where(self.actions < 0, np.nan, self.risks[np.arange(len(self.actions)), self.actions])
 
-    @property
-    def chunk(self) -> Chunk:
-        return Chunk(np.asarray(self.risks), *self.marks[:4])
-
-    def under(self, choices: Choices, ranks: np.ndarray | None) -> Self:
-        return replace(self, actions=choices.actions, choices=choices, ranks=ranks)
+    def without(self, rows: np.ndarray) -> Self:
+        """As if those rows could not be decided, so that they take no slots."""
+        risks, periods = (
+            np.where(rows[:, None], np.nan, self.risks),
+            np.where(rows, np.nan, self.chunk.periods),
+        )
+        chunk = self.chunk._replace(risks=risks, periods=periods)
+        return replace(self, actions=np.where(rows, UNDECIDED, self.actions), chunk=chunk)
 
     def draft(self) -> dict[str, pa.Array]:
-        """As columns, for a model with probabilities."""
-        matrices = {"p": np.asarray(self.probabilities), "risk": np.asarray(self.risks)}
-        columns = {
-            f"{kind} {at}": each for kind, matrix in matrices.items() for at, each in enumerate(matrix.T)
-        }
-        columns |= {"action": self.actions, **self.marks._asdict()}
-        return {name: pa.array(each) for name, each in columns.items()} | {"problem": self.problems}
+        columns = {"action": self.actions, **dict(zip(Chunk._fields[1:], self.chunk[1:], strict=True))}
+        for kind, matrix in (("p", self.probabilities), ("risk", self.risks)):
+            columns |= {f"{kind} {at}": each for at, each in enumerate(matrix.T)}
+        return {DRAFT + name: pa.array(each) for name, each in columns.items()} | {"problem": self.problems}
 
     @classmethod
     def from_draft(cls, table: pa.Table) -> Self:
         p, risks = (
-            np.array([table[name].to_numpy() for name in table.column_names if name.startswith(kind)]).T
+            np.array(
+                [table[name].to_numpy() for name in table.column_names if name.startswith(DRAFT + kind)]
+            ).T
             for kind in ("p ", "risk ")
         )
-        marks = Marks(*(table[name].to_numpy() for name in Marks._fields))
-        return cls(
-            table["action"].to_numpy(), table["problem"].combine_chunks().cast(pa.string()), p, risks, marks
-        )
-
-    @classmethod
-    def join(cls, pieces: Sequence[Self]) -> Self:
-        def joined(field: str) -> np.ndarray | None:
-            arrays = [getattr(piece, field) for piece in pieces]
-            return None if arrays[0] is None else np.concatenate(arrays)
-
-        marks = Marks(*map(np.concatenate, zip(*(piece.marks for piece in pieces), strict=True)))
-        problems = pa.concat_arrays([piece.problems for piece in pieces])
-        return cls(np.asarray(joined("actions")), problems, joined("probabilities"), joined("risks"), marks)
+        actions, *others = (table[DRAFT + name].to_numpy() for name in ("action", *Chunk._fields[1:]))
+        return cls(actions, table["problem"].combine_chunks(), p, Chunk(risks, *others))

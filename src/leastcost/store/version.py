@@ -62,6 +62,11 @@ class Version:
     def name(self) -> str:
         return self.location.name
 
+    @property
+    def identity(self) -> list[str]:
+        """What an output knows it by. Another store has other models under the same names."""
+        return [self.name, *(self.manifest.files[name].sha256 for name in (plain.TREE, plain.ARRAYS))]
+
     def read(self, file: str) -> bytes:
         return b"".join(self._checked_chunks(file))
 

@@ -1,7 +1,5 @@
 """The store of one model: its versions, and which of them is current."""
 
-import hashlib
-import os
 import re
 import warnings
 from collections.abc import Mapping
@@ -130,15 +128,6 @@ class Store:
         for name in set(self._folders()) - set(names):
             if names and int(name[1:]) < int(names[-1][1:]):
                 (self._versions / name).delete()
-
-    def note_output(self, output: Location) -> None:
-        """So that pruning finds decisions outside `score.output`."""
-        place = os.fsencode(str(output))
-        (self.location / "outputs" / hashlib.sha256(place).hexdigest()[:32]).write_bytes(place)
-
-    def noted_outputs(self) -> list[Location]:
-        notes = (file for file in (self.location / "outputs").children() if not file.name.startswith("."))
-        return [self.location.resolve(os.fsdecode(file.read_bytes())) for file in notes]
 
     def history(self) -> list[PromotionEntry]:
         """Every promotion and rollback, oldest first."""

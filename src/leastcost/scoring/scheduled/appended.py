@@ -1,37 +1,40 @@
-"""Scheduled scoring of a table: the rows of its newest snapshot that no output has decided.
+"""Scheduled scoring of a table: the rows of its newest snapshot whose ids no output has decided.
 
-Only files that were not seen before are read. Their ids are held against the decided ones, since a
-compaction, delete, merge or retried append writes old rows into new files.
+Only files that were not read before are. Their ids are held against the log's, since a compaction,
+delete, merge or retried append writes old rows into new files.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 from pydantic import BaseModel
 
-from leastcost.columns.identity import row_keys
-from leastcost.config import Config
+from leastcost.columns.identity import NULL_KEY, id_keys, id_order
+from leastcost.decision_log.access import Found, find_batches
+from leastcost.decision_log.files import overlap
+from leastcost.decision_log.schema import BATCH, DECISION, ID
 from leastcost.errors import ConfigError, DataError
 from leastcost.io.location import Location
-from leastcost.io.output import RECORD, SUCCESS, discard_interrupted
+from leastcost.io.output import RECORD, discard_interrupted
 from leastcost.io.parquet import DataFile
 from leastcost.io.records import FORMAT, read_record
-from leastcost.io.source import Source, open_snapshot, read_each, unify
+from leastcost.io.source import Source, open_snapshot, unify
 from leastcost.io.tables.snapshot import Snapshot
 from leastcost.labels.history import History
+from leastcost.query.database import Columns, database, numbered
 from leastcost.query.kept import KeptRows
-from leastcost.query.lookup import NULL_KEY, IdSlice
 from leastcost.query.row_groups import PIECE_ROWS
-from leastcost.scoring.batch import BatchRecord
+from leastcost.scoring.run import ScoringRun
 
-SEEN = ".table.json"
+PROGRESS = ".table.json"
 PREFIX = "snapshot-"
 
 
-class Seen(BaseModel, frozen=True):
-    """Every row of these `files` is decided in one of these `outputs`. It only saves work."""
+class Progress(BaseModel, frozen=True):
+    """Every row of these `files` is in one of these `outputs`. It only saves work."""
 
     format: int = FORMAT
     files: frozenset[str] = frozenset()
@@ -45,85 +48,96 @@ class Appended:
     rows: Source | None
     output: Location
     decided: int
-    seen: Seen
+    progress: Progress
 
     @classmethod
-    def find(cls, config: Config, table: Location, snapshot: Snapshot, folder: Location) -> Self:
-        """Call it while `watching`."""
-        if not (id_column := config.data.id):
+    def find(cls, run: ScoringRun, table: Location, snapshot: Snapshot, folder: Location) -> Self:
+        """Call it in a `sole_run`."""
+        if not run.config.data.id:
             raise ConfigError(
                 f"Rows of the table {table} are known by id once it is compacted. Set `data.id`."
             )
-        outputs, live = _outputs(folder), {file.path for file in snapshot.files}
-        seen = read_record(folder / SEEN, Seen, "Delete it.") if (folder / SEEN).exists() else Seen()
-        seen = seen if seen.outputs <= outputs else Seen()
-        files = open_snapshot(snapshot, [file for file in snapshot.files if file.path not in seen.files])
+        found, live = _outputs(run, folder), frozenset(file.path for file in snapshot.files)
+        outputs, file = frozenset(output.name for output in found.outputs), folder / PROGRESS
+        before = read_record(file, Progress, "Delete it.") if file.exists() else Progress()
+        read = before.files if before.outputs <= outputs else ()
+        files = open_snapshot(snapshot, [file for file in snapshot.files if file.path not in read])
         rows = Source(table, files, *unify(files), {str(table): snapshot.id})
-        if rows.rows:
-            rows.require([id_column], "the id")
-        if rows.rows and outputs:
-            rows = _undecided(rows, id_column, [folder / name for name in outputs], config.memory_budget)
+        rows = _undecided(run, rows, found) if rows.rows else rows
         name = PREFIX + snapshot.id
         while name in outputs:
             name += "~"
-        now = Seen(files=frozenset(live), outputs=outputs | {name} if rows.rows else outputs)
+        now = Progress(files=live, outputs=outputs | {name} if rows.rows else outputs)
         return cls(rows if rows.rows else None, folder / name, len(live) - len(rows.files), now)
 
     def remember(self) -> None:
-        """Once the rows are decided."""
-        (self.output.parent / SEEN).write_bytes(self.seen.model_dump_json().encode())
+        """Once the rows are decided. After a dry run, this is void as soon as its output is cleared."""
+        (self.output.parent / PROGRESS).write_bytes(self.progress.model_dump_json().encode())
 
 
-def _outputs(folder: Location) -> frozenset[str]:
-    children = folder.children()
-    others = (each for each in children if not each.name.startswith((PREFIX, ".", "_")))
-    if other := next(others, None):
+def _outputs(run: ScoringRun, folder: Location) -> Found:
+    children = [each for each in folder.children() if not each.name.startswith((".", "_"))]
+    if other := next((each for each in children if not each.name.startswith(PREFIX)), None):
         raise ConfigError(f"{other} is not from this table. Give `score.output` a folder of its own.")
-    found = set()
-    for output in (each for each in children if each.name.startswith(PREFIX)):
-        if (output / SUCCESS).exists():
-            found.add(output.name)
-        elif (output / RECORD).exists():
-            discard_interrupted(output)
-    return frozenset(found)
+    found = find_batches(run.config, folder, of_any_model=True)
+    for fault in found.refused.values():
+        raise fault
+    for output in (each for each in children if each not in found.outputs and (each / RECORD).exists()):
+        discard_interrupted(output)
+    return found
 
 
-def _undecided(rows: Source, id_column: str, outputs: Sequence[Location], memory: int) -> Source:
+def _undecided(run: ScoringRun, rows: Source, found: Found) -> Source:
+    """Of an id's rows, the newest. One that had a `problem` is taken once it has none."""
+    id_column, log, decider = str(run.config.data.id), found.log, run.decider
+    rows.require([id_column], "the id")
     pieces = [piece for file in rows.files if file.rows for piece in file.split(PIECE_ROWS)]
-    kept = [KeptRows.of(piece, np.ones(piece.rows, bool)) for piece in pieces]
+    ranges = []
 
-    def keys(piece: DataFile) -> np.ndarray:
-        found = np.concatenate(
-            [row_keys(table, id_column) for table in piece.batches(rows.select([id_column]))]
+    def ids(piece: DataFile) -> Columns:
+        keys = np.concatenate(
+            [id_keys(table[id_column]) for table in piece.batches(rows.select([id_column]))]
         )
-        if (found == NULL_KEY).any():
+        if (keys == NULL_KEY).any():
             raise DataError(
                 f"{id_column!r} is null in rows of {rows.location}, so none can tell if they are new."
             )
-        return found
+        ranges.extend([(order := id_order(keys)).min(), order.max()])
+        return [keys]
 
-    for ids in IdSlice.enough_for(rows.rows, memory):
-        wanted = np.unique(np.concatenate([own[ids.holds(own)] for own in map(keys, pieces)]))
-        decided = _are_decided(wanted, outputs)
+    def logged() -> Iterator[Columns]:
+        numbers = {batch.number for batch in found.outputs.values()}
+        files = [file for file in log.files_of(numbers) if overlap(file.ids, (min(ranges), max(ranges)))]
+        for table in log.tables(files, [ID, BATCH, DECISION]):
+            table = table.filter(np.isin(table[BATCH], [*numbers]))
+            yield [table[ID], table[DECISION].is_valid()]
+
+    def wanted(piece: DataFile, standing: pa.Table) -> np.ndarray:
+        new, failed = (column.to_numpy() for column in standing.columns)
+        if not failed.any():
+            return new
+        run.check(rows)
+        tables = (
+            each for table in piece.batches(rows.select(decider.columns)) for each in decider.pieces(table)
+        )
+        return new | (failed & np.concatenate([decider.judge(table).actions >= 0 for table in tables]))
+
+    with database(run.config) as db:
+        sizes = db.load("new(row bigint, id ubigint)", numbered(map(ids, pieces)))
+        db.load("logged(id ubigint, decided boolean)", logged())
+        db.make("newest", "select id, max(row) as row from new group by id")
+        db.make(
+            "tried", "select id, bool_or(decided) decided from logged semi join newest using (id) group by id"
+        )
+        db.make(
+            "open",
+            "select row, decided is null fresh from newest left join tried using (id) where decided is not true",
+        )
+        query = "select fresh is true, fresh is false from new left join open using (row) order by row"
+        standings = zip(pieces, db.pieces(query, sizes), strict=True)
         kept = [
-            KeptRows.of(each.file, each.codes() * ~np.isin(keys(each.file), wanted[decided])) for each in kept
+            each for each in (KeptRows.of(piece, wanted(piece, own)) for piece, own in standings) if each.rows
         ]
-    kept = [each for each in kept if each.rows]
     used = {each.file.location for each in kept}
     files = tuple(file for file in rows.files if file.location in used)
     return History(rows.location, files, rows.schema, rows.conflicts, rows.snapshots, tuple(kept))
-
-
-def _are_decided(keys: np.ndarray, outputs: Sequence[Location]) -> np.ndarray:
-    """`keys` are sorted."""
-    decided = np.zeros(len(keys), bool)
-
-    def mark(output: Location) -> None:
-        column = str(record.id_column) if (record := BatchRecord.read(output)) else ""
-        for table in Source.open(output).batches([column]):
-            own = row_keys(table, column)
-            places = np.searchsorted(keys, own).clip(max=len(keys) - 1)
-            decided[places[keys[places] == own]] = True
-
-    read_each(mark, outputs if len(keys) else (), outputs[0].is_local)
-    return decided

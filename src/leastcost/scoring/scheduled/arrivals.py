@@ -11,17 +11,21 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import PurePosixPath
 
+from leastcost.config import Config
+from leastcost.decision_log import writer
+from leastcost.decision_log.access import locked_log, read_log
+from leastcost.decision_log.outputs import ArrivedFile, BatchSummary
 from leastcost.errors import DataError, LeastcostError, StoreError
 from leastcost.io.location import Location
 from leastcost.io.locks import lock
+from leastcost.io.output import delete_output
 from leastcost.io.overlap import check_apart
 from leastcost.io.source import Source
-from leastcost.scoring.batch import ArrivedFile, score_batch
+from leastcost.scoring.batch import score_batch
 from leastcost.scoring.places import protected
 from leastcost.scoring.run import ScoringRun
 from leastcost.scoring.scheduled.inbox import Inbox, InputFile, describe, open_files
 from leastcost.scoring.scheduled.ledger import ArrivalLedger, recorded_name
-from leastcost.scoring.summary import BatchSummary
 
 # Batches are handed out in groups of at most this many bytes and this many batches.
 GROUP_BYTES = 16 << 20
@@ -47,11 +51,11 @@ class Arrival:
             name: describe(source, file) for name, file in zip(self.names, source.files, strict=True)
         }
 
-    def score(self, scorer: ScoringRun) -> BatchSummary | LeastcostError:
+    def score(self, run: ScoringRun) -> BatchSummary | LeastcostError:
         """A fault is returned, so that it does not stop the other batches."""
         try:
             source, arrived = self.open()
-            return score_batch(scorer, source, self.output, self.overwrite, arrived)
+            return score_batch(run, source, self.output, self.overwrite, arrived)
         except LeastcostError as error:
             return error
 
@@ -67,7 +71,7 @@ class Arrivals:
 
     @classmethod
     def find(cls, input: Location, output: Location, overwrite: bool = False) -> "Arrivals":
-        """Also brings the ledger up to date, so call it while `watching`."""
+        """Also brings the ledger up to date, so call it while `sole_run`."""
         inbox = Inbox.open(input)
         ledger = ArrivalLedger.read(output, inbox.files)
         before, ledger.entries = ledger.entries, inbox.recognise(ledger.entries)
@@ -137,7 +141,7 @@ class Arrivals:
                 self.warnings.append(f"{inbox.root / batch} gained files since it was decided: a new batch.")
             self.warnings += [
                 f"{inbox.files[path].location} is a copy of a file that is decided in "
-                f"{ledger.folder / inbox.copies[path][0]}. Both are in the input, so both are decided."
+                f"{ledger.folder / inbox.copies[path][0]}. It gets an output too, and its rows count once if they have ids."
                 for path in paths
                 if path in inbox.copies
             ][:1]
@@ -156,11 +160,23 @@ class Arrivals:
 
 
 @contextmanager
-def watching(scorer: ScoringRun, input: Location, output: Location) -> Iterator[None]:
+def sole_run(run: ScoringRun, input: Location, output: Location) -> Iterator[None]:
     """One run at a time, since two could see different files in a partition and decide some twice."""
-    check_apart(output, {**protected(scorer.config), "its input": [input]})
+    check_apart(output, {**protected(run.config), "its input": [input]})
     with lock(output / ".arrivals-lock", f"another run on {output}"):
+        _clear_dry_runs(run.config, output)
         yield
+
+
+def _clear_dry_runs(config: Config, folder: Location) -> None:
+    """Their outputs stand where the decisions of the same rows belong."""
+    log, inside = read_log(config, folder), f"{folder.resolved()}/"
+    tried = [b for b in log.head.batches.values() if b.transient and str(log.location(b)).startswith(inside)]
+    for batch in filter(log.holds, tried):
+        delete_output(log.location(batch))
+    if tried:
+        with locked_log(config, folder) as log:
+            writer.save(writer.drop(log, {batch.number for batch in tried}), log)
 
 
 def raise_faults(outcomes: list[BatchSummary | LeastcostError]) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from leastcost.decision_log.outputs import ArrivedFile
 from leastcost.errors import LeastcostError
 from leastcost.io.files import NoFilesError, Partition, list_files
 from leastcost.io.location import Location
 from leastcost.io.parquet import DataFile
 from leastcost.io.source import Source, open_footers, unify
-from leastcost.scoring.batch import ArrivedFile
 from leastcost.scoring.scheduled.ledger import KnownFile, KnownOutput
 
 Slot = tuple[str, int]

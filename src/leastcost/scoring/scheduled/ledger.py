@@ -11,14 +11,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from pyarrow.fs import FileInfo
 from pydantic import BaseModel
 
+from leastcost.decision_log.outputs import ArrivedFile, BatchRecord
 from leastcost.errors import StoreError, can_pass
 from leastcost.io.location import Location
-from leastcost.io.output import RECORD, SUCCESS, copy_output, discard_interrupted
+from leastcost.io.output import RECORD, SUCCESS, copy_output, discard_interrupted, list_folders
 from leastcost.io.records import FORMAT, read_record
-from leastcost.scoring.batch import ArrivedFile, BatchRecord
 
 LEDGER = ".arrivals.json"
 REPLACED = ".replaced"
@@ -54,7 +53,7 @@ class ArrivalLedger:
     @classmethod
     def read(cls, folder: Location, paths: Collection[str]) -> "ArrivalLedger":
         """`paths` are those of the input's files."""
-        ledger, listing = cls(folder), _list(folder)
+        ledger, listing = cls(folder), list_folders(folder)
         saved = LedgerRecord()
         if LEDGER in listing.get("", {}):
             saved = read_record(folder / LEDGER, LedgerRecord, "Delete it: it is rebuilt from the outputs.")
@@ -108,16 +107,6 @@ class ArrivalLedger:
 def recorded_name(path: str, output: str) -> str:
     """What an output's record calls a file: its name alone, unless it lies in another folder."""
     return posixpath.relpath(f"/{path}", PurePosixPath("/", output).parent)
-
-
-def _list(folder: Location) -> dict[str, dict[str, FileInfo]]:
-    """The files in each folder that is not hidden, at any depth."""
-    listing: dict[str, dict[str, FileInfo]] = {}
-    for info in folder.entries(recursive=True):
-        parent, name = posixpath.split(info.path.removeprefix(folder.path).strip("/"))
-        if info.is_file and "/." not in f"/{parent}":
-            listing.setdefault(parent, {})[name] = info
-    return listing
 
 
 def _digest(facts: object) -> str:

@@ -9,7 +9,13 @@ TOLERANCE = 1e-6
 ROUNDING = 1e-15
 
 
-def solve_formulas(table: CostTable, p: np.ndarray, risk: np.ndarray) -> np.ndarray:
+def as_decided(table: CostTable, values: np.ndarray, p: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """[row, formula]. An input's `values` may have changed, which the risks tell, if there are any."""
+    wrong = ~np.isclose(risks(p, table.fill(values)), risk, rtol=TOLERANCE).all(axis=1) & ~np.isnan(p[:, 0])
+    return np.where(wrong[:, np.newaxis], _solve(table, p, risk), values) if wrong.any() else values
+
+
+def _solve(table: CostTable, p: np.ndarray, risk: np.ndarray) -> np.ndarray:
     """[row, formula], as `evaluate` gave them, or NaN where the risks do not tell.
 
     An action's risk tells a formula's value once the action's other costs are known.
@@ -25,11 +31,6 @@ def solve_formulas(table: CostTable, p: np.ndarray, risk: np.ndarray) -> np.ndar
             values[:, place] = np.where(exact, value, np.nan)
     values[:, list(unknown)] = np.nan
     return values
-
-
-def agree(p: np.ndarray, costs: np.ndarray, risk: np.ndarray) -> np.ndarray:
-    """For each row, whether these are the costs that it was decided under."""
-    return np.isclose(risks(p, costs), risk, rtol=TOLERANCE).all(axis=1)
 
 
 def _by_action(cells: dict[int, list[tuple[int, int]]]) -> dict[int, list[int]]:

@@ -1,0 +1,96 @@
+"""What a folder of decisions says of itself."""
+
+import hashlib
+from datetime import datetime
+from typing import Any
+
+from pyarrow.fs import FileInfo
+from pydantic import BaseModel
+
+from leastcost.errors import StoreError
+from leastcost.io.location import Location
+from leastcost.io.output import read_output
+from leastcost.policy.settlement import Limit
+from leastcost.reference.profile import Profile
+
+# The key that a dry run has in its output's job.
+DRY_RUN = "dry run"
+
+
+class Explored(BaseModel, frozen=True):
+    """The rows that got a revealing action to learn from, and what that is expected to cost."""
+
+    rows: int
+    spent: float
+    budget: float
+
+
+class BatchSummary(BaseModel, frozen=True):
+    """One output folder. The money is None for a model without probabilities.
+
+    `constant_action` is the one that would cost least if taken for every row, of those with no limit.
+    `reused` says that the output was already there, so nothing was done. `repeated` counts the rows
+    that already had a decision in force, which stays the one that counts.
+    """
+
+    input: str
+    output: str
+    version: str
+    rows: int
+    actions: dict[str, int]
+    undecided: int
+    problems: dict[str, int]
+    unseen: dict[str, int]
+    expected_cost: float | None
+    constant_action: str | None
+    constant_cost: float | None
+    capacity: dict[str, Limit]
+    reused: bool = False
+    explored: Explored | None = None
+    repeated: int = 0
+
+
+class ArrivedFile(BaseModel, frozen=True):
+    size: int
+    mtime: int
+    fingerprint: str
+
+
+class BatchRecord(BaseModel, frozen=True):
+    """The `details` in a decisions folder's record. `id_column` is as the decisions table names it.
+
+    An input that was named has `fingerprints`, one for each part, and one that `arrived` has its files.
+    """
+
+    name: str
+    version: str
+    costs: dict[str, Any]
+    capacity: dict[str, int | str]
+    id_column: str | None
+    summary: BatchSummary
+    profile: Profile
+    arrived: dict[str, ArrivedFile] = {}
+    fingerprints: list[str] = []
+    decided_at: datetime | None = None
+    snapshots: dict[str, str] = {}
+
+    @classmethod
+    def read(cls, location: Location) -> "BatchRecord | None":
+        """None if no whole output is at that place."""
+        record = read_output(location)
+        try:
+            return cls.model_validate(record.details) if record else None
+        except ValueError as error:
+            raise StoreError(
+                f"{location} does not hold decisions. Give a folder that `score` wrote."
+            ) from error
+
+
+def digest_of(record: bytes) -> str:
+    """What an output is known by. So one that is overwritten is new, and one that is moved is not."""
+    return hashlib.sha256(record).hexdigest()[:32]
+
+
+def stamp_of(record: FileInfo) -> str:
+    """While this stays the same, the record is not read again."""
+    return f"{record.size} {record.mtime_ns}"
