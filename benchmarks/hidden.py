@@ -15,11 +15,12 @@ from seasons import COLUMNS, MODES, replay
 from suite import Lines, Task, publish, tasks
 
 from leastcost import Costs
+from leastcost.policy.decisions import risks
 from leastcost.policy.exploration import Exploration
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import decisions_of, measure
-from leastcost.training.evaluation.savings import explore, realised_costs
 from leastcost.training.plan import Plan
+from leastcost.training.policy import Policy
 from leastcost.training.selection import build
 
 # The first two seeds of the lock-in served to choose the weight of explored rows.
@@ -44,13 +45,15 @@ def cover(task: Task) -> dict[str, object]:
     trials = []
     for seed in range(DRAWS):
         draws = np.random.default_rng(seed).random(len(rows))
-        choices = explore(rows, first.probabilities, Exploration((revealing,), 0.01), draws)
+        choices = Policy(Exploration((revealing,), 0.01)).choose(
+            rows, risks(first.probabilities, rows.costs), draws
+        )
         outcome = measure(rows.hiding(choices.actions != revealing, choices.propensity), later, None, seed)
         constant, found = (
-            realised_costs(rows, table.actions.index(outcome.constant_action)).sum(),
+            rows.evidence.cost(table.actions.index(outcome.constant_action)).sum(),
             outcome.over_constant,
         )
-        truth = constant - realised_costs(rows, later.actions).sum()
+        truth = constant - rows.evidence.cost(later.actions).sum()
         trials.append(
             {
                 "covered": found.low <= truth <= found.high,

@@ -8,6 +8,7 @@ from leastcost.report import monitoring
 
 HIDDEN = {"costs": {name: CONFIG["costs"][name] for name in ("approve", "decline")}, "reveals": ["approve"]}
 EXPLORING = HIDDEN | {"explore": "5%"}
+SEGMENTED = {"data": CONFIG["data"] | {"segments": ["region"]}}
 LABELS = ["loan_id", "defaulted"]
 
 
@@ -35,7 +36,7 @@ def test_hidden_rows_are_not_missing_and_no_savings_are_claimed_on_them(lender, 
     (batch,), seen = result.batches, rows["seen"].sum()
     assert (batch.labels.matched, batch.labels.hidden, batch.labels.missing) == (seen, 4000 - seen, 0)
     assert not batch.warnings and not batch.breaches
-    assert (result.estimate.rows, result.estimate.no_chance, result.savings) == (seen, 4000 - seen, 0)
+    assert (result.estimate.rows, result.estimate.no_chance, result.savings) == (seen, 4000 - seen, None)
     assert result.realised_cost == pytest.approx(rows["paid"][rows["seen"]].sum())
     first, second = monitoring.summary(result)[:2]
     assert first.startswith(f"On {seen:,} labelled rows") and "cannot be seen" in first
@@ -94,6 +95,45 @@ def test_propensities_come_from_the_labels_whether_or_not_they_list_hidden_rows(
         lender.monitor(labels=labels.assign(chance=25), **keys)
 
 
+def test_savings_and_segments_are_estimates_for_all_rows(lender):
+    keys, found, covered = EXPLORING | SEGMENTED, [], []
+    for seed in range(1, 13):
+        rows = decide(lender, loans(3000, seed, first_id=seed * 10_000), keys, str(seed))
+        result = lender.monitor(f"out/{seed}", rows[rows["seen"]][LABELS], **keys)
+        (east,) = (each for each in result.segments[0].segments if each.name == "east")
+        theirs, baseline = rows[rows["region"] == "east"], result.estimate.constant_action
+        good = theirs["defaulted"] == "no"
+        truth = [
+            (theirs["decision"][good] == "decline").mean(),
+            (theirs["decision"][~good] == "approve").mean(),
+            1 - good.mean(),
+            1 - theirs["paid"].sum() / theirs[baseline].sum(),
+        ]
+        figures = [east.errors["no"], east.errors["yes"], east.observed["yes"], east.savings]
+        covered += [each.low <= true <= each.high <= 1 for each, true in zip(figures, truth, strict=True)]
+        truth.append(1 - rows["paid"].sum() / rows[baseline].sum())
+        found.append(np.subtract([*(each.value for each in figures), result.savings], truth))
+        assert min(truth) > 0.1 and result.money.savings is result.batches[0].labels.money.savings is None
+    assert np.abs(np.mean(found, axis=0)).max() < 0.02 and np.mean(covered) >= 0.9
+
+
+def test_the_segments_money_adds_up_to_the_whole_also_while_labels_are_due(lender):
+    keys = EXPLORING | SEGMENTED
+    rows = pd.concat([decide(lender, loans(2000, n, n * 10_000), keys, str(n)) for n in (1, 2)])[:2500]
+    result = lender.monitor(labels=rows[rows["seen"]][LABELS], **keys)
+    saved = sum(each.saved.value for each in result.segments[0].segments)
+    assert saved == pytest.approx(result.estimate.constant_cost - result.estimate.cost)
+
+
+def test_without_exploration_a_segment_has_its_actions_and_no_figure_that_needs_labels(lender):
+    rows = decide(lender, loans(3000), HIDDEN | SEGMENTED)
+    result = lender.monitor(labels=rows[rows["seen"]][LABELS], **HIDDEN | SEGMENTED)
+    declined = (~rows["seen"]).groupby(rows["region"]).mean().to_dict()
+    segments = result.segments[0].segments
+    assert {each.name: each.actions["decline"].value for each in segments} == pytest.approx(declined)
+    assert not any(each.errors or each.observed or each.savings or each.saved for each in segments)
+
+
 def test_hidden_rows_count_only_as_far_as_the_labels_have_come(lender):
     rows = decide(lender, loans(8000), EXPLORING)
     assert lender.monitor(labels=loans(5, first_id=0), **EXPLORING).estimate is None
@@ -108,7 +148,11 @@ def test_a_model_without_probabilities_claims_nothing_on_hidden_rows(untrained):
     untrained.train(loans(4000, seed=0), **keys)
     rows = decide(untrained, loans(3000), keys)
     result = untrained.monitor(labels=rows[rows["seen"]][LABELS], **keys)
-    assert (result.estimate.no_chance, result.savings, result.breached) == ((~rows["seen"]).sum(), 0, False)
+    assert (result.estimate.no_chance, result.savings, result.breached) == (
+        (~rows["seen"]).sum(),
+        None,
+        False,
+    )
 
 
 def test_immature_rows_are_left_out_whether_labelled_or_not(lender):

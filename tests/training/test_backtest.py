@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from lender import CONFIG, Lender, dated, risks_by_hand
 
@@ -96,3 +97,11 @@ def test_exploration_frees_a_model_that_has_locked_itself_in(replay):
 def test_a_history_that_cannot_be_replayed_is_refused(replay, frame, remedy):
     with pytest.raises(DataError, match=remedy):
         replay(frame)
+
+
+def test_steps_that_divide_a_day_share_its_limit(replay):
+    """A review is free and any other action costs 1, so the cost counts the rows that got none."""
+    rows = ROWS.assign(day=pd.Timestamp("2026-01-01") + pd.to_timedelta(ROWS["day"] / 300, unit="D"))
+    costs = {"pass": {"no": 1, "yes": 1.000001}, "review": {"no": 0, "yes": 0}}
+    found = replay(rows, steps=4, costs=costs, capacity={"review": 10}, capacity_per="day")
+    assert 55 <= 1800 - round(sum(step.cost for step in found.steps)) <= 6 * 10

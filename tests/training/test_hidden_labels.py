@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from lender import Lender, loans
 from samples import dataset, risky
@@ -7,6 +8,7 @@ from leastcost.checks.training_data import run_checks
 from leastcost.labels.history import History
 from leastcost.runs.inputs import load_training_data
 from leastcost.training.evaluation.outcome import decisions_of, measure
+from leastcost.training.evaluation.segments import by_segment
 from leastcost.training.plan import Plan
 from leastcost.training.selection import build
 from leastcost.training.splits import split
@@ -24,6 +26,32 @@ def test_the_estimate_is_unbiased_and_its_interval_covers_the_truth():
         sum(each.over_constant.low < truth.over_constant.money < each.over_constant.high for each in found)
         >= 90
     )
+
+
+def only_segment(hidden, chances):
+    (table,) = by_segment(DATA.hiding(hidden, chances), DECISIONS, pa.table({"s": ["a"] * len(DATA)}), "1")
+    return table.segments[0]
+
+
+@pytest.mark.parametrize("chance", [0.2, 0.02])
+def test_a_segments_figures_are_unbiased_estimates_for_all_its_rows(chance):
+    declined, good = DECISIONS.actions == 1, DATA.y == 0
+    cost = np.sum(declined & good) + 10 * np.sum(~declined & ~good)
+    truth = np.array([declined[good].mean(), 1 - good.mean(), 1 - cost / good.sum()])
+    chances = np.where(declined, chance, 1)
+    found = [only_segment(each, chances) for each in np.random.default_rng(0).random((100, 4000)) > chances]
+    low, value, high = np.transpose(
+        [[(f.low, f.value, f.high) for f in (s.errors["0"], s.observed["1"], s.savings)] for s in found]
+    )
+    assert value.mean(axis=1) == pytest.approx(truth, abs=0.01) and truth[0] > 0.3
+    assert (((truth >= low.T) & (truth <= high.T)).mean(axis=0) >= 0.9).all()
+    assert (high - low).mean() < 0.2
+
+
+def test_a_segment_claims_nothing_where_the_hidden_rows_had_no_chance():
+    found = only_segment(DECISIONS.actions == 1, 1.0 - DECISIONS.actions)
+    assert (found.errors, found.observed, found.savings, found.saved) == ({}, {}, None, None)
+    assert found.actions["1"].value == pytest.approx(DECISIONS.actions.mean())
 
 
 def test_a_noisy_estimate_does_not_become_the_baseline():

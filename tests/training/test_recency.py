@@ -4,7 +4,6 @@ from samples import dataset, risky
 
 from leastcost.config.training import HalfLife
 from leastcost.training.evaluation.outcome import decisions_of
-from leastcost.training.evaluation.savings import realised_costs
 from leastcost.training.plan import Plan
 from leastcost.training.recency import Recency
 from leastcost.training.selection import build, with_recency
@@ -18,7 +17,7 @@ def next_cost(frame, y, setting, learner="boosting"):
     data = dataset(frame, y, time=TIME)
     (plan,), _ = with_recency(data, [Plan(learner=learner)], setting)
     later = dataset(*risky(20_000, seed=9))
-    return realised_costs(later, decisions_of(build(data, plan).model.predictor, later).actions).sum()
+    return later.evidence.cost(decisions_of(build(data, plan).model.predictor, later).actions).sum()
 
 
 @pytest.mark.parametrize("learner", ["boosting", "logistic"])

@@ -8,7 +8,6 @@ from samples import dataset, risky
 from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.trees.xgboost_trees import Grower
 from leastcost.training import fit, selection
-from leastcost.training.evaluation.savings import baseline, realised_costs
 from leastcost.training.fit import Trial
 from leastcost.training.plan import Plan
 from leastcost.training.selection import build, candidates, choose, select, try_on_folds
@@ -62,7 +61,9 @@ def test_columns_selected_from_noise_save_nothing_out_of_fold(decide):
     data = dataset(pd.DataFrame(random.normal(size=(400, 600))), np.arange(400) % 2, [[0, 1], [1, 0]])
     plan = replace(PLAN, select="linear_svc", decide=decide)
     trial = build(data, plan) if plan.has_probabilities else try_on_folds(data, plan)
-    assert abs(1 - realised_costs(data, trial.out_of_fold).sum() / baseline(data)[1].sum()) < 0.15
+    assert (
+        abs(1 - data.evidence.cost(trial.out_of_fold).sum() / data.evidence.cost(data.baseline).sum()) < 0.15
+    )
 
 
 def test_weights_are_tuned_without_the_rows_that_judge_them(monkeypatch):

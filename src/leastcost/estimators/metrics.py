@@ -11,7 +11,8 @@ from leastcost.costs.names import class_name, class_positions, encode_labels, la
 from leastcost.costs.table import Costs
 from leastcost.errors import DataError, LeastcostWarning, listed
 from leastcost.estimators.base import costs_of, unconverted
-from leastcost.policy.decisions import realised, savings
+from leastcost.metrics.evidence import Evidence
+from leastcost.policy.decisions import savings
 
 
 def savings_score(y_true: Any, decisions: Any, costs: Any, X: Any = None) -> float:
@@ -46,9 +47,9 @@ def savings_score(y_true: Any, decisions: Any, costs: Any, X: Any = None) -> flo
             f"The decisions hold {listed(strangers)}, but the actions are {listed(table.actions)}. "
             "Give each row one of those."
         )
-    y, array = encode_labels(truth, classes), costs_of(table, X)
-    baseline = min(realised(np.full(len(y), code), y, array).sum() for code in range(len(names)))
-    saved = savings(realised(class_positions(decided, names), y, array).sum(), baseline)
+    rows = Evidence(encode_labels(truth, classes), costs_of(table, X), *np.ones((2, len(truth))))
+    ours, baseline = class_positions(decided, names), rows.baseline(table.actions)
+    saved = savings(rows.cost(ours).sum(), rows.cost(baseline).sum())
     if saved is None:
         warnings.warn(
             "Savings are undefined: on these rows the best constant action costs nothing or gains. "

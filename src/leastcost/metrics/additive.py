@@ -12,6 +12,14 @@ class Additive(BaseModel, frozen=True):
     def __add__(self, other: Self) -> Self:
         return type(self)(**{name: _plus(ours, getattr(other, name)) for name, ours in self})
 
+    def __mul__(self, share: float) -> Self:
+        """As if only that share of the rows were there."""
+        return type(self)(**{name: _times(value, share) for name, value in self})
+
+
+def _times(value: Any, share: float) -> Any:
+    return {key: each * share for key, each in value.items()} if isinstance(value, dict) else value * share
+
 
 def _plus(ours: Any, theirs: Any) -> Any:
     if not isinstance(ours, list | dict):

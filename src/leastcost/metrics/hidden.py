@@ -5,6 +5,7 @@ from scipy.ndimage import uniform_filter1d
 
 UNLABELLED = -1
 NEIGHBOURS = 101
+MOST_UNSEEN = 0.1
 
 
 def propensities(y: np.ndarray, recorded: np.ndarray | None = None) -> np.ndarray:
@@ -34,6 +35,11 @@ def is_contradicted(y: np.ndarray, recorded: np.ndarray) -> bool:
     expected, labelled = recorded[unsure].sum(), np.sum(y[unsure] != UNLABELLED)
     # Data that lists only its labelled rows is in order: each of them stands for others.
     return bool(1.25 * expected + 5 * np.sqrt(expected) + 5 < labelled and (y == UNLABELLED).any())
+
+
+def speaks_for_all(hidden: float, no_chance: float) -> bool:
+    """Whether so few of the `hidden` rows had `no_chance` of a label that an estimate holds for all rows."""
+    return round(no_chance) <= MOST_UNSEEN * hidden
 
 
 def doubly_robust(y: np.ndarray, forecast: np.ndarray, propensity: np.ndarray) -> np.ndarray:

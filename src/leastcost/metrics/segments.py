@@ -1,23 +1,25 @@
 """Decisions by segment: sums that add up over batches, and the rates and intervals that they give."""
 
-from collections.abc import Mapping, Sequence
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from leastcost.columns.values import as_text, plain
 from leastcost.costs.table import CostTable
+from leastcost.metrics.account import Account, Amount, ConstantAction
 from leastcost.metrics.additive import Additive
-from leastcost.policy.decisions import cheapest_for, realised
+from leastcost.metrics.evidence import Evidence, Z, widened
+from leastcost.metrics.hidden import UNLABELLED, speaks_for_all
+from leastcost.policy.decisions import least
 
 OTHER, NULL = "(other)", "(null)"
 # A segment with fewer rows, or past so many larger ones, is pooled. Sums are kept for more, which may grow.
 FEWEST_ROWS, MOST_SHOWN, MOST_KEPT = 50, 20, 200
 MOST_CLASSES = 12
-Z = 1.96
 
 
 class Interval(BaseModel, frozen=True):
@@ -29,11 +31,11 @@ class Interval(BaseModel, frozen=True):
 
 
 class Segment(BaseModel, frozen=True):
-    """`actions` are rates, and `ratios` those over the largest segment's. The rest is of the `labelled` rows.
+    """`actions` are rates, and `ratios` those over the largest segment's. The rest needs labels.
 
     By class: `errors` is the share of its rows that got another action than their cheapest, `predicted` its
-    mean probability, and `observed` its share. `savings`, and in money `saved`, are against the
-    baseline of all segments.
+    mean probability, and `observed` its share. `savings`, and in money `saved`, are against the baseline of
+    all segments. Where decisions hid labels, these are estimates for all rows, or else empty.
     """
 
     name: str
@@ -60,102 +62,141 @@ class Weight(Additive, frozen=True):
     total: float = 0
     squares: float = 0
 
-    @classmethod
-    def of(cls, weights: np.ndarray) -> Self:
-        return cls(rows=len(weights), total=weights.sum(), squares=weights @ weights)
-
-    def share(self, part: float) -> Interval:
-        """Wilson's interval, for the effective number of rows."""
-        p, pull = min(part / self.total, 1), Z**2 * self.squares / self.total**2
+    def share(self, part: float, noise: float = 0) -> Interval:
+        """Wilson's interval, for the effective number of rows. `noise` is more variance of the part."""
+        p, pull = np.clip(part / self.total, 0, 1), Z**2 * max(self.squares, 0) / self.total**2
         centre, margin = p + pull / 2, np.sqrt(pull * p * (1 - p) + pull**2 / 4)
-        return Interval(
-            value=p, low=max(centre - margin, 0) / (1 + pull), high=(centre + margin) / (1 + pull)
-        )
+        ends = (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
+        low, high = np.clip(widened(p, *ends, noise / self.total**2), 0, 1)
+        return Interval(value=p, low=low, high=high)
 
 
-class Moments(Additive, frozen=True):
-    """With our cost c and the baseline's b: the sums of c, b, c², cb and b²."""
+class Noise(Additive, frozen=True):
+    """What hidden labels add to the variance of a count: as the labels show it, and as was forecast."""
 
-    sums: list[float] = []
+    seen: float = 0
+    forecast: float = 0
 
-    def savings(self) -> Interval | None:
-        """By the delta method."""
-        ours, theirs, own_squares, products, their_squares = self.sums
-        if theirs <= 0:
-            return None
-        ratio = ours / theirs
-        margin = Z * np.sqrt(max(own_squares - 2 * ratio * products + ratio**2 * their_squares, 0)) / theirs
-        high = 1 - ratio + margin
-        return Interval(value=1 - ratio, low=1 - ratio - margin, high=min(high, 1) if ours >= 0 else high)
-
-    def saved(self) -> Interval:
-        """In money."""
-        ours, theirs, own_squares, products, their_squares = self.sums
-        margin = Z * np.sqrt(max(own_squares - 2 * products + their_squares, 0))
-        return Interval(value=theirs - ours, low=theirs - ours - margin, high=theirs - ours + margin)
+    @property
+    def variance(self) -> float:
+        return max(self.seen, self.forecast)
 
 
 class SegmentSums(Additive, frozen=True):
-    """`money` is by the action that is taken as the baseline."""
+    """In `labelled` and `classes`, `rows` counts the labels, and `total` the rows that they stand for.
+
+    The noise is by class, of the rows that got a `wrong` action and of the others.
+    """
 
     decided: Weight = Weight()
     actions: dict[str, float] = {}
     labelled: Weight = Weight()
+    hidden: float = 0
     classes: dict[str, Weight] = {}
     wrong: dict[str, float] = {}
+    wrong_noise: dict[str, Noise] = {}
+    right_noise: dict[str, Noise] = {}
     predicted: dict[str, float] = {}
-    money: dict[str, Moments] = {}
+    account: Account = Account()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, stored: Any) -> Any:
+        """Up to format 4 it has `money`: for our cost c and an action's b, sums of c, b, c², cb and b²."""
+        if not (isinstance(stored, dict) and stored.get("money")):
+            return stored
+        rows, constants = stored["labelled"]["total"], {}
+        for action, each in stored["money"].items():
+            c, b, cc, cb, bb = each["sums"]
+            saved = Amount(total=b - c, squares=cc - 2 * cb + bb)
+            constants[action] = ConstantAction(rows=rows, cost=Amount(total=b, squares=bb), saved=saved)
+        return stored | {"account": Account(rows=rows, cost=Amount(total=c, squares=cc), constants=constants)}
 
     @classmethod
     def of_actions(cls, table: CostTable, actions: np.ndarray, weights: np.ndarray) -> Self:
         totals = np.bincount(actions, weights, len(table.actions))
-        return cls(decided=Weight.of(weights), actions=dict(zip(table.actions, totals, strict=True)))
+        decided = Weight(rows=len(weights), total=weights.sum(), squares=weights @ weights)
+        return cls(decided=decided, actions=dict(zip(table.actions, totals, strict=True)))
 
     @classmethod
     def of_labels(
         cls,
         table: CostTable,
+        rows: Evidence,
         actions: np.ndarray,
-        weights: np.ndarray,
-        y: np.ndarray,
-        costs: np.ndarray,
-        p: np.ndarray | None,
+        unexplored: np.ndarray,
+        rivals: Mapping[str, int],
     ) -> Self:
-        wrong = np.bincount(y, weights * (actions != cheapest_for(y, costs)), len(table.classes))
-        ours, money = realised(actions, y, costs) * weights, {}
-        for code, action in enumerate(table.actions):
-            theirs = realised(np.full(len(y), code), y, costs) * weights
-            money[action] = Moments(
-                sums=[ours.sum(), theirs.sum(), ours @ ours, ours @ theirs, theirs @ theirs]
-            )
+        """The arguments are those of `Account.of`."""
+        known, counts, p, weights = rows.y != UNLABELLED, rows.classes, rows.probabilities, rows.weights
+        labels, names = rows.y[:, None] == np.arange(len(table.classes)), table.classes
+        cheapest = least(np.swapaxes(rows.costs, 1, 2).reshape(-1, len(table.actions))).reshape(
+            -1, len(names)
+        )
+        wrong, taken_wrong = unexplored[:, None] != cheapest, actions[:, None] != cheapest
+        errors = (counts * wrong).sum(axis=0) + weights @ (labels * (1.0 * taken_wrong - wrong))
+        doubt, expected = 1 - rows.propensity[:, None], weights[:, None] * p
+        seen = doubt * known[:, None] * (counts - expected * rows.guided) ** 2
+        odds = np.divide(doubt, 1 - doubt, out=np.zeros_like(doubt), where=doubt < 1)
+        forecast = odds * expected * (weights[:, None] - expected)
+
+        def noise(among: np.ndarray) -> dict[str, Noise]:
+            sums = zip(names, (seen * among).sum(axis=0), (forecast * among).sum(axis=0), strict=True)
+            return {name: Noise(seen=shown, forecast=foreseen) for name, shown, foreseen in sums}
+
+        classes = {
+            name: Weight(rows=own.sum(), total=count.sum(), squares=weights @ count)
+            for name, own, count in zip(names, labels.T, counts.T, strict=True)
+        }
         return cls(
-            labelled=Weight.of(weights),
-            classes={name: Weight.of(weights[y == code]) for code, name in enumerate(table.classes)},
-            wrong=dict(zip(table.classes, wrong, strict=True)),
-            predicted={} if p is None else dict(zip(table.classes, weights @ p, strict=True)),
-            money=money,
+            labelled=sum(classes.values(), Weight()),
+            hidden=weights @ ~known,
+            classes=classes,
+            wrong=dict(zip(names, errors, strict=True)),
+            wrong_noise=noise(wrong),
+            right_noise=noise(~wrong),
+            predicted={} if rows.forecast is None else dict(zip(names, counts.sum(axis=1) @ p, strict=True)),
+            account=Account.of(rows, actions, unexplored, rivals),
         )
 
     def rates(self) -> dict[str, Interval]:
         return {action: self.decided.share(total) for action, total in self.actions.items()}
 
     def segment(self, name: str, largest: Self, classes: Sequence[str], baseline: str | None) -> Segment:
-        known = {each: self.classes[each] for each in classes if each in self.classes}
+        measured = self.labelled.rows and speaks_for_all(self.hidden, self.account.no_chance)
+        known = [each for each in classes if measured and each in self.classes]
         rates, theirs = self.rates(), {} if self is largest else largest.rates()
+        savings = saved = None
+        if measured and (money := self.account.estimate(baseline)):
+            saved = _around(money.constant_cost - money.cost, *money.saved_interval)
+            if money.savings is not None and money.savings_interval:
+                savings = _around(money.savings, *money.savings_interval)
         return Segment(
             name=name,
             rows=self.decided.rows,
             labelled=self.labelled.rows,
             actions=rates,
             ratios={a: _ratio(rates[a], rate) for a, rate in theirs.items() if a in rates and rate.value},
-            errors={each: weight.share(self.wrong[each]) for each, weight in known.items() if weight.rows},
+            errors={each: self._error(each) for each in known if self.classes[each].total > 0},
             predicted={
                 each: self.predicted[each] / self.labelled.total for each in known if each in self.predicted
             },
-            observed={each: self.labelled.share(weight.total) for each, weight in known.items()},
-            savings=self.money[baseline].savings() if baseline in self.money else None,
-            saved=self.money[baseline].saved() if baseline in self.money else None,
+            observed={
+                each: self.labelled.share(self.classes[each].total, self._noise(each)) for each in known
+            },
+            savings=savings,
+            saved=saved,
         )
+
+    def _error(self, name: str) -> Interval:
+        """The class's count is an estimate too, so the noise is that of a ratio, by the delta method."""
+        rate = self.classes[name].share(self.wrong[name]).value
+        return self.classes[name].share(self.wrong[name], self._noise(name, (1 - rate) ** 2, rate**2))
+
+    def _noise(self, name: str, wrong: float = 1, right: float = 1) -> float:
+        return (
+            self.wrong_noise.get(name, Noise()) * wrong + self.right_noise.get(name, Noise()) * right
+        ).variance
 
 
 class Segments(Additive, frozen=True):
@@ -164,33 +205,13 @@ class Segments(Additive, frozen=True):
     sums: dict[str, SegmentSums] = {}
 
     @classmethod
-    def of_actions(
-        cls, names: np.ndarray, table: CostTable, actions: np.ndarray, weights: np.ndarray
-    ) -> Self:
-        return cls(
-            sums={
-                name: SegmentSums.of_actions(table, actions[at], weights[at]) for name, at in _members(names)
-            }
-        )
+    def of(cls, names: np.ndarray, sums: Callable[[np.ndarray], SegmentSums]) -> Self:
+        """`sums` gets the positions of each segment's rows. A row whose name is None is left out."""
+        return cls(sums={name: sums(at) for name, at in pd.Series(names).groupby(names).indices.items()})
 
     @classmethod
-    def of_labels(
-        cls,
-        names: np.ndarray,
-        table: CostTable,
-        actions: np.ndarray,
-        weights: np.ndarray,
-        y: np.ndarray,
-        costs: np.ndarray,
-        p: np.ndarray | None,
-    ) -> Self:
-        def sums(at: np.ndarray) -> SegmentSums:
-            own = costs if len(costs) == 1 else costs[at]
-            return SegmentSums.of_labels(
-                table, actions[at], weights[at], y[at], own, None if p is None else p[at]
-            )
-
-        return cls(sums={name: sums(at) for name, at in _members(names)})
+    def of_actions(cls, names: np.ndarray, table: CostTable, actions: np.ndarray) -> Self:
+        return cls.of(names, lambda at: SegmentSums.of_actions(table, actions[at], np.ones(len(at))))
 
     def table(self, column: str, baseline: str | None) -> SegmentTable:
         ordered = sorted(self.sums, key=lambda name: (-self.sums[name].decided.total, name))
@@ -217,8 +238,8 @@ def commonest(counts: Mapping[str, int]) -> list[str]:
     return sorted(counts, key=lambda name: (-counts[name], name))[:MOST_KEPT]
 
 
-def _members(names: np.ndarray) -> list[tuple[str, np.ndarray]]:
-    return list(pd.Series(names).groupby(names).indices.items())
+def _around(value: float, low: float, high: float) -> Interval:
+    return Interval(value=value, low=low, high=high)
 
 
 def _ratio(ours: Interval, theirs: Interval) -> Interval:

@@ -15,6 +15,7 @@ from leastcost.errors import ConfigError, DataError, listed
 from leastcost.io.source import Source
 from leastcost.metrics.hidden import UNLABELLED, allow_for_overrides
 from leastcost.monitoring.batch import DecidedRows, MonitoredBatch
+from leastcost.monitoring.findings.forecasts import rarest
 from leastcost.monitoring.findings.labelled import Joined, LabelSums
 from leastcost.monitoring.labels import Labels
 from leastcost.monitoring.maturity import Inputs, Maturity
@@ -51,8 +52,9 @@ class Join:
         return numbers + (2 * timed[0].rows if timed else 0)
 
     def add(self, ids: IdSlice, segments: SegmentJoin | None) -> None:
+        batch = self._batch
         for rows in self._rows(ids):
-            self.outcomes += LabelSums.of(rows, self._batch)
+            self.outcomes += LabelSums.of(rows, batch.costs, batch.record.summary.capacity, rarest(batch))
             if segments:
                 segments.add_labels(rows)
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from leastcost.metrics.account import Account, Estimate, Money
 from leastcost.metrics.segments import Segments, SegmentTable
-from leastcost.monitoring.findings.labelled import LabelSums
-from leastcost.monitoring.money import Account
+from leastcost.monitoring.findings.labelled import LabelSums, loss
 from leastcost.monitoring.records import Entry
-from leastcost.monitoring.result import Estimate, Finding, Money
+from leastcost.monitoring.result import Finding
 
 
 @dataclass(frozen=True)
@@ -44,18 +44,18 @@ class Ledger:
         paid = sum((each.paid for each in counted.values()), Account())
         population = sum((each.population for each in counted.values()), Account())
         estimated = any(each.weighted != each.paid or each.hidden.rows for each in counted.values())
-        baseline = population.expected_baseline if estimated else paid.baseline
+        baseline = (population if estimated else paid).baseline(estimated)
         lines = [
             _line(each, counted.get(each.file.name, LabelSums()), estimated, baseline) for each in entries
         ]
         fair = [each.population for each in counted.values() if each.judges_loss]
-        loss = sum(fair, Account()).loss() if len(fair) > 1 else []
+        lost = loss(sum(fair, Account())) if len(fair) > 1 else []
         return cls(
             lines,
-            paid.money(),
+            paid.money(selected=any(each.hides for each in counted.values())),
             population.estimate(baseline) if estimated or population.no_chance else None,
             estimated,
-            [finding.model_copy(update={"batches": len(fair)}) for finding in loss],
+            [finding.model_copy(update={"batches": len(fair)}) for finding in lost],
             _warnings(entries, counted),
             [sums.table(column, baseline) for column in columns if (sums := _segments(entries, column)).sums],
         )
@@ -63,7 +63,8 @@ class Ledger:
 
 def _line(entry: Entry, outcomes: LabelSums, estimated: bool, baseline: str | None) -> Line:
     record, account = entry.record, outcomes.population if estimated else outcomes.paid
-    money, forecast = account.money(baseline), None
+    selected = outcomes.hides and account.rows <= outcomes.paid.rows
+    money, forecast = account.money(baseline, selected), None
     if money and money.expected is not None:
         forecast = account.constants[money.constant_action].saved.forecast
     rows = record.decided.rows if record.decided else 0

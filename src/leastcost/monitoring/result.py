@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, computed_field
 
+from leastcost.metrics.account import Estimate, Money
+from leastcost.metrics.hidden import speaks_for_all
 from leastcost.metrics.segments import SegmentTable
 
 Topic = Literal[
@@ -49,35 +51,6 @@ class Band(BaseModel, frozen=True):
     rows: int
     predicted: float
     observed: float
-
-
-class Money(BaseModel, frozen=True):
-    """Totals over the `rows` that have a label and costs. `saved_interval` is the money saved, at 95%."""
-
-    rows: int
-    realised: float
-    expected: float | None
-    constant_action: str
-    constant_cost: float
-    savings: float | None
-    saved_interval: tuple[float, float]
-
-
-class Estimate(BaseModel, frozen=True):
-    """Doubly robust totals with 95% intervals, over the `rows` that had some chance of a label.
-
-    It says nothing of the rows that had `no_chance`.
-    """
-
-    rows: int
-    no_chance: int
-    cost: float
-    cost_interval: tuple[float, float]
-    constant_action: str
-    constant_cost: float
-    saved_interval: tuple[float, float]
-    savings: float | None
-    savings_interval: tuple[float, float] | None
 
 
 class Labelled(BaseModel, frozen=True):
@@ -136,7 +109,12 @@ class MonitorResult(BaseModel, frozen=True):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def savings(self) -> float | None:
-        return self.money.savings if self.money else None
+        """Of all rows. None where too many of them had no chance of a label."""
+        money, estimate = self.money, self.estimate
+        if not (money and estimate):
+            return money.savings if money else None
+        hidden = estimate.rows + estimate.no_chance - money.rows
+        return estimate.savings if speaks_for_all(max(hidden, 0), estimate.no_chance) else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

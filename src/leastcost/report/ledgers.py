@@ -5,8 +5,9 @@ from itertools import takewhile
 
 import numpy as np
 
+from leastcost.metrics.account import Estimate, Money
 from leastcost.monitoring.ledger import Ledger, Line
-from leastcost.monitoring.result import Estimate, Money, MonitorResult
+from leastcost.monitoring.result import MonitorResult
 from leastcost.report import figures, words
 from leastcost.training.evaluation.records import Gain
 

@@ -80,7 +80,8 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     features = set(frame) - {*config.roles, *keys.exclude}
     if isinstance(config.learner, ScoreColumns):
         features = set(config.learner.columns)
-    by_period = keys.time and config.capacity_per != "batch"
+    per = config.capacity_per
+    period, phase = read_periods(frame[keys.time], per) if keys.time and per != "batch" else (None, None)
     data = Dataset.of(
         frame,
         y,
@@ -96,7 +97,9 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         propensity=propensity,
         unlabelled_weight=np.full(len(y), checks.skipped / unlabelled) if unlabelled else None,
         incumbent=_incumbent(frame[keys.incumbent], table.actions) if keys.incumbent else None,
-        period=read_periods(frame[keys.time], config.capacity_per)[0] if by_period else None,
+        per=per,
+        period=period,
+        phase=phase,
     )
     check_directions(data, plans_of(config)[0], features)
     if absent := [name for name in config.decisions.keep if name not in source.schema.names]:

@@ -9,13 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from leastcost.checks.report import CheckReport
-from leastcost.columns.times import read_periods
 from leastcost.config.monotone import in_words
 from leastcost.errors import StoreError
 from leastcost.io.location import redact
 from leastcost.learners.weights import mean_by_class
 from leastcost.metrics.segments import OTHER, SegmentTable
-from leastcost.policy.demand import DEMAND, Demand, Volumes
+from leastcost.policy.demand import DEMAND, Demand
 from leastcost.policy.description import describe
 from leastcost.policy.limits import slots
 from leastcost.reference.profile import REFERENCE, Reference
@@ -36,9 +35,9 @@ from leastcost.training.evaluation.records import (
     HoldoutResult,
     Promotion,
 )
-from leastcost.training.evaluation.savings import gain, money_saved, realised_costs
 from leastcost.training.evaluation.segments import by_segment
 from leastcost.training.fit import Fit
+from leastcost.training.policy import BATCHES_A_PERIOD
 from leastcost.training.promotion import doubt
 from leastcost.training.selection import Selection
 from leastcost.training.workspace import Handle
@@ -87,7 +86,7 @@ def measure_challenger(run: Run, holdout: Dataset, challenger: Fit, blind: Fit, 
         )
         constraint = Constraint(
             directions=in_words(config.monotone),
-            gain=money_saved(rows, decisions.actions, theirs.actions, rows.groups, config.seed),
+            gain=rows.evidence.gain(decisions.actions, theirs.actions, rows.groups, config.seed),
         )
     diagnostics = diagnose(holdout, predictor, decisions, config.seed)
     return Measured(Handle(run.workspace, decisions), outcome, diagnostics, segments, constraint)
@@ -129,9 +128,13 @@ def summarise(
     weights, labels, route = fit.prepared.weights, fit.prepared.labels, fit.model.predictor.route
     means = [] if weights is None else mean_by_class(weights, data.y, len(data.classes)).tolist()
     notes = ["The stored model was refitted on all rows, the holdout included.", *splits.notes]
-    if data.capacity:
-        whole = "The holdout" if data.period is None else f"Each {run.config.capacity_per} of the holdout"
-        notes.append(f"{whole} counts as one batch for `capacity`.")
+    if data.period is not None:
+        notes.append(
+            f"Each {data.per} of the holdout was decided in order, in up to {BATCHES_A_PERIOD} batches. "
+            "The strategies' costs, the threshold curve and the wrong costs take it as one batch."
+        )
+    elif data.capacity:
+        notes.append("The holdout counts as one batch for `capacity`.")
     if measured.outcome.coverage:
         notes.append(
             "The confusion matrix, the rankings and the strategies' costs speak for labelled rows only."
@@ -178,11 +181,8 @@ def _concept_change(holdout: Dataset, before: np.ndarray, refit: np.ndarray, see
     holdout, before, refit = holdout.take(refit >= 0), before[refit >= 0], refit[refit >= 0]
     if not len(holdout):
         return ""
-    cost = realised_costs(holdout, before)
-    if (
-        gain(realised_costs(holdout, refit), cost, holdout.groups, seed).low
-        <= CONCEPT_CHANGE * np.abs(cost).sum()
-    ):
+    saved = holdout.evidence.gain(refit, before, holdout.groups, seed)
+    if saved.low <= CONCEPT_CHANGE * np.abs(holdout.evidence.cost(before)).sum():
         return ""
     return (
         "The newest rows follow other rules than the older ones, and the stored model has learned them. "
@@ -241,12 +241,11 @@ def add_version(
 
 
 def _demand(run: Run, population: Dataset, holdout: Dataset, decisions: Decisions) -> Demand:
-    time, per, table = str(run.config.data.time), run.config.capacity_per, holdout.table
-    times = pa.concat_tables(run.batches(population, [time]))[time]
+    time, table = str(run.config.data.time), holdout.table
     rows = pa.concat_tables(run.batches(holdout, list(dict.fromkeys([*table.columns, time]))))
     limited = list(slots(holdout.capacity, table.actions, rows=0))
     return Demand.learn(
-        Volumes.of(per, *read_periods(times, per), population.sample_weight),
+        population.volumes,
         rows,
         np.asarray(decisions.probabilities),
         holdout.costs,

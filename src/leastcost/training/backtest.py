@@ -15,6 +15,7 @@ from leastcost.config.fields import span
 from leastcost.errors import DataError
 from leastcost.features.matrix import Features
 from leastcost.model import Model
+from leastcost.policy.decisions import risks
 from leastcost.policy.exploration import Choices, Exploration
 from leastcost.training.champion import Champion, compare_with_champion
 from leastcost.training.dataset import Dataset
@@ -22,8 +23,8 @@ from leastcost.training.evaluation.diagnostics import importance
 from leastcost.training.evaluation.outcome import decisions_of, measure
 from leastcost.training.evaluation.records import HoldoutResult, Promotion, Record
 from leastcost.training.evaluation.replay import Replay, Trace, summarise
-from leastcost.training.evaluation.savings import decide, explore
 from leastcost.training.plan import Plan
+from leastcost.training.policy import Policy
 from leastcost.training.promotion import judge
 from leastcost.training.selection import build, select, with_recency
 from leastcost.training.splits import split
@@ -113,7 +114,9 @@ class Backtest:
         return summarise(self.data, periods, trace, unexplored, self.config.seed)
 
     def _loop(self, periods: list[np.ndarray], attempt: Attempt, exploration: Exploration | None) -> Trace:
-        rows, champion, models = len(self.data), None, list[Model]()
+        rows, champion, first = len(self.data), None, None
+        # In the order of `Trace.actions`. The first three explore, so that they differ in their models alone.
+        policies = [Policy(exploration), Policy(exploration), Policy(exploration), Policy()]
         trace = Trace(np.zeros((4, rows), int), np.zeros((rows, len(self.data.classes))), [])
         seen, hidden, chances = np.zeros(rows, bool), np.zeros(rows, bool), np.ones(rows)
         for number, period in enumerate(periods, 1):
@@ -123,7 +126,8 @@ class Backtest:
             )
             try:
                 model, findings = attempt(number, partial(self.retrain, data, known, champion, seen))
-                models, promotion = [*models[:1], model], findings.promotion
+                newest, promotion = (model, known), findings.promotion
+                first = first or newest
             except DataError as error:
                 if champion is None:
                     raise DataError(f"The first version cannot be trained. {error} Raise `start`.") from error
@@ -135,19 +139,9 @@ class Backtest:
             else:
                 champion = replace(champion, refusals=promotion.refusals)
             trace.verdicts.append((data.has_label[known].sum(), promotion, champion.version))
-            p = self._probabilities(champion.model, period)
-            choices = self._decide(champion.model, p, period, exploration)
-            first, newest = (
-                p if each is champion.model else self._probabilities(each, period)
-                for each in (models[0], models[-1])
-            )
-            trace.actions[:, period] = [
-                choices.actions,
-                # All three explore, so that they differ in their models alone.
-                self._decide(models[0], first, period, exploration).actions,
-                self._decide(models[-1], newest, period, exploration).actions,
-                self._decide(champion.model, p, period).actions,
-            ]
+            versions = [(champion.model, seen), first or newest, newest, (champion.model, seen)]
+            ways = [self._decide(*each, period) for each in zip(policies, versions, strict=True)]
+            trace.actions[:, period], (choices, p) = [way.actions for way, _ in ways], ways[0]
             if exploration:
                 hidden[period], chances[period] = (
                     ~np.isin(choices.actions, exploration.reveals),
@@ -156,20 +150,21 @@ class Backtest:
                 trace.forecast[period] = data.take(period).with_forecast(p).forecast
         return trace
 
-    def _probabilities(self, model: Model, period: np.ndarray) -> np.ndarray | None:
-        return model.probabilities(self.frame[period]) if model.has_probabilities else None
-
     def _decide(
-        self, model: Model, p: np.ndarray | None, period: np.ndarray, exploration: Exploration | None = None
-    ) -> Choices:
-        """The period as one batch."""
-        rows, frame, config = self.data.take(period), self.frame[period], self.config
-        if p is not None and exploration and exploration.share:
-            # With the live loop's own draws, it would explore just the rows whose labels stand for many.
-            seed = config.seed + (not self.data.has_label.all())
-            return explore(rows, p, exploration, uniform_draws(row_keys(frame, config.data.id), seed))
-        actions = model.answer(frame, rows.costs) if p is None else decide(rows, p)
-        return Choices(actions, np.zeros(len(rows), bool), np.ones(len(rows)), np.zeros(len(rows)))
+        self, policy: Policy, version: tuple[Model, np.ndarray], period: np.ndarray
+    ) -> tuple[Choices, np.ndarray | None]:
+        """A version is a model and the rows that it knew. Also its probabilities."""
+        (model, known), frame, config = version, self.frame[period], self.config
+        rows = self.data.held_out(period, known)
+        if not model.has_probabilities:
+            actions = model.answer(frame, rows.costs)
+            return Choices(actions, np.zeros(len(rows), bool), np.ones(len(rows)), np.zeros(len(rows))), None
+        if past := rows.past:
+            policy.learn(past, risks(model.probabilities(self.frame.iloc[past.rows]), past.sample.costs))
+        # With the live loop's own draws, it would explore just the rows whose labels stand for many.
+        draws = uniform_draws(row_keys(frame, config.data.id), config.seed + (not self.data.has_label.all()))
+        p = model.probabilities(frame)
+        return policy.choose(rows, risks(p, rows.costs), draws), p
 
     def _span(self, key: str) -> float | None:
         duration = getattr(self.config.data, key)

@@ -13,8 +13,8 @@ from leastcost.training.anomalies import column_anomaly, flipped_labels, lost_sk
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import decisions_of, is_guessing
 from leastcost.training.evaluation.records import HoldoutResult
-from leastcost.training.evaluation.savings import decide, money_saved
 from leastcost.training.plan import Plan
+from leastcost.training.policy import decide
 from leastcost.training.promotion import Comparison
 from leastcost.training.selection import build
 from leastcost.training.splits import blocks, holdout_mask
@@ -70,14 +70,15 @@ def compare_with_champion(
     test[new] = holdout_mask(data.take(new), 0.5, plan.seed) if found.new_share else False
     if found.conflict or not found.may_pass or test[data.has_label].all():
         return found
-    theirs = _actions(champion.model, data.take(test), frame[test])
-    rows = data.take(test).take(theirs >= 0)
+    rows = data.held_out(test)
+    theirs = _actions(champion.model, rows, frame, test)
+    rows = rows.take(theirs >= 0)
     found = replace(found, unseen_rows=int(rows.counts.sum()))
     if found.unseen_rows < FEWEST_ROWS or found.unseen_rows - rows.counts.max() < FEWEST_RARE_ROWS:
         return found
     ours = decisions_of(build(data.take(~test).labelled, plan).model.predictor, rows)
     rows = rows.with_forecast(ours.probabilities)
-    saved = money_saved(rows, ours.actions, theirs[theirs >= 0], blocks(rows), plan.seed)
+    saved = rows.evidence.gain(ours.actions, theirs[theirs >= 0], blocks(rows), plan.seed)
     unmeasured = _unmeasured(rows, ours.actions, theirs[theirs >= 0])
     # Labels that are in doubt get no allowance for having been selected.
     guessing = (
@@ -135,11 +136,13 @@ def _sample(data: Dataset, mask: np.ndarray, seed: int) -> np.ndarray:
     return rows if data.time is None else rows[data.time[rows].argsort(kind="stable")]
 
 
-def _actions(model: Model, data: Dataset, frame: pd.DataFrame) -> np.ndarray:
+def _actions(model: Model, data: Dataset, frame: pd.DataFrame, test: np.ndarray) -> np.ndarray:
+    """`data` is the `test` rows of `frame`."""
     if model.has_probabilities:
-        return decide(data, _probabilities(model, data, frame))
+        earlier = _probabilities(model, data, frame.iloc[data.past.rows]) if data.past else None
+        return decide(data, _probabilities(model, data, frame[test]), earlier)
     columns = pd.Index(data.table.classes).get_indexer(model.classes)
-    return model.answer(frame, data.costs[:, :, columns])
+    return model.answer(frame[test], data.costs[:, :, columns])
 
 
 def _probabilities(model: Model, data: Dataset, frame: pd.DataFrame) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Rows in the form that learners take."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -9,7 +9,9 @@ import pandas as pd
 
 from leastcost.costs.table import CostTable
 from leastcost.features.matrix import Features
+from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import UNLABELLED, propensities
+from leastcost.policy.demand import Volumes
 from leastcost.policy.exploration import LEAST_CHANCE
 from leastcost.thinning import draw, keep_chances
 
@@ -26,16 +28,21 @@ PER_ROW = (
     "explored_weight",
     "incumbent",
     "period",
+    "phase",
 )
+MOST_PAST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class Dataset:
     """`y` is positions in `table.classes`, and `costs` is [row or 1, action, class].
 
-    `prior_ratio` says how many real rows each row of a class stands for. Under a `capacity`, the rows
-    of each `period` are one batch, or else all are. `positions` says where each row is in the input. `time`
-    is in days if `calendar`. `incumbent` has the action codes of today's process, and -1 for none.
+    `prior_ratio` says how many real rows each row of a class stands for. `positions` says where each row
+    is in the input. `time` is in days if `calendar`. `incumbent` has the action codes of today's process, and
+    -1 for none.
+
+    Where the `capacity` is `per` day, week or month, each row has the start of its `period`, and a `phase`:
+    how far into that it came. Rows that are held out then have the `past` that prices their slots.
 
     A row may be UNLABELLED, and then stands for its `unlabelled_weight`. Learners get only `labelled`. Where
     decisions hid labels, each row has a `propensity`, and money is estimated with the help of a `forecast`.
@@ -60,7 +67,10 @@ class Dataset:
     explored_weight: np.ndarray | None = None
     selected: bool = False
     incumbent: np.ndarray | None = None
+    per: str = "batch"
     period: np.ndarray | None = None
+    phase: np.ndarray | None = None
+    past: "Past | None" = None
 
     @classmethod
     def of(
@@ -117,11 +127,34 @@ class Dataset:
         members = (self.y == code if count else slice(None) for code, count in enumerate(self.counts))
         return np.column_stack([self.costs[at, :, code].mean(axis=0) for code, at in enumerate(members)])
 
-    def by_period(self) -> Iterator[tuple[np.ndarray, Self]]:
-        """The positions of each period's rows, and those rows as one batch."""
-        whole = replace(self, period=None, X=self.X[:, :0])
-        for rows in pd.Series(self.period).groupby(self.period).indices.values():
-            yield rows, whole.take(rows)
+    @property
+    def evidence(self) -> Evidence:
+        """Until there is a forecast, each labelled row speaks for itself."""
+        estimated = self.propensity is not None and self.forecast is not None
+        propensity = np.asarray(self.propensity if estimated else self.has_label, float)
+        return Evidence(self.y, self.costs, self.sample_weight, propensity, self.forecast)
+
+    @property
+    def baseline(self) -> int:
+        return self.evidence.baseline(self.table.actions, self.capacity)
+
+    @property
+    def volumes(self) -> Volumes:
+        return Volumes.of(self.per, np.asarray(self.period), np.asarray(self.phase), self.sample_weight)
+
+    def held_out(self, held: np.ndarray, known: np.ndarray | None = None) -> Self:
+        """The rows of the mask `held`. Their past is the `known` rows, or else all the others."""
+        if self.period is None:
+            return self.take(held)
+        earlier, light = ~held if known is None else known, replace(self, X=self.X[:, :0])
+        rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(earlier))[:MOST_PAST_ROWS])
+        weights = pd.Series(self.sample_weight)
+        before = ~held & (np.asarray(self.time) <= np.asarray(self.time)[held].max())
+        theirs, ours = ((weights * side).groupby(self.period).sum() for side in (before, held))
+        shared = {
+            at: (theirs[at], theirs[at] / (theirs[at] + ours[at])) for at in ours.index[ours * theirs > 0]
+        }
+        return replace(self.take(held), past=Past(light.take(earlier).volumes, self.take(rows), rows, shared))
 
     def take(self, chosen: np.ndarray) -> Self:
         taken = {name: values[chosen] for name in PER_ROW if (values := getattr(self, name)) is not None}
@@ -154,3 +187,16 @@ class Dataset:
 
     def encoded(self, features: Features, frame: pd.DataFrame) -> Self:
         return replace(self, features=features, X=features.transform(frame))
+
+
+@dataclass(frozen=True)
+class Past:
+    """What was known before some rows: the usual `volumes`, and a `sample`, which is at these `rows` of all.
+
+    By its start, `shared` has each period that the cut divides: its other rows, and their share of it.
+    """
+
+    volumes: Volumes
+    sample: Dataset
+    rows: np.ndarray
+    shared: dict[float, tuple[float, float]]

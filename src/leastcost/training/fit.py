@@ -24,8 +24,8 @@ from leastcost.model import Model
 from leastcost.policy.decisions import UNDECIDED, shift_priors
 from leastcost.training.dataset import Dataset
 from leastcost.training.directions import bounds, directions
-from leastcost.training.evaluation.savings import decide
 from leastcost.training.plan import Plan
+from leastcost.training.policy import decide
 
 ROUGH = {"eta": 0.3, "max_bin": 32}
 

@@ -10,8 +10,8 @@ from scipy.stats import kruskal
 
 from leastcost.config.fields import span
 from leastcost.config.training import HalfLife
+from leastcost.metrics.evidence import bootstrap_gain
 from leastcost.training.dataset import Dataset
-from leastcost.training.evaluation.savings import gain
 from leastcost.training.fit import Prepared, fit
 from leastcost.training.plan import Plan
 from leastcost.training.recency import Recency
@@ -61,7 +61,7 @@ def _search(data: Dataset, plan: Plan) -> Recency:
                 break
             losses.append(loss)
         if len(losses) == len(folds) > 1:
-            saved = gain(np.concatenate(losses), np.concatenate(usual), seed=plan.seed)
+            saved = bootstrap_gain(np.concatenate(losses), np.concatenate(usual), seed=plan.seed)
             best, lead = (recency, saved.low) if saved.low > lead else (best, lead)
     return best
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
+import numpy as np
+
 from leastcost.config import STRATEGIES, ScoreColumns
 from leastcost.config.training import HalfLife
 from leastcost.learners.folds import N_FOLDS
 from leastcost.learners.weights import from_costs, mean_by_class, of_rows
+from leastcost.metrics.evidence import bootstrap_gain
 from leastcost.policy.decisions import savings
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.records import Candidate
-from leastcost.training.evaluation.savings import baseline, gain, realised_costs
 from leastcost.training.fit import Fit, Trial, cross_validate, fit
 from leastcost.training.plan import Plan
 from leastcost.training.recency_search import choose_recency
@@ -79,8 +81,9 @@ def choose(
     """`trials` are those of the first so many plans."""
     if trials[0].out_of_fold is None or (trials[0].out_of_fold < 0).any():
         return Selection(plans[0], [])
-    costs, constant = [realised_costs(data, trial.out_of_fold) for trial in trials], baseline(data)[1].sum()
-    gains = [gain(cost, costs[0], data.groups, plans[0].seed) for cost in costs]
+    costs = [data.evidence.cost(np.asarray(trial.out_of_fold)) for trial in trials]
+    constant = data.evidence.cost(data.baseline).sum()
+    gains = [bootstrap_gain(cost, costs[0], data.groups, plans[0].seed) for cost in costs]
     # A bootstrap cannot show a rare, costly mistake that happened not to occur, so a win must also cover one.
     stakes = of_rows(from_costs(data.costs), data.y) * data.sample_weight
     one_mistake = mean_by_class(stakes, data.y, len(data.classes)).max() / max(len(data.table.actions) - 1, 1)

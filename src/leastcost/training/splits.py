@@ -3,7 +3,7 @@
 Forward folds are here too. The other folds are in `learners.folds`, since learners need them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -62,7 +62,11 @@ def split(data: Dataset, frame: pd.DataFrame, share: float, seed: int = 0) -> Sp
         "time or group stay together. Give `data.time` or `data.group` a finer column."
     )
     features = Features.fit(frame.loc[learned, list(data.features.columns)])
-    training, holdout = (data.take(side).encoded(features, frame[side]) for side in (learned, held))
+    training = data.take(learned).encoded(features, frame[learned])
+    holdout = data.held_out(held).encoded(features, frame[held])
+    if past := holdout.past:
+        sample = past.sample.encoded(features, frame.iloc[past.rows])
+        holdout = replace(holdout, past=replace(past, sample=sample))
     description = f"{held.sum():,} of {len(data):,} rows, {how}"
     return Split(training.labelled, holdout, description, [far] if _is_far(found, share) else [])
 

@@ -9,6 +9,7 @@ import numpy as np
 from leastcost.io.location import Location
 from leastcost.model import Model
 from leastcost.store import plain
+from leastcost.training.dataset import Dataset, Past
 from leastcost.training.fit import Prepared
 
 T = TypeVar("T")
@@ -23,7 +24,9 @@ class Handle(Generic[T]):
         arrays = {key: part for key, part in fields.items() if isinstance(part, np.ndarray)}
         self._models = [key for key, part in fields.items() if isinstance(part, Model)]
         self._inner = {
-            key: Handle(workspace, part) for key, part in fields.items() if isinstance(part, Prepared)
+            key: Handle(workspace, part)
+            for key, part in fields.items()
+            if isinstance(part, Prepared | Past | Dataset)
         }
         self._rest = replace(value, **dict.fromkeys([*arrays, *self._models, *self._inner]))  # type: ignore[type-var]
         self._arrays = self._folder / "arrays.npz" if arrays else None

@@ -46,14 +46,14 @@ class Forecasts(Additive, frozen=True):
     bands: list[list[float]] = []
 
     @classmethod
-    def of(cls, rows: DecidedRows, y: np.ndarray, costs: np.ndarray, batch: MonitoredBatch) -> Self:
+    def of(cls, rows: DecidedRows, y: np.ndarray, costs: np.ndarray, code: int | None) -> Self:
+        """`code` is the class of the bands, if there are to be any."""
         if (p := rows.probabilities) is None or not len(y):
             return cls()
-        happened, code = y[:, np.newaxis] == np.arange(p.shape[1]), batch.costs.classes.index(rarest(batch))
-        band = np.searchsorted(BAND_EDGES[1:-1], p[:, code], side="right")
-        bands = [
-            np.bincount(band, each, len(BAND_EDGES) - 1) for each in (None, p[:, code], happened[:, code])
-        ]
+        happened, bands = y[:, np.newaxis] == np.arange(p.shape[1]), []
+        if code is not None:
+            band = np.searchsorted(BAND_EDGES[1:-1], p[:, code], side="right")
+            bands = [np.bincount(band, w, len(BAND_EDGES) - 1) for w in (None, p[:, code], happened[:, code])]
         priced, ours = np.isfinite(costs).all(axis=(1, 2)), costs[np.arange(len(y)), rows.actions]
         expected = rows.risk_of(rows.actions)[:, np.newaxis]
         variance = (p * (ours - expected) ** 2).sum(axis=1, keepdims=True)

@@ -1,19 +1,22 @@
 """What late labels show: realised against expected cost, savings and calibration."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
+from leastcost.costs.table import CostTable
 from leastcost.errors import listed
+from leastcost.metrics.account import Account
 from leastcost.metrics.additive import Additive
+from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import UNLABELLED, propensities
 from leastcost.metrics.means import Mean
 from leastcost.monitoring.batch import DecidedRows, MonitoredBatch
 from leastcost.monitoring.findings.breaches import compare_costs, compare_shares, unjudged
 from leastcost.monitoring.findings.forecasts import Forecasts, rarest
-from leastcost.monitoring.money import Account
 from leastcost.monitoring.result import Finding, Labelled
 
 # Labels are a fair sample if no action's rows are labelled less than this often, beside the best covered.
@@ -25,7 +28,7 @@ ROWS_TO_TELL = 20
 class Joined:
     """Mature rows with their class or UNLABELLED. Costs and `recorded` propensities are NaN where unknown.
 
-    `guided` is as in `Account.of`, and `counts` is as in `Labelled`, of the young rows too.
+    `guided` is as in `Evidence`, and `counts` is as in `Labelled`, of the young rows too.
     """
 
     decided: DecidedRows
@@ -35,6 +38,21 @@ class Joined:
     recorded: np.ndarray
     guided: bool
     counts: dict[str, int]
+
+    @property
+    def priced(self) -> np.ndarray:
+        return np.isfinite(self.costs).all(axis=(1, 2))
+
+    @property
+    def paid(self) -> np.ndarray:
+        return self.priced & (self.y != UNLABELLED)
+
+    def judged(self, kept: np.ndarray) -> tuple[Evidence, np.ndarray, np.ndarray]:
+        """These rows as `Account.of` takes them: evidence, actions, and the actions but for exploring."""
+        decided, y = self.decided.take(kept), self.y[kept]
+        propensity = propensities(y, self.recorded[kept])
+        rows = Evidence(y, self.costs[kept], np.ones(len(y)), propensity, decided.probabilities, self.guided)
+        return rows, decided.actions, np.where(propensity < 1, decided.cheapest, decided.actions)
 
 
 class LabelSums(Additive, frozen=True):
@@ -56,29 +74,28 @@ class LabelSums(Additive, frozen=True):
     unbounded: int = 0
 
     @classmethod
-    def of(cls, rows: Joined, batch: MonitoredBatch) -> Self:
-        table, decided, y, known = batch.costs, rows.decided, rows.y, rows.y != UNLABELLED
-        limited = batch.record.summary.capacity
-        unlimited = {name: code for code, name in enumerate(table.actions) if name not in limited}
-        priced, propensity = np.isfinite(rows.costs).all(axis=(1, 2)), propensities(y, rows.recorded)
+    def of(
+        cls, rows: Joined, table: CostTable, limited: Collection[str], band_class: str | None = None
+    ) -> Self:
+        """`table` and the `limited` actions are the batch's. Without a `band_class` there are no bands."""
+        decided, y, known, paid = rows.decided, rows.y, rows.y != UNLABELLED, rows.paid
+        rivals, actions = unlimited(table, limited), len(table.actions)
         # A hidden row adds only its forecast to an estimate, and the decisions hold that.
-        costs = np.where(priced[:, None, None], rows.costs, decided.risks[:, :, None])
-        hidden = rows.hidden & np.isfinite(costs).all(axis=(1, 2))
-
-        def account(kept: np.ndarray, chances: np.ndarray) -> Account:
-            return Account.of(decided.take(kept), y[kept], costs[kept], unlimited, chances[kept], rows.guided)
-
-        paid, actions = known & priced, len(table.actions)
+        filled = replace(
+            rows, costs=np.where(rows.priced[:, None, None], rows.costs, decided.risks[:, :, None])
+        )
+        hidden, unbounded = rows.hidden & filled.priced, np.sum(rows.hidden & ~filled.priced)
+        band = None if band_class is None else table.classes.index(band_class)
         return cls(
             counts=rows.counts,
             due=np.bincount(decided.actions[~rows.hidden], minlength=actions).tolist(),
             labelled=np.bincount(decided.actions[known], minlength=actions).tolist(),
             classes=np.bincount(y[known], minlength=len(table.classes)).tolist(),
-            forecasts=Forecasts.of(decided.take(known), y[known], rows.costs[known], batch),
-            paid=account(paid, np.ones(len(y))),
-            weighted=account(paid, propensity),
-            hidden=account(hidden, propensity) + Account(no_chance=(rows.hidden & ~hidden).sum()),
-            unbounded=(rows.hidden & ~hidden).sum(),
+            forecasts=Forecasts.of(decided.take(known), y[known], rows.costs[known], band),
+            paid=Account.of(*replace(rows, recorded=np.ones(len(y))).judged(paid), rivals),
+            weighted=Account.of(*rows.judged(paid), rivals),
+            hidden=Account.of(*filled.judged(hidden), rivals) + Account(no_chance=unbounded),
+            unbounded=unbounded,
         )
 
     @property
@@ -96,7 +113,7 @@ class LabelSums(Additive, frozen=True):
     @property
     def population(self) -> Account:
         """Hidden rows count as far as the due labels have come, or forecasts would pass for facts."""
-        return self.weighted + self.hidden.times(self.paid.rows / max(sum(self.due), 1))
+        return self.weighted + self.hidden * (self.paid.rows / max(sum(self.due), 1))
 
     @property
     def uneven(self) -> bool:
@@ -127,12 +144,12 @@ class LabelSums(Additive, frozen=True):
             findings = []
         elif self.uneven:
             findings = list(map(unjudged, findings))
-        loss = self.population.loss() if self.judges_loss else []
-        return loss + findings + self.forecasts.findings(batch, limits)
+        lost = loss(self.population) if self.judges_loss else []
+        return lost + findings + self.forecasts.findings(batch, limits)
 
     def summary(self, batch: MonitoredBatch) -> Labelled:
-        bands = self.forecasts.calibration()
-        return Labelled(**self.counts, money=self.paid.money(), band_class=rarest(batch), bands=bands)
+        bands, money = self.forecasts.calibration(), self.paid.money(selected=self.hides)
+        return Labelled(**self.counts, money=money, band_class=rarest(batch), bands=bands)
 
     def warnings(self, batch: MonitoredBatch) -> list[str]:
         warnings, unpriced = [], sum(self.classes) - round(self.paid.rows)
@@ -155,3 +172,25 @@ class LabelSums(Additive, frozen=True):
     def _coverage(self) -> np.ndarray:
         due = np.array(self.due)
         return (np.array(self.labelled) / np.maximum(due, 1))[due >= ROWS_TO_TELL]
+
+
+def unlimited(table: CostTable, limited: Collection[str]) -> dict[str, int]:
+    return {name: code for code, name in enumerate(table.actions) if name not in limited}
+
+
+def loss(account: Account) -> list[Finding]:
+    """Whether some constant action did better, however well the rows with no chance of a label went."""
+    if (baseline := account.baseline()) is None:
+        return []
+    p_values = {name: account.p_value_of_loss(name) for name in account.rivals}
+    worst = min(p_values, key=lambda name: (p_values[name], name != baseline))
+    return [
+        Finding(
+            topic="savings",
+            subject=worst,
+            expected=account.constants[worst].cost.total / account.rows,
+            found=account.cost.total / account.rows,
+            chance=min(1, p_values[worst] * len(p_values)),
+            material=p_values[worst] < 1,
+        )
+    ]

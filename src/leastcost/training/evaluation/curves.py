@@ -10,7 +10,7 @@ from leastcost.policy.decisions import cheapest_for, shift_priors
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import Decisions
 from leastcost.training.evaluation.records import Ranking, Sweep
-from leastcost.training.evaluation.savings import decide, realised_costs
+from leastcost.training.policy import decide
 
 MOST_RANKED = 6
 CURVE_POINTS = 200
@@ -34,7 +34,7 @@ def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[l
     flagged = {code: decisions.actions == fitting[code] for code in present[:MOST_RANKED]}
     if len(present) == 2:
         flagged = {focus: decisions.actions != fitting[other]}
-    known, labelled = data.has_label, data.labelled
+    known, labelled, evidence = data.has_label, data.labelled, data.evidence
     rankings = [
         _ranking(labelled, code, scores[known, column[code]], flagged[code][known], predictor)
         for code in flagged
@@ -43,14 +43,14 @@ def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[l
     def cost(shift: float) -> float:
         prior_ratio = np.where(np.arange(scores.shape[1]) == column[focus], np.exp(-shift), 1)
         shifted = shift_priors(scores, prior_ratio)
-        if not shift:
-            actions = decisions.actions
-        elif predictor.gives == "probabilities":
+        if predictor.gives == "probabilities":
             actions = decide(data, shifted)
+        elif not shift:
+            actions = decisions.actions
         else:
             answers = shifted.argmax(axis=1)
             actions = answers if predictor.gives == "action" else cheapest_for(answers, data.costs)
-        return float(realised_costs(data, actions).sum())
+        return float(evidence.cost(actions).sum())
 
     typical = np.median(data.costs, axis=0)
     threshold = 0.5 if decisions.probabilities is None else _break_even(typical, focus, other, fitting)

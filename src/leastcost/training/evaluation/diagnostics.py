@@ -11,7 +11,7 @@ from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.curves import curves
 from leastcost.training.evaluation.outcome import Decisions
 from leastcost.training.evaluation.records import Diagnostics, WrongCost
-from leastcost.training.evaluation.savings import baseline, decide, realised_costs
+from leastcost.training.policy import decide
 
 MOST_SHUFFLED_ROWS = 100_000
 MOST_CELLS, MOST_BASELINE_CELLS = 8, 4
@@ -23,7 +23,7 @@ def diagnose(data: Dataset, predictor: Predictor, decisions: Decisions, seed: in
     cells, shape = (taken, data.y[data.has_label]), (len(data.table.actions), len(data.classes))
     counts, money = np.zeros(shape, dtype=int), np.zeros(shape)
     np.add.at(counts, cells, 1)
-    np.add.at(money, cells, realised_costs(data.labelled, taken))
+    np.add.at(money, cells, data.labelled.evidence.cost(taken))
     rankings, sweep = curves(data, predictor, decisions)
     return Diagnostics(
         confusion_rows=counts.tolist(),
@@ -54,7 +54,7 @@ def importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, floa
     def cost(X: np.ndarray) -> float:
         actions = predictor.actions(X, some.costs)
         return float(
-            realised_costs(some, actions).sum()
+            some.evidence.cost(actions).sum()
             if risk is None
             else risk[range(len(X)), actions] @ some.sample_weight
         )
@@ -67,7 +67,10 @@ def importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, floa
 def _wrong_costs(data: Dataset, decisions: Decisions, money: np.ndarray) -> list[WrongCost]:
     """For the costs with the most money on them: of the model's decisions, and then of the baseline's."""
     cells = sorted(np.argwhere(data.costs.any(axis=0)).tolist(), key=lambda cell: -abs(money[tuple(cell)]))
-    constant, paid = baseline(data)
+    constant, p = data.baseline, decisions.probabilities
+    # Deciding again is done in hindsight, so what it changes is held against that too.
+    actions = decide(data, p) if data.past and p is not None else decisions.actions
+    paid = data.evidence.cost(constant)
     by_class = np.bincount(data.y[data.has_label], paid[data.has_label], len(data.classes))
     theirs = [cell for cell in cells[MOST_CELLS:] if cell[0] == constant]
     theirs.sort(key=lambda cell: -abs(by_class[cell[1]]))
@@ -77,18 +80,16 @@ def _wrong_costs(data: Dataset, decisions: Decisions, money: np.ndarray) -> list
             costs = data.costs.copy()
             costs[:, action, code] *= factor
             real = replace(data, costs=costs)
-            again = None if decisions.probabilities is None else decide(real, decisions.probabilities)
-            changed = (
-                None if again is None else np.average(again != decisions.actions, weights=data.sample_weight)
-            )
+            again = None if p is None else decide(real, p)
+            changed = None if again is None else np.average(again != actions, weights=data.sample_weight)
             found.append(
                 WrongCost(
                     action=data.table.actions[action],
                     true_class=data.table.classes[code],
                     factor=factor,
-                    cost=realised_costs(real, decisions.actions).sum(),
-                    constant_cost=baseline(real)[1].sum(),
-                    cost_repriced=None if again is None else realised_costs(real, again).sum(),
+                    cost=real.evidence.cost(actions).sum(),
+                    constant_cost=real.evidence.cost(real.baseline).sum(),
+                    cost_repriced=None if again is None else real.evidence.cost(again).sum(),
                     changed_share=changed,
                 )
             )

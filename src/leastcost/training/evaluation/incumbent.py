@@ -5,7 +5,6 @@ import numpy as np
 from leastcost.policy.decisions import savings
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.records import Incumbent, Switch
-from leastcost.training.evaluation.savings import money_saved, realised_costs
 
 
 def against_incumbent(
@@ -15,8 +14,8 @@ def against_incumbent(
     if data.incumbent is None or not (known := data.incumbent >= 0).any():
         return None
     rows, ours, theirs, names = data.take(known), actions[known], data.incumbent[known], data.table.actions
-    our_costs, their_costs = realised_costs(rows, ours), realised_costs(rows, theirs)
-    measured = rows.has_label if rows.propensity is None else rows.propensity > 0
+    evidence = rows.evidence
+    our_costs, their_costs = evidence.cost(ours), evidence.cost(theirs)
 
     def switch(before: int, after: int) -> Switch:
         moved = (theirs == before) & (ours == after)
@@ -24,7 +23,7 @@ def against_incumbent(
             incumbent=names[before],
             model=names[after],
             rows=round(rows.sample_weight @ moved),
-            unmeasured=round(rows.sample_weight @ (moved & ~measured)),
+            unmeasured=round(rows.sample_weight @ (moved & (evidence.propensity == 0))),
             saved=(their_costs - our_costs) @ moved,
         )
 
@@ -34,6 +33,6 @@ def against_incumbent(
         cost=their_costs.sum(),
         model_cost=our_costs.sum(),
         savings=savings(our_costs.sum(), their_costs.sum()),
-        gain=money_saved(rows, ours, theirs, None if groups is None else groups[known], seed),
+        gain=evidence.gain(ours, theirs, None if groups is None else groups[known], seed),
         switches=sorted(switches, key=lambda each: -each.rows),
     )

@@ -10,14 +10,8 @@ from leastcost.policy.decisions import cheapest_for, savings
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.incumbent import against_incumbent
 from leastcost.training.evaluation.records import Coverage, HoldoutResult
-from leastcost.training.evaluation.savings import (
-    baseline,
-    decide,
-    money_saved,
-    realised_costs,
-    within_capacity,
-)
 from leastcost.training.evaluation.skill import expected_auc, skill
+from leastcost.training.policy import decide, within_capacity
 
 CHANCE = 0.01
 # Calibration flattens the probabilities of a model of noise, so they promise less than this.
@@ -37,26 +31,26 @@ def decisions_of(predictor: Predictor, data: Dataset) -> Decisions:
     if predictor.gives != "probabilities":
         return Decisions(predictor.actions(data.X, data.costs), None)
     probabilities = predictor.probabilities(data.X, data.costs)
-    return Decisions(decide(data, probabilities), probabilities)
+    earlier = predictor.probabilities(data.past.sample.X, data.past.sample.costs) if data.past else None
+    return Decisions(decide(data, probabilities, earlier), probabilities)
 
 
 def measure(data: Dataset, decisions: Decisions, blind: Predictor | None, seed: int) -> HoldoutResult:
     """With no `blind` model, the baseline stands in for it."""
     data = data.with_forecast(decisions.probabilities)
-    action, constant = baseline(data)
-    code, hidden = data.table.actions.index(action), coverage(data)
+    evidence, code, hidden = data.evidence, data.baseline, coverage(data)
     theirs = code if blind is None else _blind_actions(blind, data)
-    cost, blind_cost = (realised_costs(data, actions).sum() for actions in (decisions.actions, theirs))
+    cost, blind_cost, constant = (evidence.cost(each).sum() for each in (decisions.actions, theirs, code))
     return HoldoutResult(
         rows=hidden.rows - hidden.no_chance if hidden else data.has_label.sum(),
         cost=cost,
-        constant_action=action,
-        constant_cost=constant.sum(),
+        constant_action=data.table.actions[code],
+        constant_cost=constant,
         blind_cost=blind_cost,
-        savings=savings(cost, constant.sum()),
-        blind_savings=savings(blind_cost, constant.sum()),
-        over_constant=money_saved(data, decisions.actions, code, data.groups, seed),
-        over_blind=money_saved(data, decisions.actions, theirs, data.groups, seed),
+        savings=savings(cost, constant),
+        blind_savings=savings(blind_cost, constant),
+        over_constant=evidence.gain(decisions.actions, code, data.groups, seed),
+        over_blind=evidence.gain(decisions.actions, theirs, data.groups, seed),
         guessing=is_guessing(data, decisions),
         coverage=hidden,
         incumbent=against_incumbent(data, decisions.actions, data.groups, seed),
@@ -89,7 +83,11 @@ def _blind_actions(blind: Predictor, data: Dataset) -> np.ndarray:
     """Under a capacity, the slots go to the rows that it is surest of."""
     if not data.capacity:
         return blind.actions(data.X, data.costs)
+    return within_capacity(data, _doubt(blind, data), _doubt(blind, data.past.sample) if data.past else None)
+
+
+def _doubt(blind: Predictor, data: Dataset) -> np.ndarray:
     doubt, every = np.ones((len(data), len(data.table.actions))), np.arange(len(data))
     for code, share in enumerate(blind.scores(data.X).T):
         doubt[every, cheapest_for(np.full(len(data), code), data.costs)] -= share
-    return within_capacity(data, doubt)
+    return doubt

@@ -5,6 +5,7 @@ Money is summed over the rows in question, each weighted to restore the true cla
 
 from pydantic import BaseModel, ConfigDict
 
+from leastcost.metrics.evidence import Gain
 from leastcost.metrics.segments import SegmentTable
 
 EVALUATION = "evaluation.json"
@@ -12,14 +13,6 @@ EVALUATION = "evaluation.json"
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
-
-
-class Gain(Record):
-    """Money saved against something else on the same rows, with its 95% interval."""
-
-    money: float
-    low: float
-    high: float
 
 
 class Candidate(Record):

@@ -11,7 +11,6 @@ from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.incumbent import against_incumbent
 from leastcost.training.evaluation.outcome import coverage
 from leastcost.training.evaluation.records import Coverage, Gain, Incumbent, Promotion, Record
-from leastcost.training.evaluation.savings import baseline, money_saved, realised_costs
 from leastcost.training.splits import blocks
 
 
@@ -87,11 +86,8 @@ def summarise(
         replace(data, forecast=trace.forecast).take(judged),
         trace.actions[:, judged],
     )
-    action, constant = baseline(rows)
-    costs, time = (
-        np.array([*(realised_costs(rows, way) for way in (loop, never, always)), constant]),
-        np.asarray(rows.time),
-    )
+    evidence, baseline, time, groups = rows.evidence, rows.baseline, np.asarray(rows.time), blocks(rows)
+    costs = np.array([evidence.cost(way) for way in (loop, never, always, baseline)])
 
     def step(number: int, period: np.ndarray) -> Step:
         (trained_rows, promotion, version), totals = trace.verdicts[number - 1], costs[:, period].sum(axis=1)
@@ -114,25 +110,25 @@ def summarise(
         )
 
     def saved(actions: np.ndarray) -> float | None:
-        return savings(realised_costs(rows, actions).sum(), constant.sum())
+        return savings(evidence.cost(actions).sum(), costs[3].sum())
 
     explored = None
     if unexplored:
         explored = ExplorationResult(
             rows=np.sum(loop != cheapest),
-            spent=costs[0].sum() - realised_costs(rows, cheapest).sum(),
-            gain=money_saved(rows, loop, unexplored.actions[0, judged], blocks(rows), seed),
+            spent=costs[0].sum() - evidence.cost(cheapest).sum(),
+            gain=evidence.gain(loop, unexplored.actions[0, judged], groups, seed),
             savings_without=saved(unexplored.actions[0, judged]),
         )
     return Replay(
         savings=saved(loop),
         never_retrained=saved(never),
         always_promoted=saved(always),
-        retraining=money_saved(rows, loop, never, blocks(rows), seed),
-        gate=money_saved(rows, loop, always, blocks(rows), seed),
-        constant_action=action,
+        retraining=evidence.gain(loop, never, groups, seed),
+        gate=evidence.gain(loop, always, groups, seed),
+        constant_action=data.table.actions[baseline],
         steps=[step(number, period[judged]) for number, period in enumerate(periods, 1)],
         exploration=explored,
         coverage=coverage(rows),
-        incumbent=against_incumbent(rows, loop, blocks(rows), seed),
+        incumbent=against_incumbent(rows, loop, groups, seed),
     )

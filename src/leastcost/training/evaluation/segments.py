@@ -1,25 +1,33 @@
 """The holdout's decisions, segment by segment."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from leastcost.metrics.segments import OTHER, Segments, SegmentTable, commonest, spelled
+from leastcost.metrics.segments import OTHER, Segments, SegmentSums, SegmentTable, commonest, spelled
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import Decisions
 
 
 def by_segment(data: Dataset, decisions: Decisions, columns: pa.Table, baseline: str) -> list[SegmentTable]:
     """`columns` has each row's segments."""
-    known, tables = data.has_label, []
-    labelled, theirs = data.take(known), decisions.take(known)
-    for column in columns.column_names:
+    evidence = replace(data.with_forecast(decisions.probabilities).evidence, forecast=decisions.probabilities)
+    table, actions, rivals = data.table, decisions.actions, {baseline: data.table.actions.index(baseline)}
+    # Unless decisions hid labels, a row without one is only missing, and says nothing of its segment.
+    telling = data.has_label | (data.propensity is not None)
+
+    def sums(rows: np.ndarray) -> SegmentSums:
+        at, decided = (
+            rows[telling[rows]],
+            SegmentSums.of_actions(table, actions[rows], evidence.weights[rows]),
+        )
+        return decided + SegmentSums.of_labels(table, evidence.take(at), actions[at], actions[at], rivals)
+
+    def segments(column: str) -> Segments:
         names = spelled(columns[column])
-        kept = set(commonest(Counter(names)))
-        names = np.array([name if name in kept else OTHER for name in names], dtype=object)
-        sums = Segments.of_actions(names, data.table, decisions.actions, data.sample_weight)
-        facts = labelled.sample_weight, labelled.y, labelled.costs, theirs.probabilities
-        sums += Segments.of_labels(names[known], data.table, theirs.actions, *facts)
-        tables.append(sums.table(column, baseline))
-    return tables
+        return Segments.of(np.where(pd.Index(names).isin(commonest(Counter(names))), names, OTHER), sums)
+
+    return [segments(column).table(column, baseline) for column in columns.column_names]

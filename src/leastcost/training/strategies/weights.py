@@ -7,7 +7,6 @@ import numpy as np
 from leastcost.config import WeightColumn
 from leastcost.learners.weights import class_weights, from_costs, of_rows
 from leastcost.training.dataset import Dataset
-from leastcost.training.evaluation.savings import realised_costs
 from leastcost.training.fit import Prepared, cross_validate, fit
 from leastcost.training.plan import Plan
 from leastcost.training.strategies import Strategy
@@ -27,9 +26,11 @@ def prepare(data: Dataset, plan: Plan) -> Prepared:
     def cost(by_class: np.ndarray) -> float:
         fast, unlimited = replace(plan.with_fast_learner(), compared=True), replace(data, capacity={})
         if plan.has_probabilities:
-            return realised_costs(data, fit(unlimited, fast, weighted(data, by_class)).out_of_fold).sum()
+            return data.evidence.cost(
+                np.asarray(fit(unlimited, fast, weighted(data, by_class)).out_of_fold)
+            ).sum()
         trial = cross_validate(unlimited, fast, lambda rows: weighted(rows, by_class))
-        return realised_costs(data, trial.out_of_fold).sum()
+        return data.evidence.cost(np.asarray(trial.out_of_fold)).sum()
 
     stakes = from_costs(data.costs)
     return weighted(data, class_weights(plan.weights, data.y, data.table.classes, stakes, cost, prior))
