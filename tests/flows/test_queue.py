@@ -67,6 +67,15 @@ def test_rows_that_are_decided_again_keep_their_slots_and_each_day_has_its_own(l
     assert reviews(decider.decide(frame[:100].assign(loan_id=-np.arange(100)))) == 0
 
 
+def test_the_gate_compares_under_the_limit_with_new_days_and_with_none(project):
+    project.configure(**KEYS, recency="none")
+    project.write("training.parquet", days(0, 8, seed=0))
+    train(str(project.path))
+    assert train(str(project.path), force=True).promoted
+    project.write("training.parquet", pd.concat([days(0, 8, seed=0), days(8, 4)]))
+    assert "On 400 rows that neither saw" in train(str(project.path)).reason
+
+
 def test_a_row_with_no_time_is_left_undecided(lender):
     frame = days(60, 1)[:2].assign(at=[pd.NaT, pd.Timestamp("2026-04-01")])
     assert load_model(lender.path).decide(frame)["problem"][0] == "'at' is null, and `capacity_per` needs it"

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 from lender import CONFIG, loans
 
+from leastcost import Costs
+from leastcost.monitoring.batch import DecidedRows
+from leastcost.monitoring.findings.labelled import Joined, LabelSums
 from leastcost.monitoring.result import MonitorResult
 from leastcost.report import monitoring, monitoring_page
 
@@ -65,6 +68,16 @@ def test_an_overwritten_or_copied_output_is_counted_once(watcher):
     watcher.score(watcher.write("in/day.parquet", week(1)[:300]), "out/day", overwrite=True)
     shutil.copytree(watcher.folder / "out/day", watcher.folder / "out/copy")
     assert watcher.monitor(labels=week(1)).money.rows == 300
+
+
+def test_money_is_counted_from_the_decided_rows_alone():
+    table, actions = Costs([[0, 10], [1, 0]]).resolve("01", [3, 1]), np.array([0, 0, 1, 1])
+    p, unknown = np.tile([0.8, 0.2], (4, 1)), np.full(4, np.nan)
+    decided = DecidedRows(actions, actions, np.tile([2, 0.8], (4, 1)), p, unknown, np.arange(4))
+    costs = np.broadcast_to(table.array(), (4, 2, 2))
+    rows = Joined(decided, np.array([0, 0, 0, 1]), np.zeros(4, bool), costs, unknown, True, {})
+    money = LabelSums.of(rows, table, limited=()).paid.money()
+    assert (money.realised, money.constant_cost, money.expected) == pytest.approx((1, 3, 5.6))
 
 
 def test_the_baseline_honours_the_capacity(watcher):

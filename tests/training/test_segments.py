@@ -40,5 +40,9 @@ def test_the_interval_of_a_ratio_holds_the_truth_95_times_in_100():
     assert 182 <= held <= 198
 
 
+def test_a_class_that_a_segment_lacks_has_no_error_rate():
+    assert list(table(["a"] * 60 + ["b"] * 50, [0] * 60 + [1] * 50, [0] * 110).segments[0].errors) == ["0"]
+
+
 def test_a_segments_name_stays_text():
     assert r"\<b\>\|" in as_markdown([table(["<b>|"] * 60, [0, 1] * 30, [0] * 60)])

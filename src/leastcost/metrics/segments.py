@@ -62,6 +62,11 @@ class Weight(Additive, frozen=True):
     total: float = 0
     squares: float = 0
 
+    @property
+    def is_known(self) -> bool:
+        """An estimated total may fall below zero by noise, or above it by rounding alone."""
+        return self.rows > 0 and self.total > 0
+
     def share(self, part: float, noise: float = 0) -> Interval:
         """Wilson's interval, for the effective number of rows. `noise` is more variance of the part."""
         p, pull = np.clip(part / self.total, 0, 1), Z**2 * max(self.squares, 0) / self.total**2
@@ -163,7 +168,7 @@ class SegmentSums(Additive, frozen=True):
         return {action: self.decided.share(total) for action, total in self.actions.items()}
 
     def segment(self, name: str, largest: Self, classes: Sequence[str], baseline: str | None) -> Segment:
-        measured = self.labelled.rows and speaks_for_all(self.hidden, self.account.no_chance)
+        measured = self.labelled.is_known and speaks_for_all(self.hidden, self.account.no_chance)
         known = [each for each in classes if measured and each in self.classes]
         rates, theirs = self.rates(), {} if self is largest else largest.rates()
         savings = saved = None
@@ -177,7 +182,7 @@ class SegmentSums(Additive, frozen=True):
             labelled=self.labelled.rows,
             actions=rates,
             ratios={a: _ratio(rates[a], rate) for a, rate in theirs.items() if a in rates and rate.value},
-            errors={each: self._error(each) for each in known if self.classes[each].total > 0},
+            errors={each: self._error(each) for each in known if self.classes[each].is_known},
             predicted={
                 each: self.predicted[each] / self.labelled.total for each in known if each in self.predicted
             },

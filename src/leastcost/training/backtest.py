@@ -115,8 +115,8 @@ class Backtest:
 
     def _loop(self, periods: list[np.ndarray], attempt: Attempt, exploration: Exploration | None) -> Trace:
         rows, champion, first = len(self.data), None, None
-        # In the order of `Trace.actions`. The first three explore, so that they differ in their models alone.
-        policies = [Policy(exploration), Policy(exploration), Policy(exploration), Policy()]
+        # Three of them explore, so that they differ in their models alone. Each has slots of its own.
+        loop, never, always, plain = Policy(exploration), Policy(exploration), Policy(exploration), Policy()
         trace = Trace(np.zeros((4, rows), int), np.zeros((rows, len(self.data.classes))), [])
         seen, hidden, chances = np.zeros(rows, bool), np.zeros(rows, bool), np.ones(rows)
         for number, period in enumerate(periods, 1):
@@ -139,9 +139,13 @@ class Backtest:
             else:
                 champion = replace(champion, refusals=promotion.refusals)
             trace.verdicts.append((data.has_label[known].sum(), promotion, champion.version))
-            versions = [(champion.model, seen), first or newest, newest, (champion.model, seen)]
-            ways = [self._decide(*each, period) for each in zip(policies, versions, strict=True)]
-            trace.actions[:, period], (choices, p) = [way.actions for way, _ in ways], ways[0]
+            choices, p = self._decide(loop, champion.model, seen, period)
+            trace.actions[:, period] = [
+                choices.actions,
+                self._decide(never, *(first or newest), period)[0].actions,
+                self._decide(always, *newest, period)[0].actions,
+                (self._decide(plain, champion.model, seen, period)[0] if exploration else choices).actions,
+            ]
             if exploration:
                 hidden[period], chances[period] = (
                     ~np.isin(choices.actions, exploration.reveals),
@@ -151,10 +155,10 @@ class Backtest:
         return trace
 
     def _decide(
-        self, policy: Policy, version: tuple[Model, np.ndarray], period: np.ndarray
+        self, policy: Policy, model: Model, known: np.ndarray, period: np.ndarray
     ) -> tuple[Choices, np.ndarray | None]:
-        """A version is a model and the rows that it knew. Also its probabilities."""
-        (model, known), frame, config = version, self.frame[period], self.config
+        """The period's choices and probabilities, by a model that learned from the `known` rows."""
+        frame, config = self.frame[period], self.config
         rows = self.data.held_out(period, known)
         if not model.has_probabilities:
             actions = model.answer(frame, rows.costs)

@@ -144,7 +144,7 @@ class Dataset:
 
     def held_out(self, held: np.ndarray, known: np.ndarray | None = None) -> Self:
         """The rows of the mask `held`. Their past is the `known` rows, or else all the others."""
-        if self.period is None:
+        if self.period is None or not held.any():
             return self.take(held)
         earlier, light = ~held if known is None else known, replace(self, X=self.X[:, :0])
         rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(earlier))[:MOST_PAST_ROWS])
