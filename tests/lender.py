@@ -101,6 +101,8 @@ class Lender:
             savings=None,
             id_column=config.data.id,
             class_counts=counts,
+            seen_all=True,
+            snapshots={},
         )
         store = Store.of(config)
         version = store.add(model, {"reference.json": reference.model_dump_json().encode()}, record)

@@ -80,6 +80,28 @@ def test_a_missing_column_is_named_and_refused_as_data(project, run):
     assert "'debt'" in err and "Traceback" not in err
 
 
+def test_a_version_whose_manifest_cannot_be_read_is_listed_as_damaged_and_not_passed_over(project, run):
+    project.train()
+    (project.train().location / "manifest.json").write_bytes(b"{")
+    listed = answer(run, "models list loans.yaml")
+    assert ([each["version"] for each in listed["versions"]], list(listed["damaged"])) == (["v1"], ["v2"])
+    assert list(listed) == ["current", "versions", "damaged", "history"]
+    assert list(listed["versions"][0]) == [
+        "version",
+        "current",
+        "rows",
+        "strategy",
+        "learner",
+        "savings",
+        "created",
+    ]
+    assert list(listed["history"][0]) == ["kind", "version", "reason", "at"]
+    last = run("models list loans.yaml")[1].splitlines()[-1]
+    assert last.startswith("v2 (current)") and "is damaged" in last
+    status, _, err = run("models promote loans.yaml")
+    assert status == 1 and "v2/manifest.json is damaged" in err
+
+
 def test_prune_says_what_it_kept_and_why(project, run):
     project.train()
     answer(run, "score loans.yaml batch.parquet --output out")

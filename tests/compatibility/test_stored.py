@@ -81,6 +81,15 @@ def test_a_model_is_still_written_under_the_names_that_were_released(folder):
         assert set(key_paths(released)) <= set(key_paths(today))
 
 
+@pytest.mark.parametrize("archive", ARCHIVES)
+def test_a_stored_config_has_every_key_with_its_default(folder):
+    config, first = load_config(folder / "loans.yaml"), store_in(folder).find("v1")
+    then, now = first.manifest.config, config.model_dump(mode="json")
+    assert set(key_paths(then)) == set(key_paths(now))
+    assert {key for key in now if then[key] != now[key]} <= {"strategy", "learner", "store", "data"}
+    assert then["data"] | {"path": ""} == now["data"] | {"path": ""}
+
+
 @pytest.mark.filterwarnings("ignore:Drift under .* is judged by the rows that moved")
 @pytest.mark.parametrize("archive", ARCHIVES)
 def test_stored_decisions_can_still_be_monitored(folder):

@@ -1,9 +1,12 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from lender import loans
 
 from leastcost.monitoring.batch import Trained
+from leastcost.store import upgrade
 
 # A default is likelier than not where it is foreseen, so the costs play no part in what moves.
 FLAT = {"costs": {"approve": {"no": 0, "yes": 1}, "decline": {"no": 1, "yes": 0}}, "learner": "boosting"}
@@ -132,14 +135,12 @@ def test_nulls_that_become_a_new_value_are_a_breach_though_they_score_alike(untr
 
 def as_format_1(watcher, monkeypatch):
     """Its reference had no sample, and no bin for a category's unseen values."""
-    reference = watcher.scorer().reference
-    features = [
-        each.model_copy(update={"edges": each.edges[:-1], "shares": [*each.shares[:-2], each.shares[-1]]})
-        if each.category
-        else each
-        for each in reference.features
-    ]
-    old = reference.model_copy(update={"sample": None, "features": features})
+    stored = watcher.scorer().reference.model_dump(mode="json", exclude={"sample", "refit", "labelled"})
+    for each in stored["features"]:
+        del each["usually_unseen"]
+        if each.pop("category"):
+            del each["edges"][-1], each["shares"][-2]
+    old = upgrade.reference(json.dumps(stored).encode())
     monkeypatch.setattr(Trained, "of", lambda version: Trained(version, old))
     monkeypatch.setattr(type(watcher.scorer()), "reference", old)
 

@@ -37,15 +37,15 @@ def test_a_rare_share_is_not_called_changed_more_often_than_promised(rows, refer
 def test_a_broad_shift_is_the_share_of_moved_rows_and_its_chance_twice_that_of_the_g_test():
     shift = Shift(np.array([0.5, 0.3, 0.2, 0]), np.array([0.4, 0.33, 0.27, 0]), (1000, 200))
     expected = stats.chi2_contingency([[500, 300, 200], [80, 66, 54]], lambda_="log-likelihood").pvalue
-    assert (shift.moved(), shift.chance()) == pytest.approx((0.1, 2 * expected))
+    assert (shift.moved(), shift.p_value()) == pytest.approx((0.1, 2 * expected))
 
 
 @pytest.mark.parametrize("rows", [(2000, 15), (2000, 200), (150, 20_000), (2000, 2000)])
 @pytest.mark.parametrize("shares", [np.ones(50), 1 / np.arange(1, 256)])
 def test_fine_bins_are_not_called_changed_more_often_than_promised(shares, rows):
     before, after = (np.random.default_rng(n).multinomial(n, shares / shares.sum(), 1000) / n for n in rows)
-    chances = [Shift(*pair, rows).chance() for pair in zip(before, after[::-1], strict=True)]
-    assert np.mean(np.array(chances) < 0.02) <= 0.025
+    p_values = [Shift(*pair, rows).p_value() for pair in zip(before, after[::-1], strict=True)]
+    assert np.mean(np.array(p_values) < 0.02) <= 0.025
 
 
 def test_noise_is_taken_out_of_many_bins_and_a_real_move_is_left():

@@ -27,6 +27,8 @@ RECORD = Provenance(
     savings=0.5,
     id_column="id",
     class_counts={"no": 8, "yes": 2},
+    seen_all=True,
+    snapshots={},
 )
 
 
@@ -154,6 +156,28 @@ def test_a_damaged_manifest_does_not_hide_the_other_versions(local):
     add(local)
     with pytest.warns(LeastcostWarning, match="v1 is left out"):
         assert [version.name for version in local.versions()] == ["v2"]
+
+
+def test_a_damaged_version_is_told_from_a_pruned_one(local):
+    (add(local).location / "manifest.json").write_bytes(b"{")
+    local.delete(add(local).name)
+    assert (local.holds("v1"), local.holds("v2")) == (True, False)
+    with pytest.raises(StoreError, match=r"v1/manifest\.json is damaged"):
+        local.find("v1")
+    with pytest.raises(ConfigError, match="no version 'v2'"):
+        local.find("v2")
+
+
+@pytest.mark.parametrize(("rows", "seen_all"), [(10, True), (5, False)])
+def test_a_first_manifest_is_read_with_the_later_keys(local, rows, seen_all):
+    path = Path(add(local).location.path, "manifest.json")
+    first = json.loads(path.read_text()) | {"format": 1, "rows": rows, "config": {"data": {"label": "y"}}}
+    del first["seen_all"], first["snapshots"]
+    path.write_text(json.dumps(first))
+    manifest = local.find("v1").manifest
+    assert (manifest.seen_all, manifest.snapshots) == (seen_all, {})
+    assert (manifest.config["capacity_per"], manifest.config["decisions"]["reasons"]) == ("batch", 0)
+    assert (manifest.config["data"]["label"], manifest.config["data"]["window"]) == ("y", None)
 
 
 @pytest.mark.parametrize("name", ["../v2/report.html", "/report.html", "a/../../b", "a\n"])

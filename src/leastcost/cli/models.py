@@ -17,12 +17,12 @@ models = typer.Typer(help="List, promote, roll back and prune versions.", no_arg
 
 @models.command("list")
 def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
-    """Show every version, and which one is current."""
+    """Show every version, which one is current, and any that is damaged."""
     from leastcost.report.text import table
     from leastcost.report.words import percent
 
     store = _store(config)
-    versions, promotions, current = store.versions(), store.history(), store.current_name()
+    (versions, damaged), promotions, current = store.listing(), store.history(), store.current_name()
     status = {entry.version: "was current" for entry in promotions} | {current: "current"}
     shown = {"created", "strategy", "learner", "rows", "savings"}
     listing = [
@@ -39,10 +39,11 @@ def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
         )
         for v in versions
     ]
-    text = table(["Version", "Created", "Model", "Rows", "Savings"], rows, text_columns=3)
+    lines = [table(["Version", "Created", "Model", "Rows", "Savings"], rows, text_columns=3)] if rows else []
+    lines += [f"{name} ({status.get(name, 'not promoted')}): {cause}" for name, cause in damaged.items()]
     history = [entry.model_dump(mode="json", exclude={"format"}) for entry in promotions]
-    data = {"current": current, "versions": listing, "history": history}
-    show(data, text if rows else f"There is no version in {store.location} yet.", as_json)
+    data = {"current": current, "versions": listing, "damaged": damaged, "history": history}
+    show(data, "\n".join(lines) or f"There is no version in {store.location} yet.", as_json)
 
 
 @models.command()
@@ -52,12 +53,11 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Make a version the current one."""
-    from leastcost.training.evaluation.records import EVALUATION, Evaluation
+    from leastcost.runs.results import evaluation_of
 
     store = _store(config)
-    newest = "".join(found.name for found in store.versions()[-1:])
-    promoted = store.promote(version or newest, "Promoted by hand.")
-    verdict = Evaluation.model_validate_json(promoted.read(EVALUATION)).promotion
+    promoted = store.promote(version or "".join(store.names()[-1:]), "Promoted by hand.")
+    verdict = evaluation_of(promoted).promotion
     if not verdict.promoted:
         tell(f"Warning: training did not promote {promoted.name}. {verdict.reason}")
     _mirror(config)

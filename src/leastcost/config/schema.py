@@ -8,10 +8,8 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
-    SerializerFunctionWrapHandler,
     Tag,
     field_validator,
-    model_serializer,
     model_validator,
 )
 
@@ -113,13 +111,6 @@ class DataConfig(Section):
     propensity: Text | None = None
     incumbent: Text | None = None
     segments: Columns = Field(default=(), max_length=MOST_SEGMENT_COLUMNS)
-
-    @model_serializer(mode="wrap")
-    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Stored runs are known by a hash of the dump, which a key that they never had must not change."""
-        later = ("outcomes", "maturity", "window", "where", "propensity", "incumbent", "segments")
-        unused = {key for key in later if getattr(self, key) in (None, ())}
-        return {key: value for key, value in dump(self).items() if key not in unused}
 
     @model_validator(mode="after")
     def _needed_columns_are_named(self) -> Self:

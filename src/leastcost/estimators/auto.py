@@ -57,9 +57,6 @@ class AutoCostClassifier(RiskClassifier):
     [0, 1]
     """
 
-    # For a model that was pickled without one.
-    monotone: Any = None
-
     def __init__(
         self,
         costs: Any = None,

@@ -40,9 +40,6 @@ class MinimumCostClassifier(Wrapper, RiskClassifier):
     array([1])
     """
 
-    # For a model that was pickled without one.
-    _margin_scale = 1.0
-
     def __init__(self, estimator: Any, costs: Any = None, *, calibrate: bool = True, random_state: Any = 0):
         self.estimator = estimator
         self.costs = costs

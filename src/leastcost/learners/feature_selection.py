@@ -65,4 +65,4 @@ class View:
     @classmethod
     def load(cls, plain: Plain) -> Self:
         dense = plain["dense"] and Dense.load(plain["dense"])
-        return cls(plain["columns"], dense, plain.get("trend", False), plain.get("bounds"))
+        return cls(plain["columns"], dense, plain["trend"], plain["bounds"])

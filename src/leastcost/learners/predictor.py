@@ -80,6 +80,5 @@ class Predictor:
     def load(cls, plain: Plain) -> Self:
         parts: Plain = {"view": View.load(plain["view"]), "classifier": load_learner(plain["classifier"])}
         parts["calibrator"] = plain["calibrator"] and Calibrator.load(plain["calibrator"])
-        parts["stand_ins"] = StandIns.load(plain.get("stand_ins"))
-        parts["margin_scale"] = plain.get("margin_scale", 1.0)
+        parts["stand_ins"] = StandIns.load(plain["stand_ins"])
         return cls(*((plain | parts)[key] for key in STORED_NAMES))

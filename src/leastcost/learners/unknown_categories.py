@@ -45,8 +45,8 @@ class StandIns:
         return {"columns": self.columns, "codes": self.codes}
 
     @classmethod
-    def load(cls, plain: Plain | None) -> Self:
-        return cls(plain["columns"], plain["codes"]) if plain else cls([], np.zeros((0, 0)))
+    def load(cls, plain: Plain) -> Self:
+        return cls(plain["columns"], plain["codes"])
 
 
-NO_STAND_INS = StandIns.load(None)
+NO_STAND_INS = StandIns([], np.zeros((0, 0)))

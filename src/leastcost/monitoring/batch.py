@@ -18,7 +18,7 @@ from leastcost.io.output import read_output
 from leastcost.io.source import Source
 from leastcost.model import Model
 from leastcost.policy.decisions import least
-from leastcost.reference.profile import REFERENCE, Profile, Reference
+from leastcost.reference.profile import Profile, Reference
 from leastcost.scoring.batch import BatchRecord
 from leastcost.scoring.decider import MOST_CELLS
 from leastcost.scoring.records import find_input
@@ -56,7 +56,7 @@ class Trained:
 
     @classmethod
     def of(cls, version: Version) -> Self:
-        return cls(version, Reference.model_validate_json(version.read(REFERENCE)))
+        return cls(version, version.reference())
 
     @cached_property
     def model(self) -> Model:

@@ -18,8 +18,8 @@ FREQUENT = 0.005
 RARE_BINS = 16
 
 
-class Feature(BaseModel, frozen=True):
-    """An input column, or in format 1 a column of the matrix.
+class Histogram(BaseModel, frozen=True):
+    """The share of the holdout in each bin of an input `column`. Findings call it by its `name`.
 
     A bin includes its upper edge, and the last holds the nulls. A category's value is its position among
     those of training, so its last bin but one holds the unseen, of which `usually_unseen` are no surprise.
@@ -29,8 +29,8 @@ class Feature(BaseModel, frozen=True):
     column: str
     edges: list[float]
     shares: list[float]
-    category: bool = False
-    usually_unseen: float = 0.0
+    category: bool
+    usually_unseen: float
 
     def bins(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), len(self.edges) + 1, np.searchsorted(self.edges, values))
@@ -65,8 +65,8 @@ def encode(encoder: Category, values: np.ndarray) -> np.ndarray:
 
 def describe(
     features: Features, frame: pd.DataFrame, weights: np.ndarray, learned_from: np.ndarray
-) -> tuple[list[Feature], np.ndarray, np.ndarray]:
-    """The features, with the rows' matrix and their bins, as they would be for rows that are new."""
+) -> tuple[list[Histogram], np.ndarray, np.ndarray]:
+    """The histograms, with the rows' matrix and their bins, as they would be for rows that are new."""
     matrix, described = features.transform(frame), []
     bins = np.empty((len(matrix), len(features.encoders)), np.int16)
     weights = weights / weights.sum()
@@ -75,7 +75,7 @@ def describe(
     ):
         encoder, usual = features.encoders[name], 0.0
         if not isinstance(encoder, Category):
-            # Every part of a date moves as time passes, so only its nulls are watched.
+            # Every part of a date moves as time passes, so only its nulls are monitored.
             edges = [] if encoder.kind == "date" else _quantile_edges(values, weights)
         elif encoder.counts:
             edges, values = (
@@ -85,7 +85,7 @@ def describe(
             matrix[:, outputs_of(features, name)] = encode(encoder, values)
         else:
             edges, usual = _category_edges(encoder), _share_met_once(values, weights)
-        feature = Feature(
+        histogram = Histogram(
             name=name,
             column=name,
             edges=edges,
@@ -93,8 +93,9 @@ def describe(
             category=isinstance(encoder, Category),
             usually_unseen=usual,
         )
-        bins[:, at] = feature.bins(values)
-        described.append(feature.model_copy(update={"shares": feature.count(bins[:, at], weights).tolist()}))
+        bins[:, at] = histogram.bins(values)
+        shares = histogram.count(bins[:, at], weights).tolist()
+        described.append(histogram.model_copy(update={"shares": shares}))
     return described, matrix, bins
 
 

@@ -1,17 +1,18 @@
 """What a version's holdout looked like, and the same measure of a batch. Both are stored as JSON."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from pydantic import BaseModel
 
+from leastcost.columns.values import Frame
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.hidden import UNLABELLED
 from leastcost.metrics.means import Mean, effective_rows
 from leastcost.policy import decisions
-from leastcost.reference.bins import Feature, describe, values_of
+from leastcost.reference.bins import Histogram, describe, values_of
 from leastcost.reference.sample import HoldoutSample
 
 if TYPE_CHECKING:
@@ -22,9 +23,11 @@ MOST_REFIT_ROWS = 10_000
 # The labelled rows of a holdout speak for all of it if they are at least this share.
 REPRESENTATIVE = 0.99
 
+Paired = dict[int, tuple[Histogram, np.ndarray]]
+
 
 class Profile(Additive, frozen=True):
-    """A batch's rows in each bin of each feature, and the sum of their values. Format 1 has no `sums`."""
+    """A batch's rows in each bin of each feature, and the sum of their values."""
 
     rows: int = 0
     counts: list[list[int]] = []
@@ -49,20 +52,17 @@ class ClassShare(BaseModel, frozen=True):
 class Refit(BaseModel, frozen=True):
     """What the stored model makes of the holdout. It has learned from those rows, and under drift differs."""
 
-    actions: dict[str, float] = {}
-    expected_cost: float | None = None
-    estimates: dict[str, float] = {}
+    actions: dict[str, float]
+    expected_cost: float | None
+    estimates: dict[str, float]
 
     @classmethod
     def of(
         cls, model: "Model", X: np.ndarray, costs: np.ndarray, weights: np.ndarray, shares: list[ClassShare]
     ) -> Self:
         rows = np.random.default_rng(0).permutation(len(X))[:MOST_REFIT_ROWS]
-        X, costs, weights = (
-            X[rows],
-            costs if len(costs) == 1 else costs[rows],
-            weights[rows] / weights[rows].sum(),
-        )
+        X, weights = X[rows], weights[rows] / weights[rows].sum()
+        costs = costs if len(costs) == 1 else costs[rows]
         p = model.predictor.probabilities(X, costs) if model.has_probabilities else None
         risks = None if p is None else decisions.risks(p, costs)
         actions = model.predictor.actions(X, costs) if risks is None else decisions.least(risks)
@@ -82,19 +82,19 @@ class Refit(BaseModel, frozen=True):
 class Reference(BaseModel, frozen=True):
     """A version's reference.json. `classes` and `actions` are in the model's order.
 
-    `labelled` is the share of the rows that had a label. Format 1 has no `sample` or `refit`.
+    `labelled` is the share of the rows that had a label. Without a `sample`, no drift is tried on the model.
     """
 
     rows: float
     costs: dict[str, Any]
-    features: list[Feature]
+    features: list[Histogram]
     classes: dict[str, ClassShare]
     actions: dict[str, Mean]
     expected_cost: Mean | None
     realised_cost: Mean
-    labelled: float = 1.0
-    sample: HoldoutSample | None = None
-    refit: Refit = Refit()
+    labelled: float
+    sample: HoldoutSample | None
+    refit: Refit
 
     @classmethod
     def build(
@@ -148,16 +148,22 @@ class Reference(BaseModel, frozen=True):
         """Whether the class shares and the realised cost are those of all rows."""
         return self.labelled >= REPRESENTATIVE
 
-    def profile(self, model: "Model", table: pa.Table | pd.DataFrame) -> Profile:
+    def profile(self, model: "Model", rows: Frame) -> Profile:
         """Bin some rows of a batch. Probabilities and actions need no profile: the decisions hold them."""
-        matrix = model.features.transform(table)
-        columns = values_of(model.features, table, matrix) if self.sample else matrix.T
-        counts, sums = [], []
-        for feature, values in zip(self.features, columns, strict=True):
-            bins = feature.bins(values)
-            counts.append(feature.count(bins).tolist())
-            sums.append(feature.count(bins, np.nan_to_num(values)).tolist())
-        return Profile(rows=len(matrix), counts=counts, sums=sums if self.sample else [])
+        columns, counts, sums = values_of(model.features, rows, model.features.transform(rows)), [], []
+        for histogram, values in zip(self.features, columns, strict=True):
+            bins = histogram.bins(values)
+            counts.append(histogram.count(bins).tolist())
+            sums.append(histogram.count(bins, np.nan_to_num(values)).tolist())
+        return Profile(rows=len(rows), counts=counts, sums=sums)
+
+    def beside(self, profile: Profile, unseen: Mapping[str, float]) -> Paired:
+        """Each histogram with a batch's shares of the same bins, by its place in `features`.
+
+        `unseen` is the batch's share of new categories in each column, for bins that cannot tell them.
+        """
+        shares = (np.array(counts) / profile.rows for counts in profile.counts)
+        return dict(enumerate(zip(self.features, shares, strict=True)))
 
 
 def _class_shares(

@@ -37,7 +37,8 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
         read = {*champion.model.columns, *data.features.columns, id_column}
         frame = run.frame(data, [column for column in run.source.schema.names if column in read])
         keyed, new = [id_column] if id_column else champion.model.features.columns, None
-        if _knows_its_rows(current) and set(keyed) <= set(frame):
+        # Beside the keys of a sample, the other rows of its common classes would look new.
+        if current.manifest.seen_all and set(keyed) <= set(frame):
             new = ~np.isin(
                 _marked(row_keys(frame, id_column, keyed), data.has_label),
                 np.load(io.BytesIO(current.read(TRAINED_KEYS))),
@@ -71,31 +72,14 @@ def _marked(keys: np.ndarray, labelled: np.ndarray) -> np.ndarray:
 
 def _champion(run: Run, version: Version, data: Dataset, refusals: int) -> Champion:
     """Raises where `score` could not use the version either."""
-    model, evaluation, then = (
-        Decider.of(run.config, version).model,
-        evaluation_of(version),
-        version.manifest.config,
-    )
-    now = run.config.model_dump(mode="json")
-    if now["monotone"] and then.get("monotone") != now["monotone"]:
+    model, evaluation = Decider.of(run.config, version).model, evaluation_of(version)
+    then, now = version.manifest.config, run.config.model_dump(mode="json")
+    if now["monotone"] and then["monotone"] != now["monotone"]:
         raise ConfigError("it was not trained under the config's `monotone`.")
     if barred := sorted({*run.config.data.segments} & {*run.config.data.exclude} & {*model.features.columns}):
         raise ConfigError(f"it learned from the segment {listed(barred)}, which is now excluded.")
     same_table = model.costs == data.table or then["costs"] == now["costs"] == "balanced"
-    then = {"capacity_per": "batch"} | then
-    repriced = not same_table or any(
-        then.get(key) != now[key] for key in ("capacity", "capacity_per", "priors")
-    )
+    repriced = not same_table or any(then[key] != now[key] for key in ("capacity", "capacity_per", "priors"))
     return Champion(
         version.name, model, evaluation.outcome, evaluation.diagnostics.importance, refusals, repriced
-    )
-
-
-def _knows_its_rows(version: Version) -> bool:
-    """Format 1 lists only the sample, beside which the other rows of its common classes would look new."""
-    manifest = version.manifest
-    return (
-        manifest.rows >= 0.98 * sum(manifest.class_counts.values())
-        if manifest.seen_all is None
-        else manifest.seen_all
     )

@@ -127,7 +127,7 @@ def _save(version: Version, folder: Path) -> None:
     from mlflow.pyfunc import save_model
 
     (data := folder / version.name).mkdir()
-    reasons = version.manifest.config.get("decisions", {}).get("reasons")
+    reasons = version.manifest.config["decisions"]["reasons"]
     for name in {plain.TREE, plain.ARRAYS, DEMAND, REFERENCE if reasons else ""} & {*version.manifest.files}:
         (data / name).write_bytes(version.read(name))
     (data / MANIFEST).write_bytes((version.location / MANIFEST).read_bytes())

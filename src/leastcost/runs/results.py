@@ -7,6 +7,7 @@ from pydantic import BaseModel, computed_field
 
 from leastcost.checks.report import CheckReference, CheckReport
 from leastcost.errors import StoreError
+from leastcost.store import upgrade
 from leastcost.store.versions import Store, Version
 from leastcost.training.evaluation.records import EVALUATION, Evaluation, HoldoutResult
 
@@ -64,7 +65,7 @@ class RelabelResult(BaseModel, frozen=True):
 
 
 def evaluation_of(version: Version) -> Evaluation:
-    return Evaluation.model_validate_json(version.read(EVALUATION))
+    return Evaluation.model_validate(upgrade.evaluation(version.read(EVALUATION)))
 
 
 def reference_checks(store: Store) -> CheckReference | None:

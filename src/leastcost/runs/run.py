@@ -18,13 +18,12 @@ from leastcost.config import Config
 from leastcost.errors import StoreError
 from leastcost.labels.history import History
 from leastcost.store.manifest import installed_libraries
+from leastcost.store.upgrade import hashed_settings
 from leastcost.store.versions import Store
 from leastcost.training.dataset import Dataset
 
 # Changing these does not change the model.
 NOT_TRAINING = {"store", "schedule", "score", "monitor", "dask", "explore", "notify", "decisions", "mlflow"}
-# The first release had no such keys.
-LATER_DEFAULTS = [("recency", "auto"), ("reveals", None), ("monotone", None), ("capacity_per", "batch")]
 # The parts that only use a version. A change to any other may change the model.
 NOT_TRAINING_CODE = {"cli", "estimators", "flows", "monitoring", "report", "scoring", "tasks"}
 
@@ -51,11 +50,8 @@ class Run:
     @property
     def input_key(self) -> str:
         """The same for two runs with the same data and settings, in any release."""
-        settings = self.config.model_dump(mode="json", exclude=NOT_TRAINING)
-        settings["data"] = {
-            key: value for key, value in settings["data"].items() if key not in ("path", "outcomes")
-        }
-        settings = {key: value for key, value in settings.items() if (key, value) not in LATER_DEFAULTS}
+        unhashed: dict[str, Any] = dict.fromkeys(NOT_TRAINING, True) | {"data": {"path", "outcomes"}}
+        settings = hashed_settings(self.config.model_dump(mode="json", exclude=unhashed))
         return digest(self.fingerprint, settings, "learner" in self.config.model_fields_set)
 
     @property

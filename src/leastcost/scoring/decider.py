@@ -22,7 +22,6 @@ from leastcost.model import Model
 from leastcost.policy import decisions
 from leastcost.policy.exploration import Exploration
 from leastcost.policy.limits import read_limit, slots
-from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.scoring.layout import Layout
 from leastcost.scoring.quota import Quota
 from leastcost.scoring.reasons import Explainer
@@ -293,7 +292,7 @@ def _todays_costs(config: Config, version: Version, model: Model) -> CostTable:
 
 
 def explainer_of(version: Version, model: Model) -> Explainer:
-    if (sample := Reference.model_validate_json(version.read(REFERENCE)).sample) is None:
+    if (sample := version.reference().sample) is None:
         raise ConfigError(
             f"Version {version.name} was stored without the rows that `decisions.reasons` needs. Train again."
         )

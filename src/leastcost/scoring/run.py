@@ -53,8 +53,6 @@ class ScoringRun:
     def warnings(self) -> list[str]:
         """Costs and capacity act at once, but a change to any of these keys waits for a training."""
         then, now = self.version.manifest.config, self.config.model_dump(mode="json")
-        # An older version lacks the later keys.
-        then = {"recency": "auto", "monotone": None} | then
         keys = {key: (then.get(key), now[key]) for key in TRAINING_KEYS}
         keys |= {f"data.{key}": (then.get("data", {}).get(key), now["data"].get(key)) for key in DATA_KEYS}
         changed = [key for key, (before, value) in keys.items() if before != value]
@@ -75,5 +73,5 @@ class ScoringRun:
 def _load(scorer: ScoringRun) -> tuple[Decider, Reference | None]:
     version = scorer.version
     described = REFERENCE in version.manifest.files
-    reference = Reference.model_validate_json(version.read(REFERENCE)) if described else None
+    reference = version.reference() if described else None
     return Decider.of(scorer.config, version), reference

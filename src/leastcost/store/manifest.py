@@ -6,7 +6,7 @@ from datetime import datetime
 from importlib import metadata
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, StringConstraints
 
 MANIFEST = "manifest.json"
 LIBRARIES = ("leastcost", "numpy", "pandas", "pyarrow", "scikit-learn", "skops", "xgboost", "xgboost-cpu")
@@ -19,10 +19,11 @@ VersionName = Annotated[str, StringConstraints(pattern=f"^{VERSION_NAME}$")]
 FileName = Annotated[str, StringConstraints(pattern=f"^{FILE_NAME}$")]
 
 
-class Provenance(BaseModel):
-    """What a training run says of the model that it stores."""
+class Provenance(BaseModel, frozen=True):
+    """What a training run says of the model that it stores.
 
-    model_config = ConfigDict(frozen=True)
+    `seen_all` says that the version has a key for every row of the data, and not only for its sample.
+    """
 
     config: dict[str, Any]
     run_key: str
@@ -34,18 +35,16 @@ class Provenance(BaseModel):
     savings: float | None
     id_column: str | None
     class_counts: dict[str, int]
-    seen_all: bool | None = None
-    snapshots: dict[str, str] = {}
+    seen_all: bool
+    snapshots: dict[str, str]
 
 
-class StoredFile(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class StoredFile(BaseModel, frozen=True):
     size: int
     sha256: str
 
 
-class Manifest(Provenance):
+class Manifest(Provenance, frozen=True):
     format: int
     created: datetime
     libraries: dict[str, str]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from leastcost.io.location import Location
 from leastcost.io.locks import confirm
@@ -20,9 +20,7 @@ REMEDY = "Restore it from a backup, or delete it to undo that promotion."
 Kind = Literal["promote", "rollback"]
 
 
-class PromotionEntry(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class PromotionEntry(BaseModel, frozen=True):
     format: int
     kind: Kind
     version: VersionName

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from leastcost.errors import LeastcostError, StoreError
 from leastcost.io.location import Location, reaching
 from leastcost.io.locks import confirm
-from leastcost.io.records import FORMAT, read_record
-from leastcost.store import plain
+from leastcost.io.records import FORMAT
+from leastcost.reference.profile import REFERENCE, Reference
+from leastcost.store import plain, upgrade
 from leastcost.store.manifest import (
     FILE_NAME,
     MANIFEST,
@@ -40,7 +41,7 @@ class Version:
 
     @classmethod
     def open(cls, location: Location) -> "Version":
-        return cls(location, read_record(location / MANIFEST, Manifest, REMEDY))
+        return cls(location, upgrade.manifest(location / MANIFEST, REMEDY))
 
     @classmethod
     def write(cls, location: Location, files: Mapping[str, Content], record: Provenance) -> "Version":
@@ -77,12 +78,15 @@ class Version:
 
         tree, arrays = self.read(plain.TREE), self.read(plain.ARRAYS)
         try:
-            return Model.load(plain.from_files(tree, arrays))
+            return Model.load(upgrade.model(plain.from_files(tree, arrays)))
         except LeastcostError:
             raise
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
             raise StoreError(f"The model in {self.location} cannot be loaded ({cause}). {REMEDY}") from error
+
+    def reference(self) -> Reference:
+        return upgrade.reference(self.read(REFERENCE))
 
     def _checked_chunks(self, name: str) -> Iterator[bytes]:
         expected = self.manifest.files.get(name)

@@ -39,25 +39,38 @@ class Store:
         """Held for a whole training. Reading, adding and promoting are safe without it."""
         return locks.lock(self.location / ".lock", f"another training of {self.location.name}")
 
-    def versions(self) -> list[Version]:
-        """Oldest first. One whose manifest cannot be read is left out with a warning."""
-        found = []
+    def names(self) -> list[str]:
+        """Of every version that has a manifest, oldest first."""
+        return sorted(filter(self.holds, self._folders()), key=lambda name: int(name[1:]))
+
+    def holds(self, name: str) -> bool:
+        """False for a version that was pruned. A damaged one is still held, and `find` names its damage."""
+        return bool(re.fullmatch(VERSION_NAME, name)) and (self._versions / name / MANIFEST).exists()
+
+    def listing(self) -> tuple[list[Version], dict[str, str]]:
+        """The versions that open, oldest first, and why the manifest of each other one cannot be read."""
+        versions, damaged = [], {}
         for name in self.names():
             try:
-                found.append(Version.open(self._versions / name))
+                versions.append(Version.open(self._versions / name))
             except StoreError as error:
                 if can_pass(error):
                     raise
-                warnings.warn(f"Version {name} is left out. {error}", LeastcostWarning, stacklevel=2)
-        return found
+                damaged[name] = str(error)
+        return versions, damaged
+
+    def versions(self) -> list[Version]:
+        """Those that open. The others are left out with a warning."""
+        versions, damaged = self.listing()
+        for name, cause in damaged.items():
+            warnings.warn(f"Version {name} is left out. {cause}", LeastcostWarning, stacklevel=2)
+        return versions
 
     def current(self) -> Version | None:
-        latest = self._log.latest()
-        if latest is None:
-            return None
-        if not self._holds(latest.version):
-            raise StoreError(f"The current version, {latest.version}, is gone from {self.location}. {REMEDY}")
-        return Version.open(self._versions / latest.version)
+        name = self.current_name()
+        if name and not self.holds(name):
+            raise StoreError(f"The current version, {name}, is gone from {self.location}. {REMEDY}")
+        return Version.open(self._versions / name) if name else None
 
     def current_name(self) -> str | None:
         """Known from the promotions alone, so also when that version is damaged."""
@@ -66,11 +79,11 @@ class Store:
 
     def previous_name(self) -> str | None:
         """The version that a rollback would return to."""
-        return next(filter(self._holds, reversed(succession(self.history())[:-1])), None)
+        return next(filter(self.holds, reversed(succession(self.history())[:-1])), None)
 
     def find(self, name: str | None = None) -> Version:
         """The named version, or else the current one."""
-        if name and self._holds(name):
+        if name and self.holds(name):
             return Version.open(self._versions / name)
         if not name and (current := self.current()):
             return current
@@ -97,8 +110,7 @@ class Store:
         """Makes a version current, unless it is damaged."""
         version = self.find(name)
         version.verify()
-        latest = self._log.latest()
-        if latest is None or latest.version != version.name:
+        if self.current_name() != version.name:
             self._log.append("promote", version.name, reason)
         return version
 
@@ -152,14 +164,8 @@ class Store:
     def _log(self) -> PromotionLog:
         return PromotionLog(self.location / "promotions")
 
-    def _holds(self, name: str) -> bool:
-        return bool(re.fullmatch(VERSION_NAME, name)) and (self._versions / name / MANIFEST).exists()
-
     def _folders(self) -> list[str]:
         return [child.name for child in self._versions.children() if re.fullmatch(VERSION_NAME, child.name)]
-
-    def names(self) -> list[str]:
-        return sorted(filter(self._holds, self._folders()), key=lambda name: int(name[1:]))
 
     def _claim(self) -> Location:
         # Decisions name their version, so the name of a deleted one that was current is not used again.

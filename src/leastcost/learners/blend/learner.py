@@ -62,9 +62,7 @@ class Member:
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(
-            KINDS[plain["kind"]].load(plain["model"]), plain["floor"], plain["kept"], plain.get("width")
-        )
+        return cls(KINDS[plain["kind"]].load(plain["model"]), plain["floor"], plain["kept"], plain["width"])
 
 
 @dataclass(frozen=True)
@@ -98,8 +96,6 @@ class Blend(BuiltIn):
     `members_` and `slopes_` hold those that earned a weight, by name, and `out_of_fold_` the training
     rows' out-of-fold probabilities.
     """
-
-    pairs_ = Pairs([])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, folds: Any = None, groups: Any = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -191,7 +187,7 @@ class Blend(BuiltIn):
     def load(cls, plain: Plain) -> Self:
         model = cls()
         model.classes_, model.offsets_ = plain["classes"], plain["offsets"]
-        model.pairs_ = Pairs.load(plain.get("pairs"))
+        model.pairs_ = Pairs.load(plain["pairs"])
         model.members_ = {member["name"]: Member.load(member) for member in plain["members"]}
         model.slopes_ = {member["name"]: member["slope"] for member in plain["members"]}
         return model

@@ -90,8 +90,8 @@ class Pairs:
         return [[pair.first, pair.second, pair.base, pair.keys, pair.codes] for pair in self.pairs]
 
     @classmethod
-    def load(cls, plain: list[list] | None) -> Self:
-        return cls([Pair(*fields) for fields in plain or []])
+    def load(cls, plain: list[list]) -> Self:
+        return cls([Pair(*fields) for fields in plain])
 
 
 def _keys(X: np.ndarray, first: int, second: int, base: int) -> np.ndarray:

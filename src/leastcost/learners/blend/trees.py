@@ -67,7 +67,7 @@ class BoostedTrees:
         return cls(
             Trees.load(plain["booster"], n_jobs=1),
             plain["signs"],
-            TargetStatistics.load(plain.get("statistics")),
+            TargetStatistics.load(plain["statistics"]),
         )
 
 

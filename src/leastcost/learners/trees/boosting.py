@@ -92,5 +92,5 @@ class Boosting(BuiltIn):
     def load(cls, plain: Plain) -> Self:
         model = cls()
         model.classes_, model.trees_ = plain["classes"], Trees.load(plain["booster"])
-        model.statistics_ = TargetStatistics.load(plain.get("statistics"))
+        model.statistics_ = TargetStatistics.load(plain["statistics"])
         return model

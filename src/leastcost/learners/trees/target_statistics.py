@@ -31,8 +31,8 @@ class TargetStatistics:
         return {"columns": self.columns, "tables": self.tables}
 
     @classmethod
-    def load(cls, plain: Plain | None) -> Self:
-        return cls(plain["columns"], plain["tables"]) if plain else cls([], [])
+    def load(cls, plain: Plain) -> Self:
+        return cls(plain["columns"], plain["tables"])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.drift.shifts import Shift
 from leastcost.policy import decisions
 from leastcost.reference.bins import encode, outputs_of
+from leastcost.reference.profile import Profile
 from leastcost.reference.sample import HoldoutSample
 
 # Changed decisions are set against at most this share of all.
@@ -35,13 +35,6 @@ class Effect(BaseModel, frozen=True):
     size: float
 
 
-class Target(NamedTuple):
-    """Where a feature has gone. `means` has the batch's mean value in each bin."""
-
-    shift: Shift
-    means: np.ndarray
-
-
 class Counterfactual:
     """Only the rows that a change moves are decided again."""
 
@@ -53,12 +46,12 @@ class Counterfactual:
         # A hair more, so that the rows at a slot's price do not all take it.
         self._prices = batch.prices(self._table.actions) * (1 + 1e-9)
 
-    def effect(self, targets: Mapping[int, Target]) -> Effect:
-        """Of moving some features together. The keys are their places in the reference."""
+    def effect(self, shifts: Mapping[int, Shift], profile: Profile) -> Effect:
+        """Of moving some features together to where `profile` has them. The keys are their places in it."""
         sample, (before, risks) = self._sample, self._before
         matrix = sample.matrix.copy()
-        for at, target in targets.items():
-            self._move(matrix, at, target)
+        for at, shift in shifts.items():
+            self._move(matrix, at, shift, np.divide(profile.sums[at], np.maximum(profile.counts[at], 1)))
         rows = np.flatnonzero(~np.isclose(matrix, sample.matrix, 0, 0, equal_nan=True).all(axis=1))
         after = before.copy()
         after[rows] = self._decide(matrix[rows], rows)[0] if len(rows) else []
@@ -100,10 +93,11 @@ class Counterfactual:
         }
         return table.array(pd.DataFrame(columns), strict=False)
 
-    def _move(self, matrix: np.ndarray, at: int, target: Target) -> None:
+    def _move(self, matrix: np.ndarray, at: int, shift: Shift, means: np.ndarray) -> None:
+        """`means` has the batch's mean value in each bin."""
         features, random = self._model.features, np.random.default_rng(at)
         name, bins = features.columns[at], self._sample.bins[:, at]
-        encoder, outputs, shift = features.encoders[name], outputs_of(features, name), target.shift
+        encoder, outputs = features.encoders[name], outputs_of(features, name)
         if isinstance(encoder, Number):
             new = _slide(bins, shift.before, shift.after, random)
         else:
@@ -112,9 +106,9 @@ class Counterfactual:
         matrix[(new != bins) & (new == null), outputs] = np.nan
         rows = np.flatnonzero((new != bins) & (new != null))
         if isinstance(encoder, Category):
-            matrix[rows, outputs] = encode(encoder, target.means[new[rows]])
+            matrix[rows, outputs] = encode(encoder, means[new[rows]])
         elif isinstance(encoder, Number):
-            matrix[rows, outputs.start] = target.means[new[rows]]
+            matrix[rows, outputs.start] = means[new[rows]]
         elif (bins != null).any():
             donors = random.choice(np.flatnonzero(bins != null), len(rows))
             matrix[rows, outputs] = self._sample.matrix[donors, outputs]

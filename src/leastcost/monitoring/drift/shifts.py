@@ -19,8 +19,8 @@ class Shift:
     after: np.ndarray
     rows: tuple[float, float]
 
-    def chance(self) -> float:
-        """The p-value of the gap. Coarse bins find a broad change, and single bins and tails a narrow one."""
+    def p_value(self) -> float:
+        """Of the gap. Coarse bins find a broad change, and single bins and tails a narrow one."""
         shares = np.array([self.before, self.after])
         shares = shares[:, shares.any(axis=0)]
         sets = np.hstack([shares, np.cumsum(shares, axis=1)[:, 1:-2]])

@@ -182,7 +182,7 @@ class Evaluation(Record):
     relabelled: dict[str, dict[str, int]] | None
     notes: list[str]
     warnings: list[str]
-    recency: str = ""
-    capacity_per: str = "batch"
-    monotone: Constraint | None = None
-    segments: list[SegmentTable] = []
+    recency: str
+    capacity_per: str
+    monotone: Constraint | None
+    segments: list[SegmentTable]
