@@ -1,7 +1,6 @@
 """A trained model: raw rows in, probabilities or actions out."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,12 @@ import pyarrow as pa
 
 from leastcost.costs.table import CostTable
 from leastcost.features.matrix import Features
-from leastcost.learners.base import Plain
 from leastcost.learners.predictor import Predictor
+from leastcost.serialization import Serializable
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Serializable):
     """`costs` are those of training. A model that `embeds_costs` in its answers can use no others."""
 
     features: Features
@@ -22,6 +21,7 @@ class Model:
     costs: CostTable
     strategy: str
     embeds_costs: bool
+    STORED_NAMES = ("features", "predictor", "costs", "strategy", "baked")
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -47,17 +47,3 @@ class Model:
     def answer(self, rows: pd.DataFrame | pa.Table, costs: np.ndarray) -> np.ndarray:
         """Action codes from a model that has no probabilities."""
         return self.predictor.actions(self.features.transform(rows), costs)
-
-    def dump(self) -> Plain:
-        parts = {name: getattr(self, name).dump() for name in ("features", "predictor", "costs")}
-        return {**parts, "strategy": self.strategy, "baked": self.embeds_costs}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        return cls(
-            Features.load(plain["features"]),
-            Predictor.load(plain["predictor"]),
-            CostTable.load(plain["costs"]),
-            plain["strategy"],
-            plain["baked"],
-        )

@@ -10,8 +10,8 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from leastcost import Costs
-from leastcost.learners.calibrated import cross_fit
-from leastcost.learners.calibration import Calibration
+from leastcost.learners.calibration import Calibrator
+from leastcost.learners.cross_fitting import cross_fit
 from leastcost.learners.folds import make_folds
 from leastcost.learners.predictor import Predictor
 from leastcost.learners.trees.boosting import Boosting
@@ -54,8 +54,9 @@ def test_calibration_recovers_probabilities_from_overconfident_shifted_scores():
     rng = np.random.default_rng(0)
     truth = rng.dirichlet(np.ones(3), 5000)
     y = rng.multinomial(1, truth).argmax(axis=1)
-    scores = (3 * np.log(truth) + [2, 0, -1])[None]
-    assert np.abs(Calibration.fit(scores, y, np.ones(1)).apply(scores) - truth).mean() < 0.01
+    scores = truth**3 * np.exp([2, 0, -1])
+    _, calibrated = Calibrator.fit(scores / scores.sum(axis=1, keepdims=True), y, None)
+    assert np.abs(calibrated - truth).mean() < 0.01
 
 
 @pytest.mark.parametrize(

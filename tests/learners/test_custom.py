@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from leastcost import ConfigError, StoreError, load_model
 from leastcost.config import LearnerClass
 from leastcost.learners import custom
-from leastcost.learners.calibrated import class_scores
+from leastcost.learners.cross_fitting import class_scores
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
 from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.store import plain

@@ -7,7 +7,7 @@ import numpy as np
 from leastcost.errors import DataError, listed
 from leastcost.estimators.base import RiskClassifier, Wrapper, seed_of, wrapped_has
 from leastcost.learners.base import as_margins
-from leastcost.learners.calibrated import class_scores, cross_fit
+from leastcost.learners.cross_fitting import class_scores, cross_fit
 from leastcost.learners.folds import make_folds
 from leastcost.learners.needs import is_frozen, require_own_rows
 from leastcost.learners.weighted_fit import fit_classifier

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from leastcost.columns.schema import kind_of
 from leastcost.columns.values import as_text, spell
+from leastcost.serialization import Serializable
 
 FEW_VALUES = 255
 MOST_VALUES = 50_000
@@ -19,7 +20,7 @@ _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 @dataclass(frozen=True)
-class Category:
+class Category(Serializable):
     """Codes by frequency. A column with many values has `counts`, and a second output for the frequency.
 
     Its last code is for the values that have none of their own: new ones, and those past MOST_VALUES.
@@ -29,6 +30,7 @@ class Category:
     values: tuple[str, ...]
     codes: int
     counts: tuple[int, ...] = ()
+    STORED_NAMES = ("kind", "values", "codes", "counts")
 
     @classmethod
     def fit(cls, column: pa.ChunkedArray) -> "Category":

@@ -8,19 +8,21 @@ import pyarrow.compute as pc
 
 from leastcost.columns.schema import zone_of
 from leastcost.columns.values import as_microseconds
+from leastcost.serialization import Serializable
 
 DAY = 86_400_000_000
 CALENDAR = ("time", "month", "day", "weekday", "hour")
 
 
 @dataclass(frozen=True)
-class Date:
+class Date(Serializable):
     """Days since `origin` (in microseconds), and the calendar parts that varied in training, in `zone`."""
 
     kind: str
     zone: str | None
     origin: int
     parts: tuple[str, ...] = CALENDAR
+    STORED_NAMES = ("kind", "zone", "origin", "parts")
 
     @classmethod
     def fit(cls, column: pa.ChunkedArray) -> "Date":

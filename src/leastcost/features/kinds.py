@@ -1,4 +1,4 @@
-"""The encoder for each kind of column. An encoder's fields are stored under `STORED_NAMES`."""
+"""The encoder for each kind of column."""
 
 from leastcost.features.category import Category
 from leastcost.features.date import Date
@@ -13,9 +13,4 @@ ENCODERS: dict[str, type[Encoder]] = {
     "time": Number,
     "category": Category,
     "date": Date,
-}
-STORED_NAMES: dict[type[Encoder], tuple[str, ...]] = {
-    Number: ("kind", "origin", "scale", "low", "high"),
-    Category: ("kind", "values", "codes", "counts"),
-    Date: ("kind", "zone", "origin", "parts"),
 }

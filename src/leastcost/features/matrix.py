@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +12,9 @@ from leastcost.columns.schema import kind_of
 from leastcost.columns.values import Frame, column_names, plain, select
 from leastcost.errors import DataError
 from leastcost.features.category import Category
-from leastcost.features.kinds import ENCODERS, STORED_NAMES, Encoder
+from leastcost.features.kinds import ENCODERS, Encoder
 from leastcost.io.files import natural
+from leastcost.serialization import Plain
 
 BLOCK_VALUES = 1 << 22
 # Text in which nearly every row has a value of its own can only be memorised.
@@ -100,21 +100,13 @@ class Features:
                 counts[name] = categories[name].unseen(plain(column))
         return {name: count for name, count in counts.items() if count}
 
-    def dump(self) -> dict[str, Any]:
-        columns = [
-            {"name": name, **dict(zip(STORED_NAMES[type(encoder)], astuple(encoder), strict=True))}
-            for name, encoder in self.encoders.items()
-        ]
+    def dump(self) -> Plain:
+        columns = [{"name": name, **encoder.dump()} for name, encoder in self.encoders.items()]
         return {"columns": columns, "notes": self.notes}
 
     @classmethod
-    def load(cls, dumped: dict[str, Any]) -> "Features":
-        encoders = {}
-        for column in dumped["columns"]:
-            kind = ENCODERS[column["kind"]]
-            values = [column[key] for key in STORED_NAMES[kind]]
-            fields: list[Any] = [tuple(value) if isinstance(value, list) else value for value in values]
-            encoders[column["name"]] = kind(*fields)
+    def load(cls, dumped: Plain) -> "Features":
+        encoders = {column["name"]: ENCODERS[column["kind"]].load(column) for column in dumped["columns"]}
         return cls(encoders, tuple(dumped["notes"]))
 
     @contextmanager

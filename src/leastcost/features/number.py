@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from leastcost.columns.schema import kind_of
 from leastcost.columns.values import as_numbers
+from leastcost.serialization import Serializable
 
 # Learners sum squares in float32, which values past this would overflow.
 LARGEST = 1e15
@@ -15,7 +16,7 @@ FAR = 4096
 
 
 @dataclass(frozen=True)
-class Number:
+class Number(Serializable):
     """(value - origin) * scale. The two infinities become `low` and `high`, just past the training range."""
 
     kind: str
@@ -23,6 +24,7 @@ class Number:
     scale: float = 1.0
     low: float = -1.0
     high: float = 1.0
+    STORED_NAMES = ("kind", "origin", "scale", "low", "high")
 
     @classmethod
     def fit(cls, column: pa.ChunkedArray) -> "Number":

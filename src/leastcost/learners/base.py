@@ -6,13 +6,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-# A tree of dicts (text keys) and lists, whose leaves are JSON values, numeric arrays or bytes.
-Plain = dict[str, Any]
+from leastcost.serialization import Plain, Serializable
 
 
 @dataclass(eq=False, repr=False)
-class BuiltIn(ClassifierMixin, BaseEstimator):
-    """A classifier over the matrix that `Features` makes, whose fitted state is plain data.
+class BuiltIn(Serializable, ClassifierMixin, BaseEstimator):
+    """A classifier over the matrix that `Features` makes, whose fitted fields are stored as plain data.
 
     The matrix is float32, with NaN for a null and no infinities. `cardinalities[j]` is 0 for a numeric
     column. For a category it is the number of codes, and code 0 is the most frequent.
@@ -25,6 +24,7 @@ class BuiltIn(ClassifierMixin, BaseEstimator):
     random_state: int = 0
     n_jobs: int | None = None
     monotone: tuple[int, ...] = field(default=(), kw_only=True)
+    classes_: np.ndarray = field(init=False)
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         raise NotImplementedError
@@ -35,17 +35,19 @@ class BuiltIn(ClassifierMixin, BaseEstimator):
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def dump(self) -> Plain:
-        """All that `predict_proba` needs. Its keys are part of the store format."""
-        raise NotImplementedError
-
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        raise NotImplementedError
+        model = cls()
+        model.__dict__.update(cls._loaded_fields(plain))
+        return model
 
 
+@dataclass(eq=False, repr=False)
 class Constant(BuiltIn):
     """Gives every row the class shares of the training rows. Stands in where only one class is present."""
+
+    priors_: np.ndarray = field(init=False)
+    STORED_NAMES = ("classes", "shares")
 
     def fit(self, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -55,15 +57,6 @@ class Constant(BuiltIn):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return np.tile(self.priors_, (count_rows(X), 1))
-
-    def dump(self) -> Plain:
-        return {"classes": self.classes_, "shares": self.priors_}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        model = cls()
-        model.classes_, model.priors_ = plain["classes"], plain["shares"]
-        return model
 
 
 def count_rows(X: Any) -> int:
@@ -80,12 +73,9 @@ def margins(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
     if not hasattr(model, "decision_function"):
         return as_margins(probabilities(model, X, classes))
     seen = model.decision_function(X)
-    if len(model.classes_) == len(classes):
-        return seen
-    seen = np.column_stack([-seen, seen]) if seen.ndim == 1 else seen
-    aligned = np.full((len(seen), len(classes)), np.finfo(np.float32).min, np.float64)
-    aligned[:, np.searchsorted(classes, model.classes_)] = seen
-    return aligned
+    if seen.ndim == 1 and len(model.classes_) < len(classes):
+        seen = np.column_stack([-seen, seen])
+    return aligned(seen, model, classes, float(np.finfo(np.float32).min))
 
 
 def as_margins(p: np.ndarray) -> np.ndarray:
@@ -96,9 +86,13 @@ def as_margins(p: np.ndarray) -> np.ndarray:
 
 def probabilities(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
     """The model's probabilities, with a column for each of the sorted `classes`, seen by it or not."""
-    seen = np.asarray(model.predict_proba(X), dtype=np.float64)
+    return aligned(np.asarray(model.predict_proba(X), dtype=np.float64), model, classes)
+
+
+def aligned(answers: np.ndarray, model: Any, classes: np.ndarray, absent: float = 0.0) -> np.ndarray:
+    """A model's answers for its own classes, with `absent` for the other `classes`."""
     if len(model.classes_) == len(classes):
-        return seen
-    aligned = np.zeros((len(seen), len(classes)))
-    aligned[:, np.searchsorted(classes, model.classes_)] = seen
-    return aligned
+        return answers
+    wide = np.full((len(answers), len(classes)), absent)
+    wide[:, np.searchsorted(classes, model.classes_)] = answers
+    return wide

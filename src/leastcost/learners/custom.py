@@ -13,8 +13,8 @@ from sklearn.base import is_classifier
 
 from leastcost.config import LearnerClass
 from leastcost.errors import ConfigError, StoreError, listed, nearest
-from leastcost.learners.base import Plain
 from leastcost.learners.weighted_fit import Recoded, WeightedPipeline
+from leastcost.serialization import Plain
 
 # skops refuses a type unless it is named. These hold fitted numbers and run nothing when they are restored.
 TRUSTED = re.compile(

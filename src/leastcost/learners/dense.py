@@ -1,21 +1,20 @@
 """The feature matrix as linear models need it: no nulls, one scale, and a column for each category."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from leastcost.learners.base import Plain
+from leastcost.serialization import Serializable
 
 # Rarer codes get no column of their own, which bounds the width of the result.
 MOST_CATEGORIES = 64
 # Keeps a wild value in a new row within the range of float32.
 MOST_DEVIATIONS = 1e6
-STORED_NAMES = ("levels", "medians", "means", "scales", "flagged")
 
 
 @dataclass(frozen=True)
-class Dense:
+class Dense(Serializable):
     """Columns out: the standardised numbers, a flag for each column that had nulls, then one-hot codes."""
 
     cardinalities: np.ndarray
@@ -23,6 +22,7 @@ class Dense:
     means: np.ndarray
     scales: np.ndarray
     flagged: np.ndarray
+    STORED_NAMES = ("levels", "medians", "means", "scales", "flagged")
 
     @classmethod
     def fit(cls, X: np.ndarray, cardinalities: tuple[int, ...] = ()) -> Self:
@@ -54,13 +54,6 @@ class Dense:
             rows = np.flatnonzero(X[:, j] < self.cardinalities[j])
             dense[rows, codes + X[rows, j].astype(np.intp)] = 1
             codes += self.cardinalities[j]
-
-    def dump(self) -> Plain:
-        return dict(zip(STORED_NAMES, astuple(self), strict=True))
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        return cls(*(plain[key] for key in STORED_NAMES))
 
 
 def _summary(column: np.ndarray) -> tuple[float, float, float]:

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.svm import LinearSVC
 
-from leastcost.learners.base import Plain
 from leastcost.learners.dense import Dense
 from leastcost.learners.weighted_fit import fit_weighted
+from leastcost.serialization import Serializable
 
 SELECTORS: dict[str, Callable[[int], Any]] = {
     "linear_svc": lambda seed: LinearSVC(penalty="l1", dual=False, tol=1e-3, random_state=seed),
@@ -37,7 +37,7 @@ def select_columns(
 
 
 @dataclass(frozen=True)
-class View:
+class View(Serializable):
     """With `trend`, a last column holds each row's period. A row with none is taken for the newest, 0.
 
     Values are clipped to `bounds` [low or high, column], so that none lies past an encoded infinity.
@@ -47,6 +47,7 @@ class View:
     dense: Dense | None = None
     trend: bool = False
     bounds: np.ndarray | None = None
+    STORED_NAMES = ("columns", "dense", "trend", "bounds")
 
     def transform(self, X: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
         X = X if self.bounds is None else X.clip(*self.bounds)
@@ -57,12 +58,3 @@ class View:
         return np.column_stack(
             [kept, np.zeros(len(X), np.float32) if periods is None else periods.astype(np.float32)]
         )
-
-    def dump(self) -> Plain:
-        dense = self.dense and self.dense.dump()
-        return {"columns": self.columns, "dense": dense, "trend": self.trend, "bounds": self.bounds}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        dense = plain["dense"] and Dense.load(plain["dense"])
-        return cls(plain["columns"], dense, plain["trend"], plain["bounds"])

@@ -1,24 +1,23 @@
 """A fitted learner, with all that turns its output into probabilities or actions."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from leastcost.learners.base import Plain, votes
-from leastcost.learners.calibrated import Calibrator, class_scores
+from leastcost.learners.base import votes
+from leastcost.learners.calibration import Calibrator
+from leastcost.learners.cross_fitting import class_scores
 from leastcost.learners.feature_selection import View
 from leastcost.learners.registry import dump_learner, load_learner
 from leastcost.learners.unknown_categories import NO_STAND_INS, StandIns
 from leastcost.learners.weights import from_costs
 from leastcost.policy.decisions import cheapest_for, least, risks, shift_priors
-
-STORED_NAMES: tuple[str, ...] = ("view", "classifier", "gives", "outputs", "route", "calibrator")
-STORED_NAMES += ("class_weights", "cost_weighted", "ratio", "stand_ins", "margin_scale")
+from leastcost.serialization import Codec, Serializable
 
 
 @dataclass(frozen=True)
-class Predictor:
+class Predictor(Serializable):
     """`gives` says what the classifier's `outputs` columns are good for.
 
     `prior_ratio` is each class's true share over its training share. `class_weights`, or the costs
@@ -26,7 +25,7 @@ class Predictor:
     """
 
     view: View
-    classifier: Any
+    classifier: Annotated[Any, Codec(dump_learner, load_learner)]
     gives: Literal["probabilities", "class", "action"]
     outputs: int
     route: str = "none"
@@ -36,6 +35,10 @@ class Predictor:
     prior_ratio: np.ndarray | None = None
     stand_ins: StandIns = NO_STAND_INS
     margin_scale: float = 1.0
+    STORED_NAMES = (
+        *("view", "classifier", "gives", "outputs", "route", "calibrator"),
+        *("class_weights", "cost_weighted", "ratio", "stand_ins", "margin_scale"),
+    )
 
     def scores(self, X: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
         """The classifier's raw output: good for ranking."""
@@ -66,19 +69,3 @@ class Predictor:
 
         codes = self.stand_ins.averaged(answer, X).argmax(axis=1) if len(X) else np.zeros(0, np.intp)
         return codes if self.gives == "action" else cheapest_for(codes, costs)
-
-    def dump(self) -> Plain:
-        values = [getattr(self, field.name) for field in fields(self)]
-        parts: Plain = {"view": self.view.dump(), "classifier": dump_learner(self.classifier)}
-        parts |= {
-            "calibrator": self.calibrator and self.calibrator.dump(),
-            "stand_ins": self.stand_ins.dump(),
-        }
-        return dict(zip(STORED_NAMES, values, strict=True)) | parts
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        parts: Plain = {"view": View.load(plain["view"]), "classifier": load_learner(plain["classifier"])}
-        parts["calibrator"] = plain["calibrator"] and Calibrator.load(plain["calibrator"])
-        parts["stand_ins"] = StandIns.load(plain["stand_ins"])
-        return cls(*((plain | parts)[key] for key in STORED_NAMES))

@@ -5,13 +5,14 @@ from typing import Any
 from leastcost.config import LearnerClass
 from leastcost.errors import StoreError
 from leastcost.learners import custom
-from leastcost.learners.base import BuiltIn, Constant, Plain
+from leastcost.learners.base import BuiltIn, Constant
 from leastcost.learners.blend.learner import Blend
 from leastcost.learners.logistic import Logistic
 from leastcost.learners.trees.boosting import Boosting
 from leastcost.learners.trees.forest import Forest
 from leastcost.learners.trees.tree import Tree
 from leastcost.learners.weighted_fit import seeded
+from leastcost.serialization import Plain
 
 # The names are part of the store format.
 LEARNERS: dict[str, type[BuiltIn]] = {

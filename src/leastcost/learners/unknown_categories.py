@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from leastcost.learners.base import Plain
+from leastcost.serialization import Serializable
 
 STAND_INS = 20
 
 
 @dataclass(frozen=True)
-class StandIns:
+class StandIns(Serializable):
     """`codes` is [draw, column]: for each of the matrix's `columns`, codes as frequent as in training.
 
     A new value is encoded as a null. Where training had no null, a tree would send it down whichever
@@ -21,6 +21,7 @@ class StandIns:
 
     columns: list[int]
     codes: np.ndarray
+    STORED_NAMES = ("columns", "codes")
 
     @classmethod
     def fit(cls, X: np.ndarray, cardinalities: tuple[int, ...]) -> Self:
@@ -40,13 +41,6 @@ class StandIns:
                 filled[:, self.columns] = np.where(missing[rows], codes, filled[:, self.columns])
                 answers[rows] += answer(filled, rows) * (count / len(self.codes))
         return answers
-
-    def dump(self) -> Plain:
-        return {"columns": self.columns, "codes": self.codes}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        return cls(plain["columns"], plain["codes"])
 
 
 NO_STAND_INS = StandIns([], np.zeros((0, 0)))

@@ -57,7 +57,7 @@ class Explainer:
             for j, table in zip(statistics.columns, statistics.tables, strict=True)
             for _ in table.T
         ]
-        slope = calibrator.calibration.slopes[0]
+        slope = calibrator.slopes[0]
         return cls(model, booster.trees_.booster, slope * _one_hot(origins, len(features.columns)), True)
 
     def reasons(

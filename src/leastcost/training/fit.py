@@ -9,7 +9,8 @@ import numpy as np
 
 from leastcost.config import LearnerClass, ScoreColumns
 from leastcost.errors import ConfigError, LeastcostError
-from leastcost.learners.calibrated import Calibrator, cross_fit, margin_scale
+from leastcost.learners.calibration import Calibrator
+from leastcost.learners.cross_fitting import cross_fit, margin_scale
 from leastcost.learners.dense import Dense
 from leastcost.learners.feature_selection import View, select_columns
 from leastcost.learners.folds import cross_predict, make_folds

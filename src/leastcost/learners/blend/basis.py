@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from leastcost.learners.base import Plain
 from leastcost.learners.dense import Dense
+from leastcost.serialization import Plain
 
 RANK_QUANTILES = np.linspace(0, 1, 65)
 RAMP_QUANTILES = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])

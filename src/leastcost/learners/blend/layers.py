@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 
-from leastcost.learners.base import Plain
 from leastcost.learners.blend.basis import Basis
 from leastcost.learners.blend.member import Sample
+from leastcost.serialization import Serializable
 
 # Weights [copy, in, out] and biases [copy, 1, out], in turn for each layer. Copy f has not seen fold f.
 Stack = list[np.ndarray]
 
 
 @dataclass(frozen=True)
-class Layers:
+class Layers(Serializable):
     """Dense layers with rectifiers between them and a softmax at the end, averaged over the copies."""
 
     basis: Basis
     stack: Stack
+    STORED_NAMES = ("basis", "stack")
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:
         # In float32, the rounding of a matrix product would depend visibly on the number of rows.
@@ -31,13 +31,6 @@ class Layers:
         return self.basis.work + sum(
             w.size / 15_000 + b.size / 300 for w, b in zip(self.stack[::2], self.stack[1::2], strict=True)
         )
-
-    def dump(self) -> Plain:
-        return {"basis": self.basis.dump(), "stack": self.stack}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        return cls(Basis.load(plain["basis"]), plain["stack"])
 
 
 def forward(stack: Stack, Z: np.ndarray) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from leastcost.learners.base import BuiltIn, Plain
+from leastcost.learners.base import BuiltIn
 from leastcost.learners.blend.layers import Layers
 from leastcost.learners.blend.logistic import Kernel
 from leastcost.learners.blend.member import MemberModel, Sample
@@ -20,6 +20,7 @@ from leastcost.learners.blend.pool import fit_pool_within
 from leastcost.learners.blend.sparse import SparseLinear
 from leastcost.learners.blend.trees import BoostedTrees, Forests
 from leastcost.learners.folds import make_folds
+from leastcost.serialization import Plain
 
 ROWS_AT_ONCE = 4096
 # With more rows, batches are large too, and slow members add little.

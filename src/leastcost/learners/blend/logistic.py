@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax
 
-from leastcost.learners.base import Plain
 from leastcost.learners.blend.basis import Basis, Shape
 from leastcost.learners.blend.layers import Layers, Stack, answer, best, copies, log_priors
 from leastcost.learners.blend.member import FoldModels, Sample
+from leastcost.serialization import Serializable
 
 PENALTIES = (300, 60, 12, 2.5, 0.5, 0.1, 0.02)
 CENTRES = 300
@@ -31,13 +30,14 @@ def additive(rows: Sample, shapes: Sequence[Shape]) -> FoldModels[Layers]:
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Kernel(Serializable):
     """Logistic regression with a Gaussian kernel, in Nyström's approximation by a few `centres`."""
 
     basis: Basis
     centres: np.ndarray
     width: float
     stack: Stack
+    STORED_NAMES = ("basis", "centres", "width", "stack")
 
     @classmethod
     def cross(cls, rows: Sample, shapes: Sequence[Shape]) -> FoldModels:
@@ -63,13 +63,6 @@ class Kernel:
     @property
     def work(self) -> float:
         return self.basis.work + len(self.centres) * (0.015 + self.centres.shape[1] / 15_000)
-
-    def dump(self) -> Plain:
-        return {"basis": self.basis.dump(), "centres": self.centres, "width": self.width, "stack": self.stack}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        return cls(Basis.load(plain["basis"]), plain["centres"], plain["width"], plain["stack"])
 
 
 def _nearness(Z: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:

@@ -6,11 +6,11 @@ from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from leastcost.learners.base import Plain
 from leastcost.learners.blend.pairs import SMOOTHING, Pairs
 from leastcost.learners.trees.case_control import chances
 from leastcost.learners.trees.target_statistics import FoldTotals
 from leastcost.learners.trees.xgboost_trees import Grower
+from leastcost.serialization import Plain
 from leastcost.thinning import common_size, draw, keep_chances
 
 # A category with more codes is read through their target statistics, or a weight for each.

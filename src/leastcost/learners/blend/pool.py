@@ -1,12 +1,11 @@
 """How much to believe each member of a blend, learned from their out-of-fold answers."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
-
-from leastcost.learners.calibration import Calibration
 
 # Penalties, in units of log loss: on slopes that differ, on a sum of slopes away from 1, and on offsets.
 TOWARD_EQUAL = 5.0
@@ -17,7 +16,14 @@ LEAST_SLOPE = 0.02
 LEAST_SHARE = 1e-4
 
 
-def fit_pool(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Calibration:
+class Pool(NamedTuple):
+    """A slope for each member's log probabilities, and an offset for each class."""
+
+    slopes: np.ndarray
+    offsets: np.ndarray
+
+
+def fit_pool(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Pool:
     """Slopes and offsets for log probabilities [member, row, class].
 
     Costly classes tend to be rare, so decisions turn on small probabilities, which log loss hardly sees.
@@ -28,12 +34,12 @@ def fit_pool(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Calibrat
     # On this scale the rows count for as much against the penalties as they truly tell.
     stress = np.average(priors**0.5, weights=1 - priors) / priors**0.5
     slopes, offsets = _least_loss(scores + np.log(stress), y, weights * stress[y])
-    return Calibration(slopes, offsets + (slopes.sum() - 1) * np.log(stress))
+    return Pool(slopes, offsets + (slopes.sum() - 1) * np.log(stress))
 
 
 def fit_pool_within(
     budget: float, work: np.ndarray, scores: np.ndarray, y: np.ndarray, weights: np.ndarray
-) -> Calibration:
+) -> Pool:
     """The same, less the members that gain least for their `work`, until the others' fits the `budget`."""
     kept, slopes = np.arange(len(scores)), np.zeros(len(scores))
     while True:
@@ -41,7 +47,7 @@ def fit_pool_within(
         kept, own = kept[pool.slopes > 0], pool.slopes[pool.slopes > 0]
         if len(kept) < 2 or work[kept].sum() <= budget:
             slopes[kept] = own
-            return Calibration(slopes, pool.offsets)
+            return Pool(slopes, pool.offsets)
         # Near the least loss, doing without a member costs about the square of its slope.
         kept = np.delete(kept, np.argmin(own**2 / work[kept]))
 

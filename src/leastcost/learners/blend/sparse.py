@@ -2,29 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.special import softmax
 
-from leastcost.learners.base import Plain
 from leastcost.learners.blend.basis import ranks, squashed
 from leastcost.learners.blend.layers import Layers
 from leastcost.learners.blend.logistic import additive
 from leastcost.learners.blend.member import FoldModels, Sample
 from leastcost.learners.trees.target_statistics import codes_of
+from leastcost.serialization import Serializable
 
 PENALTIES = (100, 30, 10, 4, 2, 1)
 SWEEPS = 3
 
 
 @dataclass(frozen=True)
-class SparseLinear:
+class SparseLinear(Serializable):
     """A regression on the other columns, plus a table [code, class] of effects for each of `columns`."""
 
     rest: Layers
     columns: list[int]
     effects: list[np.ndarray]
+    STORED_NAMES = ("rest", "columns", "effects")
 
     @classmethod
     def cross(cls, rows: Sample) -> FoldModels:
@@ -54,13 +54,6 @@ class SparseLinear:
     @property
     def work(self) -> float:
         return self.rest.work + 0.03 * len(self.columns)
-
-    def dump(self) -> Plain:
-        return {"rest": self.rest.dump(), "columns": self.columns, "effects": self.effects}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        return cls(Layers.load(plain["rest"]), plain["columns"], plain["effects"])
 
 
 def _scores(rest: Layers, columns: list[int], X: np.ndarray) -> np.ndarray:

@@ -1,18 +1,19 @@
 """The blend's tree members: boosters and forests."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
-from leastcost.learners.base import Plain
 from leastcost.learners.blend.basis import Basis, ranks
 from leastcost.learners.blend.member import FoldModels, Sample
 from leastcost.learners.trees.target_statistics import TargetStatistics
 from leastcost.learners.trees.tree_ensemble import FlatTree, TreeEnsemble
 from leastcost.learners.trees.xgboost_trees import Grower, Trees
+from leastcost.serialization import Codec, Serializable
 
 # Bins over all columns. A sharp rule, such as a laboratory's limit, is lost inside a coarse bin.
 BINS = 20_000
@@ -20,13 +21,19 @@ BINS = 20_000
 ROWS_PER_LEAF_ROW = 4000
 
 
+def _on_one_thread(kind: Any) -> Codec:
+    """The blend shares out the rows among its own threads."""
+    return Codec(kind.dump, partial(kind.load, n_jobs=1))
+
+
 @dataclass(frozen=True)
-class BoostedTrees:
+class BoostedTrees(Serializable):
     """Boosted trees over the columns and their target statistics, times `signs`."""
 
-    trees: Trees
+    trees: Annotated[Trees, _on_one_thread(Trees)]
     signs: np.ndarray
     statistics: TargetStatistics
+    STORED_NAMES = ("booster", "signs", "statistics")
 
     @classmethod
     def cross(cls, rows: Sample, eta: float, mirrored: bool = False, **params: Any) -> FoldModels:
@@ -59,24 +66,14 @@ class BoostedTrees:
     def work(self) -> float:
         return self.trees.work
 
-    def dump(self) -> Plain:
-        return {"booster": self.trees.dump(), "signs": self.signs, "statistics": self.statistics.dump()}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        return cls(
-            Trees.load(plain["booster"], n_jobs=1),
-            plain["signs"],
-            TargetStatistics.load(plain["statistics"]),
-        )
-
 
 @dataclass(frozen=True)
-class Forests:
+class Forests(Serializable):
     """A forest from each fold. They cut ranks, so that a long tail does not draw random cuts to itself."""
 
     basis: Basis
-    forests: list[TreeEnsemble]
+    forests: list[Annotated[TreeEnsemble, _on_one_thread(TreeEnsemble)]]
+    STORED_NAMES = ("basis", "groves")
 
     @classmethod
     def cross(cls, rows: Sample, trees: int, random_cuts: bool) -> FoldModels:
@@ -108,15 +105,6 @@ class Forests:
     @property
     def work(self) -> float:
         return self.basis.work + 0.15 * sum(len(forest.starts) for forest in self.forests)
-
-    def dump(self) -> Plain:
-        return {"basis": self.basis.dump(), "groves": [forest.dump() for forest in self.forests]}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        return cls(
-            Basis.load(plain["basis"]), [TreeEnsemble.load(forest, n_jobs=1) for forest in plain["groves"]]
-        )
 
 
 def _resample(count: int, rng: np.random.RandomState) -> np.ndarray:

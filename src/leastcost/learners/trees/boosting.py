@@ -1,13 +1,13 @@
 """The `boosting` learner: gradient-boosted trees over numbers, category codes and their target statistics."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from leastcost.learners.base import BuiltIn, Plain
+from leastcost.learners.base import BuiltIn
 from leastcost.learners.folds import first_folds, make_folds
 from leastcost.learners.trees.case_control import chances
 from leastcost.learners.trees.target_statistics import FoldTotals, TargetStatistics
@@ -39,6 +39,9 @@ class Boosting(BuiltIn):
     params: Mapping[str, Any] | None = None
     all_folds: bool = True
     thinned: bool = False
+    trees_: Trees = field(init=False)
+    statistics_: TargetStatistics = field(init=False)
+    STORED_NAMES = ("classes", "booster", "statistics")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, folds: Any = None, groups: Any = None) -> Self:
         """Given `folds`, it also leaves raw out-of-fold probabilities in `out_of_fold_`."""
@@ -80,17 +83,3 @@ class Boosting(BuiltIn):
         if len(self.classes_) == 1 or not len(X):
             return np.ones((len(X), len(self.classes_)))
         return self.trees_.probabilities(self.statistics_.transform(X))
-
-    def dump(self) -> Plain:
-        return {
-            "classes": self.classes_,
-            "booster": self.trees_.dump(),
-            "statistics": self.statistics_.dump(),
-        }
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        model = cls()
-        model.classes_, model.trees_ = plain["classes"], Trees.load(plain["booster"])
-        model.statistics_ = TargetStatistics.load(plain["statistics"])
-        return model

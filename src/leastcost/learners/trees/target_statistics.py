@@ -5,18 +5,19 @@ from typing import Self
 
 import numpy as np
 
-from leastcost.learners.base import Plain
 from leastcost.learners.folds import cross_predict
+from leastcost.serialization import Serializable
 
 MOST_CLASSES = 8
 
 
 @dataclass(frozen=True)
-class TargetStatistics:
+class TargetStatistics(Serializable):
     """A table [code, statistic] for each of the matrix's `columns`. Its last row is for nulls."""
 
     columns: list[int]
     tables: list[np.ndarray]
+    STORED_NAMES = ("columns", "tables")
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """The matrix, with the statistics after its own columns."""
@@ -26,13 +27,6 @@ class TargetStatistics:
             if self.columns
             else X
         )
-
-    def dump(self) -> Plain:
-        return {"columns": self.columns, "tables": self.tables}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        return cls(plain["columns"], plain["tables"])
 
 
 @dataclass(frozen=True)

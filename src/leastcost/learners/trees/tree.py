@@ -1,16 +1,21 @@
 """One fully grown decision tree."""
 
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from leastcost.learners.base import BuiltIn, Plain
+from leastcost.learners.base import BuiltIn
 from leastcost.learners.trees.tree_ensemble import FlatTree, TreeEnsemble
 
 
+@dataclass(eq=False, repr=False)
 class Tree(BuiltIn):
     """Splits until each leaf is pure. Nulls go where they fit best, and category codes count as numbers."""
+
+    ensemble_: TreeEnsemble = field(init=False)
+    STORED_NAMES = ("classes", "grove")
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -23,12 +28,3 @@ class Tree(BuiltIn):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self.ensemble_.probabilities(X)
-
-    def dump(self) -> Plain:
-        return {"classes": self.classes_, "grove": self.ensemble_.dump()}
-
-    @classmethod
-    def load(cls, plain: Plain) -> Self:
-        model = cls()
-        model.classes_, model.ensemble_ = plain["classes"], TreeEnsemble.load(plain["grove"])
-        return model

@@ -9,8 +9,8 @@ import numpy as np
 import xgboost as xgb
 from scipy import sparse
 
-from leastcost.learners.base import Plain
 from leastcost.learners.trees.xgboost_trees import load_booster
+from leastcost.serialization import Plain
 
 ROWS_AT_ONCE = 8192
 NO_PARENT = 2**31 - 1
