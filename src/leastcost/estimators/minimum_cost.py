@@ -7,7 +7,7 @@ import numpy as np
 from leastcost.errors import DataError, listed
 from leastcost.estimators.base import RiskClassifier, Wrapper, seed_of, wrapped_has
 from leastcost.learners.base import as_margins
-from leastcost.learners.calibrated import class_scores, cross_fit
+from leastcost.learners.cross_fitting import class_scores, cross_fit
 from leastcost.learners.folds import make_folds
 from leastcost.learners.needs import is_frozen, require_own_rows
 from leastcost.learners.weighted_fit import fit_classifier
@@ -39,9 +39,6 @@ class MinimumCostClassifier(Wrapper, RiskClassifier):
     >>> model.fit([[0]] * 100, [0] * 90 + [1] * 10).predict([[0]])
     array([1])
     """
-
-    # For a model that was pickled without one.
-    _margin_scale = 1.0
 
     def __init__(self, estimator: Any, costs: Any = None, *, calibrate: bool = True, random_state: Any = 0):
         self.estimator = estimator

@@ -31,7 +31,6 @@ from leastcost.policy.demand import DEMAND, Demand
 from leastcost.policy.exploration import Chunk, Exploration
 from leastcost.policy.limits import read_limit, slots
 from leastcost.policy.quota import Quota
-from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.scoring.layout import Layout
 from leastcost.scoring.reasons import Explainer
 from leastcost.scoring.settlement import Settled
@@ -352,7 +351,7 @@ def _quota(config: Config, version: Version, costs: CostTable) -> Quota:
 
 
 def explainer_of(version: Version, model: Model) -> Explainer:
-    if (sample := Reference.model_validate_json(version.read(REFERENCE)).sample) is None:
+    if (sample := version.reference().sample) is None:
         raise ConfigError(
             f"Version {version.name} was stored without the rows that `decisions.reasons` needs. Train again."
         )

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from leastcost.learners.base import BuiltIn, Plain
+from leastcost.learners.base import BuiltIn
 from leastcost.learners.blend.layers import Layers
 from leastcost.learners.blend.logistic import Kernel
 from leastcost.learners.blend.member import MemberModel, Sample
@@ -20,6 +20,7 @@ from leastcost.learners.blend.pool import fit_pool_within
 from leastcost.learners.blend.sparse import SparseLinear
 from leastcost.learners.blend.trees import BoostedTrees, Forests
 from leastcost.learners.folds import make_folds
+from leastcost.serialization import Plain
 
 ROWS_AT_ONCE = 4096
 # With more rows, batches are large too, and slow members add little.
@@ -62,9 +63,7 @@ class Member:
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
-        return cls(
-            KINDS[plain["kind"]].load(plain["model"]), plain["floor"], plain["kept"], plain.get("width")
-        )
+        return cls(KINDS[plain["kind"]].load(plain["model"]), plain["floor"], plain["kept"], plain["width"])
 
 
 @dataclass(frozen=True)
@@ -98,8 +97,6 @@ class Blend(BuiltIn):
     `members_` and `slopes_` hold those that earned a weight, by name, and `out_of_fold_` the training
     rows' out-of-fold probabilities.
     """
-
-    pairs_ = Pairs([])
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, folds: Any = None, groups: Any = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -191,7 +188,7 @@ class Blend(BuiltIn):
     def load(cls, plain: Plain) -> Self:
         model = cls()
         model.classes_, model.offsets_ = plain["classes"], plain["offsets"]
-        model.pairs_ = Pairs.load(plain.get("pairs"))
+        model.pairs_ = Pairs.load(plain["pairs"])
         model.members_ = {member["name"]: Member.load(member) for member in plain["members"]}
         model.slopes_ = {member["name"]: member["slope"] for member in plain["members"]}
         return model
