@@ -24,7 +24,7 @@ from leastcost.config import Config, load_config
 from leastcost.io.location import Location
 from leastcost.io.source import Source
 from leastcost.monitoring.result import MonitorResult
-from leastcost.monitoring.run import MonitorRun, watching
+from leastcost.monitoring.run import MonitorRun, sole_run
 from leastcost.scoring.batch import score_batch
 from leastcost.scoring.run import ScoringRun
 
@@ -138,7 +138,7 @@ def runs(scratch: Path) -> pd.DataFrame:
 
 
 def monitored(config: Config, output: Path, labels: str = "") -> MonitorResult:
-    with watching(config, str(output), labels) as watch:
+    with sole_run(config, str(output), labels) as watch:
         result = watch.examine()
         watch.remember()
     return result

@@ -8,7 +8,7 @@ from leastcost.config import load_config
 from leastcost.flows.definition import leastcost_flow
 from leastcost.flows.parameters import ConfigPath, Typed
 from leastcost.monitoring.result import MonitorResult
-from leastcost.monitoring.run import watching
+from leastcost.monitoring.run import sole_run
 from leastcost.tasks.monitor import announce, examine, remember, report
 from leastcost.tasks.runtime import entered
 
@@ -24,10 +24,10 @@ Labels = Annotated[
 def monitor(config: ConfigPath, decisions: Decisions = "", labels: Labels = "") -> MonitorResult:
     """Look for drift and, where labels have come in, for costs above what the model expected."""
     settings = load_config(config)
-    with entered(lambda: watching(settings, decisions, labels)) as watch:
-        result = examine(watch)
-        report(watch, result)
+    with entered(lambda: sole_run(settings, decisions, labels)) as run:
+        result = examine(run)
+        report(run, result)
         if result.alarms:
-            announce(result, watch.config.notify)
-        remember(watch)
+            announce(result, run.config.notify)
+        remember(run)
     return result

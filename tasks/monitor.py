@@ -12,17 +12,17 @@ MOST_IN_EVENT = 20
 
 
 @step("examine batches", retry=True)
-def examine(watch: MonitorRun) -> MonitorResult:
-    say("Monitoring %s.", watch.place)
-    return watch.examine()
+def examine(run: MonitorRun) -> MonitorResult:
+    say("Monitoring %s.", run.place)
+    return run.examine()
 
 
 @step("report", retry=True)
-def report(watch: MonitorRun, result: MonitorResult) -> None:
-    watch.report.write_bytes(monitoring_page.render(result, watch.ledger).encode())
+def report(run: MonitorRun, result: MonitorResult) -> None:
+    run.report.write_bytes(monitoring_page.render(result, run.ledger).encode())
     # An idle scheduled run would hide the last real findings behind an empty artifact.
     if result.batches or result.warnings:
-        publish(result.name, "monitoring", monitoring.markdown(result, watch.ledger))
+        publish(result.name, "monitoring", monitoring.markdown(result, run.ledger))
 
 
 @step("announce breach")
@@ -40,5 +40,5 @@ def announce(result: MonitorResult, notify: str | None) -> None:
 
 
 @step("mark batches as monitored", retry=True)
-def remember(watch: MonitorRun) -> None:
-    watch.remember()
+def remember(run: MonitorRun) -> None:
+    run.remember()

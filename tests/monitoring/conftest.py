@@ -1,7 +1,7 @@
 import pytest
 from lender import Lender, loans
 
-from leastcost.monitoring.run import watching
+from leastcost.monitoring.run import sole_run
 
 
 class Watcher(Lender):
@@ -14,7 +14,7 @@ class Watcher(Lender):
         return self.monitor_paths(str(self.folder / decisions), path, **keys)
 
     def monitor_paths(self, decisions="", labels="", **keys):
-        with watching(self.configure(**keys), decisions, labels) as watch:
+        with sole_run(self.configure(**keys), decisions, labels) as watch:
             result = watch.examine()
             watch.remember()
         self.ledger = watch.ledger

@@ -6,7 +6,7 @@ from lender import CONFIG, loans
 
 from leastcost.errors import ConfigError, DataError, StoreError
 from leastcost.monitoring.result import MonitorResult
-from leastcost.monitoring.run import watching
+from leastcost.monitoring.run import sole_run
 from leastcost.report import monitoring
 
 
@@ -36,7 +36,7 @@ def test_a_batch_asked_for_again_shows_its_breach_without_a_second_alarm(watcher
 
 def test_a_run_that_dies_before_announcing_loses_no_alarm(watcher):
     watcher.decide(drifted())
-    with watching(watcher.configure(), str(watcher.folder / "out")) as watch:
+    with sole_run(watcher.configure(), str(watcher.folder / "out")) as watch:
         watch.examine()
     assert seen(watcher.monitor()) == {"day": True}
 

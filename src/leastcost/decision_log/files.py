@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from leastcost.columns.identity import NULL_KEY, id_order
-from leastcost.decision_log.schema import BATCH, DECISION, ID, IN_FORCE, TIME
+from leastcost.decision_log.schema import BATCH, DECISION, ID, IN_FORCE, LOCAL_TIME, TIME
 from leastcost.errors import StoreError
 from leastcost.io.location import Location, reaching
 from leastcost.io.output import write_parquet
@@ -38,6 +38,7 @@ class LogFile(BaseModel, frozen=True):
     small: bool
     ids: tuple[int, int] | None
     times: tuple[float, float] | None
+    calendar: bool
     untimed: bool
     batches: dict[int, int]
 
@@ -56,6 +57,7 @@ class LogFile(BaseModel, frozen=True):
             small=len(table) * table.num_columns < SMALL_CELLS,
             ids=(order.min(), order.max()) if len(order) else None,
             times=(times.min(), times.max()) if len(times) else None,
+            calendar=table[LOCAL_TIME].null_count < len(table),
             untimed=table[TIME].null_count > 0,
             batches=batches,
         )

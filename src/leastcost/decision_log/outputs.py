@@ -7,11 +7,12 @@ from typing import Any
 from pyarrow.fs import FileInfo
 from pydantic import BaseModel
 
-from leastcost.errors import StoreError
+from leastcost.errors import ConfigError, DataError, StoreError
 from leastcost.io.location import Location
-from leastcost.io.output import read_output
+from leastcost.io.output import OutputRecord, read_output
 from leastcost.policy.settlement import Limit
 from leastcost.reference.profile import Profile
+from leastcost.store.versions import Store
 
 # The key that a dry run has in its output's job.
 DRY_RUN = "dry run"
@@ -74,16 +75,25 @@ class BatchRecord(BaseModel, frozen=True):
     decided_at: datetime | None = None
     snapshots: dict[str, str] = {}
 
-    @classmethod
-    def read(cls, location: Location) -> "BatchRecord | None":
-        """None if no whole output is at that place."""
-        record = read_output(location)
-        try:
-            return cls.model_validate(record.details) if record else None
-        except ValueError as error:
-            raise StoreError(
-                f"{location} does not hold decisions. Give a folder that `score` wrote."
-            ) from error
+
+def open_output(location: Location) -> tuple[OutputRecord, BatchRecord]:
+    """Of an output that was found to be whole."""
+    if (output := read_output(location)) is None:
+        raise DataError(f"{location} is being replaced. Run again when `score` has finished.")
+    try:
+        return output, BatchRecord.model_validate(output.details)
+    except ValueError as error:
+        raise StoreError(f"{location} does not hold decisions. Give a folder that `score` wrote.") from error
+
+
+def check_ours(store: Store, location: Location, output: OutputRecord) -> None:
+    """Refuses the decisions of another model. Of a version that was pruned, only the name can tell."""
+    name, version = output.details["name"], output.details["version"]
+    if name != store.location.name or (store.holds(version) and output.job["version"] != store.find(version).identity):
+        raise ConfigError(
+            f"{location} was decided by {name} {version}, which is not the {version} in {store.location}. "
+            "Give the config that scored it."
+        )
 
 
 def digest_of(record: bytes) -> str:

@@ -18,6 +18,7 @@ from leastcost.errors import StoreError
 from leastcost.io.location import Location
 from leastcost.io.output import RECORD, SUCCESS
 from leastcost.io.records import FORMAT, read_record
+from leastcost.query.filters import Newest
 from leastcost.store.versions import Store
 
 HEAD, NEXT = "head.json", "next.json"
@@ -37,6 +38,7 @@ class LoggedBatch(BaseModel, frozen=True):
     stamp: str = ""
     version: str
     has_ids: bool
+    newest: Newest | None = None
     dry_run: bool = False
     transient: bool = False
 

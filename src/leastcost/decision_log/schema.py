@@ -18,6 +18,7 @@ from leastcost.columns.values import as_text, plain, to_frame
 from leastcost.config.schema import DataConfig
 from leastcost.costs.table import CostTable
 from leastcost.errors import DataError
+from leastcost.metrics.segments import NULL
 from leastcost.policy.decisions import UNDECIDED, least
 
 ID, KEY, BATCH = "id", "key", "batch"
@@ -64,7 +65,8 @@ class Facts:
         for name, column in {LABEL: data.label, **{SEGMENT.format(c): c for c in data.segments}}.items():
             if column in present:
                 with suppress(pa.ArrowException):
-                    texts[name] = as_text(plain(rows[column])).cast(pa.string())
+                    text = as_text(plain(rows[column])).cast(pa.string())
+                    texts[name] = text if name == LABEL else text.fill_null(NULL)
         keys = self._keys(rows, ids, numbers[TIME])
         known = {ID: ids, KEY: keys, OVERRIDDEN: np.full(len(rows), self.overridden)}
         return pa.table(known | {name: nullable(each) for name, each in numbers.items()} | texts)
@@ -108,7 +110,7 @@ class LoggedRows:
             probabilities,
             numbers(table, "propensity"),
             formulas,
-            numbers(table, TIME),
+            numbers(table, TIME).copy(),
         )
 
     def take(self, rows: np.ndarray) -> "LoggedRows":

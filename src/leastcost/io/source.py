@@ -113,7 +113,7 @@ class Source:
         schema = self.select(columns)
         for name, files in self.gaps(schema.names).items():
             warnings.warn(f"{_gap(name, files)}, and is read as null there.", LeastcostWarning, stacklevel=2)
-        return _coalesced(self._tables(schema))
+        return coalesced(self._tables(schema))
 
     def read(self, columns: Iterable[str] | None = None) -> pa.Table:
         schema = self.select(columns)
@@ -273,7 +273,7 @@ def _clash(name: str, by_type: dict[pa.DataType, list[DataFile]]) -> str:
     return f"Column {name!r} is {' but '.join(places)}. Give it one type in every file."
 
 
-def _coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Joins small tables, since whoever reads them pays a fixed price for each."""
     held: list[pa.Table] = []
     rows = size = 0

@@ -1,120 +1,93 @@
-"""Late labels, times and per-row costs, joined to a batch's decisions by id."""
+"""One pass over the log for the batches that are due: their rows, joined to late labels by id, and summed."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 
 from leastcost.columns.schema import kind_of
-from leastcost.columns.values import to_frame
 from leastcost.config import Config
 from leastcost.costs.names import near_misses
-from leastcost.decision_log.recorded import agree, solve_formulas
-from leastcost.errors import ConfigError, DataError, listed
+from leastcost.decision_log.counting import CountedRows, RowsOf
+from leastcost.decision_log.schema import ID, TIME, LoggedRows
+from leastcost.errors import ConfigError, listed
 from leastcost.io.source import Source
 from leastcost.metrics.hidden import UNLABELLED, allow_for_overrides
-from leastcost.monitoring.batch import DecidedRows, MonitoredBatch
-from leastcost.monitoring.findings.forecasts import rarest
+from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.findings.labelled import Joined, LabelSums
+from leastcost.monitoring.findings.unlabelled import DecisionSums
 from leastcost.monitoring.labels import Labels
-from leastcost.monitoring.maturity import Inputs, Maturity
-from leastcost.monitoring.segments import SegmentJoin
-from leastcost.query.lookup import IdSlice, Lookup
+from leastcost.monitoring.maturity import Maturity
+from leastcost.monitoring.segments import BatchSegments
+from leastcost.query.lookup import Found
+from leastcost.scoring.decider import MOST_CELLS
 
 
-class Join:
-    """Its fields are complete after `join_all`. `oldest_young` is the time of the row that matures next."""
+@dataclass
+class BatchSums:
+    """They are complete after `add_rows`. `outcomes` is None if no label could be joined to the batch.
 
-    def __init__(
-        self, batch: MonitoredBatch, labels: Labels, config: Config, maturity: Maturity | None, inputs: Inputs
-    ):
-        self._batch, self._labels, self._maturity, self._inputs = batch, labels, maturity, inputs
-        self._input = batch.input_under(config)
-        self._warnings: list[str] = []
+    `oldest_young` is the time of the row that matures next.
+    """
+
+    batch: MonitoredBatch
+    config: Config
+    labels: Labels | None
+    maturity: Maturity | None
+    decided: DecisionSums = field(default_factory=DecisionSums)
+    outcomes: LabelSums | None = None
+    oldest_young: float | None = None
+
+    def __post_init__(self) -> None:
+        batch, self._untimed, self._warnings = self.batch, 0, list[str]()
+        self.segments = BatchSegments(batch, self.config.data.segments)
+        self.outcomes = LabelSums() if self.labels and batch.record.id_column else None
         try:
-            exploration = config.exploration(batch.costs.actions)
+            self._exploration = self.config.exploration(batch.costs.actions)
         except ConfigError as error:
-            exploration, self._warnings = None, [f"No label of this batch counts as hidden. {error}"]
-        self._reveals = exploration.reveals if exploration else range(len(batch.costs.actions))
-        self._hides = exploration is not None
-        self._untimed = 0
-        self._cost_warnings: list[str] = []
-        self._costs_in_doubt = False
-        self.outcomes = LabelSums()
-        self.oldest_young: float | None = None
+            self._exploration, self._warnings = None, [f"No label of this batch counts as hidden. {error}"]
+        self._reveals = self._exploration.reveals if self._exploration else range(len(batch.costs.actions))
 
-    def numbers(self) -> int:
-        """How many must be held to join all ids at once."""
-        priced, timed = self._cost_source(), self._time_source()
-        numbers = self._labels.source.rows * (4 if self._labels.propensity else 2)
-        numbers += priced[0].rows * (1 + len(self._batch.costs.formulas)) if priced else 0
-        return numbers + (2 * timed[0].rows if timed else 0)
+    def takes_costs_from(self, labels: Source) -> bool:
+        """Labels may tell what a row came to. Where they are the input itself, it is as it was decided."""
+        columns, input = self.batch.costs.columns, f"{self.batch.record.summary.input}/"
+        is_input = self.labels and any(input.startswith(f"{place}/") for place in self.labels.listing.places)
+        whole = len(self._reveals) == len(self.batch.costs.actions)
+        return bool(columns and whole and not is_input and {*columns} <= {*labels.schema.names})
 
-    def add(self, ids: IdSlice, segments: SegmentJoin | None) -> None:
-        batch = self._batch
-        for rows in self._rows(ids):
-            self.outcomes += LabelSums.of(rows, batch.costs, batch.record.summary.capacity, rarest(batch))
-            if segments:
-                segments.add_labels(rows)
+    def add(self, table: pa.Table, found: Found | None, times: Found | None, has_propensities: bool) -> None:
+        costs, summary = self.batch.costs, self.batch.record.summary
+        step = max(1, MOST_CELLS // (len(costs.actions) * len(costs.classes)))
+        every = LoggedRows.of(table, costs)
+        names = self.segments.names(table)
+        if times:
+            every.times[:] = np.where(np.isnan(every.times), times.values[:, 0], every.times)
+        # A repeated decision may name an action that this batch's costs lack.
+        known = np.flatnonzero(every.actions >= 0)
+        for at in np.split(known, range(step, len(known), step)) if len(known) else ():
+            rows = every.take(at)
+            self.decided += DecisionSums.of(rows, self.batch)
+            self.segments.add_actions(rows.actions, names, at)
+            if found and self.outcomes is not None:
+                joined, mature = self._join(rows, Found(found.values[at], found.rows[at]), has_propensities)
+                self.outcomes += LabelSums.of(joined, costs, summary.capacity, self.batch.rarest)
+                self.segments.add_labels(joined, names, at[mature])
 
-    def _rows(self, ids: IdSlice) -> Iterator[Joined]:
-        labels, table, maturity = self._labels, self._batch.costs, self._maturity
-        classes, chances, amounts, times = labels.classes(ids), labels.propensities(ids), None, None
-        width = len(table.formulas)
-        if priced := self._cost_source():
-            amounts = labels.look_up(
-                "costs", priced, table.columns, self._amounts, ids, width, table.formulas
-            )
-        if maturity and (timed := self._time_source()):
-            times = labels.look_up("times", timed, [maturity.column], maturity.read, ids)
-        for decided in self._batch.decided(with_ids=True):
-            decided = decided.take(ids.holds(decided.keys))
-            keys, recorded = decided.keys, np.where(self._hides, decided.propensity, np.nan)
-            explored = np.isin(decided.actions, self._reveals) & (recorded < 1)
-            recorded = allow_for_overrides(recorded, explored, classes.find(keys)[1] > 0)
-            if chances:
-                given = chances.find(keys)[0][:, 0]
-                recorded = np.where(np.isnan(given), recorded, given)
-            if table.columns:
-                values = amounts.find(keys)[0] if amounts else np.full((len(keys), width), np.nan)
-                costs = self._costs(decided, values, given=bool(priced and priced[0] is labels.source))
-            else:
-                costs = np.broadcast_to(table.array(), (len(keys), len(table.actions), len(table.classes)))
-            yield self._match(decided, classes, times, costs, recorded, bool(chances))
-
-    def _costs(self, decided: DecidedRows, values: np.ndarray, given: bool) -> np.ndarray:
-        """The labels' `values` are taken as `given`. An input's may have changed, which the risks tell."""
-        table, p = self._batch.costs, decided.probabilities
-        costs = table.fill(values)
-        if p is None:
-            self._costs_in_doubt = True
-            return costs
-        wrong = np.isnan(values).any(axis=1) if given else ~agree(p, costs, decided.risks)
-        if not wrong.any():
-            return costs
-        values = np.where(wrong[:, np.newaxis], solve_formulas(table, p, decided.risks), values)
-        self._costs_in_doubt |= bool(np.isnan(values).any())
-        return table.fill(values)
-
-    def _match(
-        self,
-        decided: DecidedRows,
-        classes: Lookup,
-        times: Lookup | None,
-        costs: np.ndarray,
-        recorded: np.ndarray,
-        given: bool,
-    ) -> Joined:
-        values, labels = classes.find(decided.keys)
-        names, known = self._labels.names, self._batch.costs.classes
-        codes = np.array(
-            [*(known.index(name) if name in known else UNLABELLED for name in names), UNLABELLED]
-        )
-        y = codes[np.nan_to_num(values[:, 0], nan=len(names)).astype(np.intp)]
-        labelled, agreed = labels > 0, ~np.isnan(values[:, 0])
-        hidden = ~labelled & ~np.isin(decided.actions, self._reveals) & (recorded != 1)
-        mature = ~self._too_young(decided.keys, labelled, hidden, times)
+    def _join(self, rows: LoggedRows, found: Found, has_propensities: bool) -> tuple[Joined, np.ndarray]:
+        """Also which rows are mature."""
+        table, (codes, given), labelled = self.batch.costs, found.values.T[:2], found.rows > 0
+        recorded = np.where(self._exploration is not None, rows.propensity, np.nan)
+        recorded = allow_for_overrides(recorded, np.isin(rows.actions, self._reveals) & (recorded < 1), labelled)
+        recorded = np.where(np.isnan(given), recorded, given)
+        theirs = found.values[:, 2:] if found.values.shape[1] > 2 else rows.formulas
+        costs = table.fill(np.where(np.isnan(theirs).any(axis=1, keepdims=True), rows.formulas, theirs))
+        names = self.labels.names if self.labels else []
+        classes = [table.classes.index(name) if name in table.classes else UNLABELLED for name in names]
+        y = np.array([*classes, UNLABELLED])[np.nan_to_num(codes, nan=len(names)).astype(np.intp)]
+        hidden = ~labelled & ~np.isin(rows.actions, self._reveals) & (recorded != 1)
+        mature, agreed = ~self._too_young(rows.times, labelled, hidden), ~np.isnan(codes)
         kinds = {
             "matched": mature & (y != UNLABELLED),
             "missing": ~labelled & ~hidden,
@@ -122,98 +95,63 @@ class Join:
             "young": labelled & ~mature,
             "conflicting": mature & labelled & ~agreed,
             "unknown": mature & agreed & (y == UNLABELLED),
-            "repeated": labels > 1,
+            "repeated": found.rows > 1,
         }
-        counts = {kind: int(rows.sum()) for kind, rows in kinds.items()}
+        counts = {kind: int(each.sum()) for kind, each in kinds.items()}
         # Labels that list only the rows that have one do not say what chance the others had.
-        guided = not (given and np.isnan(recorded[hidden]).any())
-        return Joined(
-            decided.take(mature), y[mature], hidden[mature], costs[mature], recorded[mature], guided, counts
-        )
+        guided = not (has_propensities and np.isnan(recorded[hidden]).any())
+        kept = (each[mature] for each in (y, hidden, costs, recorded))
+        return Joined(rows.take(mature), *kept, guided=guided, counts=counts), mature
 
-    def _too_young(
-        self, keys: np.ndarray, labelled: np.ndarray, hidden: np.ndarray, lookup: Lookup | None
-    ) -> np.ndarray:
-        if self._maturity is None:
-            return np.zeros(len(keys), bool)
-        times = lookup.find(keys)[0][:, 0] if lookup else np.full(len(keys), np.nan)
+    def _too_young(self, times: np.ndarray, labelled: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+        if self.maturity is None:
+            return np.zeros(len(times), bool)
         self._untimed += int((labelled & np.isnan(times)).sum())
-        young = self._maturity.too_young(times)
+        young = self.maturity.too_young(times)
         if (awaited := young & (labelled | hidden)).any():
             earlier = np.inf if self.oldest_young is None else self.oldest_young
             self.oldest_young = float(times[awaited].min(initial=earlier))
         return young
 
-    def _amounts(self, table: pa.Table) -> np.ndarray:
-        return self._batch.costs.evaluate(to_frame(table))
-
-    def _time_source(self) -> tuple[Source, str] | None:
-        return (
-            self._maturity.times_of(self._input, self._batch.job["id column"], self._labels.id, self._inputs)
-            if self._maturity
-            else None
-        )
-
-    def _cost_source(self) -> tuple[Source, str] | None:
-        """A table that has what the cost formulas read, and the name of its id."""
-        batch, columns, labels = self._batch, self._batch.costs.columns, self._labels
-        if not columns:
-            return None
-        theirs = (labels.source, labels.id) if set(columns) <= set(labels.source.schema.names) else None
-        # The labels need not list the rows that are hidden.
-        if theirs and len(self._reveals) == len(batch.costs.actions):
-            return theirs
-        if set(columns) <= set(batch.job.get("columns", {}).get("keep", ())):
-            kept = Source.open(batch.location)
-            if not any(f"input_{name}" in kept.schema.names for name in columns):
-                return kept, str(batch.record.id_column)
-        source = self._inputs.open(self._input)
-        remedy = f"Add {listed(columns)} to the labels, or to `decisions.keep`."
-        try:
-            if source is None:
-                raise DataError(str(self._input))
-            source.require([batch.job["id column"], *columns], "read by the costs")
-        except DataError:
-            if not theirs:
-                self._cost_warnings = [
-                    f"Costs are unknown: the batch's input can no longer be read. {remedy}"
-                ]
-            return theirs
-        # A partition's stamp changes whenever a late file arrives, and scoring itself guards those files.
-        in_place = str(self._input) == batch.record.summary.input
-        if in_place and not batch.record.arrived and source.stamp() not in batch.job["input"]:
-            if theirs:
-                return theirs
-            self._cost_warnings = [f"The input with the costs has changed since scoring. {remedy}"]
-        return source, batch.job["id column"]
-
     def warnings(self) -> list[str]:
-        counts, classes = self.outcomes.counts, self._batch.costs.classes
-        warnings = self._warnings + (self._cost_warnings if self._costs_in_doubt else [])
+        if self.labels is None or self.outcomes is None:
+            no_id = "The batch was decided without `data.id`, so no label can be joined to it."
+            return [no_id] * bool(self.labels) + self.segments.warnings()
+        counts, classes, warnings = self.outcomes.counts, self.batch.costs.classes, [*self._warnings]
         if counts.get("unknown"):
-            strangers = sorted(set(self._labels.names) - set(classes))
+            strangers = sorted(set(self.labels.names) - set(classes))
             warnings.append(
                 f"{counts['unknown']:,} rows are left out for a label that is not a class of this version "
                 f"({listed(strangers)}).{near_misses(strangers, classes)}"
             )
         if counts.get("conflicting"):
             warnings.append(f"{counts['conflicting']:,} rows are left out for labels that disagree.")
-        if self._maturity:
-            warnings += self._maturity.explain(counts.get("young", 0), self._untimed)
+        if self.maturity:
+            warnings += self.maturity.explain(counts.get("young", 0), self._untimed)
         if counts.get("missing") and not self.outcomes.labels_found:
-            ours = Source.open(self._batch.location).schema.field(self._batch.record.id_column).type
-            theirs = self._labels.source.schema.field(self._labels.id).type
-            types = f" Ids are {ours} in the decisions and {theirs} in the labels."
-            hint = "" if kind_of(ours) == kind_of(theirs) else types
+            ours = Source.open(self.batch.location).schema.field(self.batch.record.id_column).type
+            types = f" Ids are {ours} in the decisions and {self.labels.id_type} in the labels."
+            hint = "" if kind_of(ours) == kind_of(self.labels.id_type) else types
             warnings.append(f"No row of this batch has a label yet.{hint}")
-        return warnings
+        return warnings + self.segments.warnings()
 
 
-def join_all(joins: Sequence[tuple[Join | None, SegmentJoin | None]], memory: int) -> None:
-    """Each pair is one batch's."""
-    numbers = (sum(each.numbers() for each in pair if each) for pair in joins)
-    for ids in IdSlice.enough_for(max(numbers, default=0), memory):
-        for labels, segments in joins:
-            with segments.holding(ids) if segments else nullcontext():
-                if labels:
-                    labels.add(ids, segments)
+def add_rows(sums: Mapping[int, BatchSums], counted: CountedRows, labels: Labels | None, maturity: Maturity | None) -> None:
+    """`sums` are by the number of their batch."""
+    rows, source = counted.of(sums), labels.of(counted.log, sums) if labels and sums else None
+    # Batches whose costs are read from the labels share a join only if those costs are the same.
+    alike: dict[object, list[int]] = {}
+    for number, each in sums.items():
+        alike.setdefault(each.batch.costs.formulas if source and each.takes_costs_from(source) else None, []).append(number)
+    for formulas, numbers in alike.items():
+        own = RowsOf(rows.log, frozenset(numbers), rows.stand_ins)
+        costs = sums[numbers[0]].batch.costs if formulas else None
+        found = labels.look_up(source, _ids(own), costs) if labels and source else repeat(None)
+        untimed = maturity and any(table[TIME].null_count for _, table in own.pieces([TIME]))
+        times = maturity.look_up(_ids(own)) if maturity and untimed else repeat(None)
+        for (number, table), *joined in zip(own.pieces(), found, times, strict=False):
+            sums[number].add(table, *joined, has_propensities=bool(labels and source and labels.propensity(source)))
+
+
+def _ids(rows: RowsOf) -> Iterator[np.ndarray]:
+    return (table[ID].to_numpy() for _, table in rows.pieces([ID]))

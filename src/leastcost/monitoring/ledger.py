@@ -2,13 +2,73 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Self
 
+from pydantic import BaseModel
+
 from leastcost.metrics.account import Account, Estimate, Money
+from leastcost.metrics.additive import Additive
 from leastcost.metrics.segments import Segments, SegmentTable
-from leastcost.monitoring.findings.labelled import LabelSums, loss
-from leastcost.monitoring.records import Entry
+from leastcost.monitoring.cache import digest
+from leastcost.monitoring.findings.labelled import loss
+from leastcost.monitoring.records import Brief, Entry, MonitoringRecord
 from leastcost.monitoring.result import Finding
+
+# Batches are summed in blocks of so many, and a block is summed again only if one of its own has changed.
+BLOCK = 32
+
+
+class Totals(Additive, frozen=True):
+    """Of some `batches`. `fair` is the population of those `fair_batches` that can show a loss."""
+
+    batches: int = 0
+    paid: Account = Account()
+    population: Account = Account()
+    fair: Account = Account()
+    fair_batches: int = 0
+    estimated: int = 0
+    hiding: int = 0
+    uneven: int = 0
+    segments: dict[str, Segments] = {}
+
+    @classmethod
+    def of(cls, record: MonitoringRecord, with_money: bool) -> Self:
+        if not (with_money and (outcomes := record.outcomes)):
+            return cls(segments=record.segments)
+        return cls(
+            batches=1,
+            paid=outcomes.paid,
+            population=outcomes.population,
+            fair=outcomes.population if outcomes.judges_loss else Account(),
+            fair_batches=outcomes.judges_loss,
+            estimated=outcomes.weighted != outcomes.paid or outcomes.hidden.rows > 0,
+            hiding=outcomes.hides,
+            uneven=outcomes.uneven,
+            segments=record.segments,
+        )
+
+    @property
+    def loss(self) -> list[Finding]:
+        """Over all batches, which no single one need show."""
+        found = loss(self.fair) if self.fair_batches > 1 else []
+        return [finding.model_copy(update={"batches": self.fair_batches}) for finding in found]
+
+
+class LedgerCache(BaseModel):
+    """`briefs` are by the name of their record, and `blocks` by a hash of what they sum."""
+
+    briefs: dict[str, Brief] = {}
+    blocks: dict[str, Totals] = {}
+
+    def totals(self, entries: Sequence[Entry]) -> Totals:
+        counted, earlier, self.blocks = _comparable(entries), self.blocks, {}
+        for _, members in groupby(entries, lambda entry: entry.batch.number // BLOCK):
+            block = [(entry, entry.batch.number in counted) for entry in members]
+            key = digest([(entry.batch.digest, entry.brief.sums, with_money) for entry, with_money in block])
+            parts = (Totals.of(entry.record, with_money) for entry, with_money in block)
+            self.blocks[key] = earlier.get(key) or sum(parts, Totals())
+        return sum(self.blocks.values(), Totals())
 
 
 @dataclass(frozen=True)
@@ -32,74 +92,57 @@ class Ledger:
     money: Money | None
     estimate: Estimate | None
     estimated: bool
-    loss: list[Finding]
     warnings: list[str]
     segments: list[SegmentTable]
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], columns: Sequence[str] = ()) -> Self:
-        """`columns` are the segments to sum."""
-        entries = [entry for entry in entries if entry.record.decided]
-        counted = _comparable(entries)
-        paid = sum((each.paid for each in counted.values()), Account())
-        population = sum((each.population for each in counted.values()), Account())
-        estimated = any(each.weighted != each.paid or each.hidden.rows for each in counted.values())
-        baseline = (population if estimated else paid).baseline(estimated)
-        lines = [
-            _line(each, counted.get(each.file.name, LabelSums()), estimated, baseline) for each in entries
-        ]
-        fair = [each.population for each in counted.values() if each.judges_loss]
-        lost = loss(sum(fair, Account())) if len(fair) > 1 else []
+    def of(cls, entries: Sequence[Entry], totals: Totals, columns: Sequence[str] = ()) -> Self:
+        """`columns` are the segments to show."""
+        entries = [entry for entry in entries if entry.brief.rows is not None]
+        counted, estimated, population = _comparable(entries), bool(totals.estimated), totals.population
+        baseline = (population if estimated else totals.paid).baseline(estimated)
         return cls(
-            lines,
-            paid.money(selected=any(each.hides for each in counted.values())),
+            [_line(each, each.batch.number in counted, estimated, baseline) for each in entries],
+            totals.paid.money(selected=bool(totals.hiding)),
             population.estimate(baseline) if estimated or population.no_chance else None,
             estimated,
-            [finding.model_copy(update={"batches": len(fair)}) for finding in lost],
-            _warnings(entries, counted),
-            [sums.table(column, baseline) for column in columns if (sums := _segments(entries, column)).sums],
+            _warnings(totals, sum(each.brief.paid.rows > 0 for each in entries)),
+            [sums.table(name, baseline) for name in columns if (sums := totals.segments.get(name)) and sums.sums],
         )
 
 
-def _line(entry: Entry, outcomes: LabelSums, estimated: bool, baseline: str | None) -> Line:
-    record, account = entry.record, outcomes.population if estimated else outcomes.paid
-    selected = outcomes.hides and account.rows <= outcomes.paid.rows
-    money, forecast = account.money(baseline, selected), None
+def _line(entry: Entry, counted: bool, estimated: bool, baseline: str | None) -> Line:
+    brief, money, forecast = entry.brief, None, None
+    account = brief.population if estimated and brief.population else brief.paid
+    if counted:
+        money = account.money(baseline, selected=brief.hides and account.rows <= brief.paid.rows)
     if money and money.expected is not None:
         forecast = account.constants[money.constant_action].saved.forecast
-    rows = record.decided.rows if record.decided else 0
-    return Line(
-        str(entry.output), record.version, rows, round(outcomes.paid.rows), money, forecast, record.shown
-    )
+    labelled = round(brief.paid.rows) if counted else 0
+    return Line(str(entry.output), brief.version, brief.rows or 0, labelled, money, forecast, brief.shown)
 
 
-def _segments(entries: Sequence[Entry], column: str) -> Segments:
-    return sum((entry.record.segments.get(column, Segments()) for entry in entries), Segments())
-
-
-def _comparable(entries: Sequence[Entry]) -> dict[str, LabelSums]:
+def _comparable(entries: Sequence[Entry]) -> set[int]:
     """The batches with money, from the newest back for as long as they share an action with no limit."""
-    counted, shared = {}, None
+    counted, shared = set(), None
     for entry in reversed(entries):
-        if (outcomes := entry.record.outcomes) and outcomes.paid.rows:
-            shared = set(outcomes.paid.constants) & (shared or set(outcomes.paid.constants))
-            if not shared:
+        if (paid := entry.brief.paid).rows:
+            if not (shared := set(paid.constants) & (shared or set(paid.constants))):
                 break
-            counted[entry.file.name] = outcomes
+            counted.add(entry.batch.number)
     return counted
 
 
-def _warnings(entries: Sequence[Entry], counted: dict[str, LabelSums]) -> list[str]:
-    priced = sum(bool(entry.record.outcomes and entry.record.outcomes.paid.rows) for entry in entries)
+def _warnings(totals: Totals, priced: int) -> list[str]:
     warnings = []
-    if priced > len(counted):
+    if priced > totals.batches:
         warnings.append(
-            f"The totals leave out the oldest {priced - len(counted):,} of the labelled batches, which had "
+            f"The totals leave out the oldest {priced - totals.batches:,} of the labelled batches, which had "
             "other actions or limits, so that no baseline serves for all."
         )
-    if len(counted) > 1 and (uneven := sum(each.uneven for each in counted.values())):
+    if totals.batches > 1 and totals.uneven:
         warnings.append(
-            f"In {uneven:,} of the batches, having a label depends on the action. "
+            f"In {totals.uneven:,} of the batches, having a label depends on the action. "
             "The totals describe the labelled rows alone."
         )
     return warnings

@@ -1,65 +1,56 @@
 """Which decided rows are old enough for their labels to be judged. The data is the clock."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
-import pyarrow as pa
+from pydantic import BaseModel
 
+from leastcost.columns.identity import id_keys
 from leastcost.columns.times import learnable, read_times
 from leastcost.config import Config
 from leastcost.config.fields import span
 from leastcost.costs.formula import Formula
+from leastcost.decision_log.reader import LoggedBatch
 from leastcost.errors import LeastcostError
-from leastcost.io.location import Location
-from leastcost.io.source import Paths, Source
+from leastcost.io.source import Listing, Paths
+from leastcost.monitoring.cache import cache_file, file_keys, read_cache
 from leastcost.query.filters import Newest, RowFilter
-from leastcost.scoring.batch import BatchRecord
-from leastcost.scoring.records import find_input
+from leastcost.query.lookup import Found, look_up
 
 
-@dataclass(frozen=True)
-class TimedRows:
-    """A table that has the time column."""
+class NewestSoFar(BaseModel, frozen=True):
+    """The `newest` time in the files with these keys."""
 
-    source: Source
-    newest: Newest
-
-    @classmethod
-    def open(cls, rows: Source | Paths, time: str, where: Formula | None = None) -> "TimedRows | None":
-        """None if it is gone or has no times, since decisions outlive their inputs."""
-        try:
-            source = rows if isinstance(rows, Source) else Source.open(rows)
-            newest = RowFilter(source, where, time).newest if source.rows else None
-        except LeastcostError:
-            return None
-        return TimedRows(source, newest) if newest else None
+    files: frozenset[int] = frozenset()
+    newest: Newest | None = None
 
 
 @dataclass(frozen=True)
 class Maturity:
-    """`others` are where a row's time is sought if the batch's own input lacks it."""
+    """`timed` are the training rows or the labels, where a row's time is sought if its input had none."""
 
-    column: str
+    config: Config
     key: str
     delay: float
     newest: Newest
-    others: tuple[TimedRows, ...]
+    timed: Listing | None
 
     @classmethod
-    def find(cls, config: Config, labels: Source, scored: Iterable[Newest | None]) -> "Maturity | None":
-        """`scored` has the newest times of what was decided. None if no time is known at all."""
-        (key, delay), time = config.monitored_maturity(), config.data.time
-        if not (delay and time):
+    def find(cls, config: Config, labels: Listing, batches: Iterable[LoggedBatch], named: bool) -> "Maturity | None":
+        """None if no time is known at all. Decisions that are `named` have later batches beside them."""
+        key, delay = config.monitored_maturity()
+        if not (delay and config.data.time):
             return None
-        tables = TimedRows.open(config.data.path, time, config.condition()), TimedRows.open(labels, time)
-        others = tuple(filter(None, tables))
-        times = [*(each.newest for each in others), *filter(None, scored)]
+        tables = [*_timed(config, "rows", config.data.path, config.condition()), *_timed(config, "labels", labels)]
+        later = _timed(config, "input", config.score.input) if named and config.score else []
+        times = [*(newest for _, newest in tables + later), *filter(None, (batch.newest for batch in batches))]
         if not times:
             return None
         newest = max((each for each in times if each.calendar == times[0].calendar), key=lambda n: n.time)
-        return cls(time, key, span(delay, newest.calendar, key), newest, others)
+        return cls(config, key, span(delay, newest.calendar, key), newest, tables[0][0] if tables else None)
 
     def too_young(self, times: np.ndarray) -> np.ndarray:
         """A row whose time is unknown would never mature, so it is not held back."""
@@ -78,48 +69,32 @@ class Maturity:
             )
         if untimed:
             warnings.append(
-                f"{untimed:,} labelled rows are judged whatever their age, since their {self.column!r} is "
+                f"{untimed:,} labelled rows are judged whatever their age, since their {self.config.data.time!r} is "
                 "unknown. Keep that column in the input of `score`."
             )
         return warnings
 
-    def times_of(
-        self, input: Location, own_id: str, id_column: str, inputs: "Inputs"
-    ) -> tuple[Source, str] | None:
-        """A table that has the times of a batch's rows, and the name of its id."""
-        own = inputs.timed(input, self.column)
-        for rows, name in [(own, own_id), *((other, id_column) for other in self.others)]:
-            if rows and rows.newest.calendar == self.newest.calendar and name in rows.source.schema.names:
-                return rows.source, name
-        return None
-
-    def read(self, table: pa.Table) -> np.ndarray:
-        return read_times(table[self.column], self.column)[0][:, np.newaxis]
+    def look_up(self, ids: Iterator[np.ndarray]) -> Iterator[Found | None]:
+        """The times of these ids."""
+        id_column, time = columns = str(self.config.data.id), str(self.config.data.time)
+        if not self.timed or id_column not in (source := self.timed.open()).schema.names:
+            return repeat(None)
+        times = ([id_keys(each[id_column]), read_times(each[time], time)[0]] for each in source.batches(columns))
+        return look_up(self.config, ids, times)
 
 
-class Inputs:
-    """The batches' inputs. Arrivals all name one folder, which is opened once and not for each."""
-
-    def __init__(self) -> None:
-        self.open = lru_cache(maxsize=2)(_open)
-        self.timed = lru_cache(maxsize=2)(self._timed)
-
-    def newest(self, output: Location, time: str, config: Config) -> Newest | None:
-        """The newest time in the input of a decisions folder."""
-        try:
-            record = BatchRecord.read(output)
-        except LeastcostError:
-            return None
-        rows = self.timed(find_input(output, record.summary, config), time) if record else None
-        return rows.newest if rows else None
-
-    def _timed(self, path: Location, time: str) -> TimedRows | None:
-        source = self.open(path)
-        return TimedRows.open(source, time) if source else None
-
-
-def _open(path: Location) -> Source | None:
-    try:
-        return Source.open(path)
-    except LeastcostError:
-        return None
+def _timed(config: Config, name: str, rows: Listing | Paths, where: Formula | None = None) -> list[tuple[Listing, Newest]]:
+    """The rows with their newest time, unless they are gone or have none. Only new files are read."""
+    time, file = config.data.time, cache_file(config, f"newest-{name}.json")
+    with suppress(LeastcostError):
+        listing = rows if isinstance(rows, Listing) else Listing.of(rows)
+        keys, known = file_keys(listing, time, where and where.text), read_cache(file, NewestSoFar)
+        known = known if known.files <= {*keys.values()} else NewestSoFar()
+        new, found = listing.open({path for path, key in keys.items() if key not in known.files}), known.newest
+        if new.rows and time in new.schema.names:
+            times = filter(None, [found, RowFilter(new, where, time).newest])
+            found = max(times, key=lambda each: each.time, default=None)
+        if new.files:
+            file.write_bytes(NewestSoFar(files=frozenset(keys.values()), newest=found).model_dump_json().encode())
+        return [(listing, found)] if found else []
+    return []

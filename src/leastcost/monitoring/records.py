@@ -1,90 +1,121 @@
 """What is kept of each monitored batch, so that later runs can total, pool and stay silent about it."""
 
-import hashlib
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 from pydantic import BaseModel
 
+from leastcost.decision_log.outputs import stamp_of
+from leastcost.decision_log.reader import LoggedBatch
 from leastcost.io.location import Location
-from leastcost.io.output import RECORD
 from leastcost.io.records import FORMAT, read_record
+from leastcost.metrics.account import Account
 from leastcost.metrics.segments import Segments
+from leastcost.monitoring.cache import digest
 from leastcost.monitoring.drift.effects import Effect
 from leastcost.monitoring.findings.labelled import LabelSums
 from leastcost.monitoring.findings.unlabelled import DecisionSums
 from leastcost.monitoring.maturity import Maturity
 from leastcost.monitoring.result import Finding
-from leastcost.query.filters import Newest
 
 
-class MonitoringRecord(BaseModel, frozen=True):
-    """`labels` is the stamp of the labels at the last look. Format 1 has nothing after `oldest_young`.
+class Status(BaseModel, frozen=True):
+    """`labels` and `counted` are the stamps of the batch's labels and of the rows that count, as last read.
 
-    Under a maturity, `newest` is the batch's newest time, and `oldest_young` that of the row to mature next.
-    Batches with one `setting` were decided alike, and `scored` puts them in order. `shown` has the breaches
-    and the drift that changes most decisions.
+    Under a maturity, `oldest_young` is the time of the row to mature next. Batches with one `setting` were
+    decided alike. `shown` has the breaches and the drift that changes most decisions.
     """
 
-    format: int = FORMAT
     labels: str | None = None
+    counted: str = ""
     announced: list[tuple[str, str]] = []
-    newest: Newest | None = None
     oldest_young: float | None = None
-    scored: int = 0
     version: str = ""
     setting: str = ""
-    decided: DecisionSums | None = None
-    outcomes: LabelSums | None = None
-    effects: dict[str, Effect] = {}
     shown: list[Finding] = []
-    segments: dict[str, Segments] = {}
-
-    def with_segments(self, found: dict[str, Segments], new_labels: bool) -> "MonitoringRecord":
-        """Earlier sums stay unless the labels are news, since labels and inputs get archived."""
-        return self.model_copy(
-            update={"segments": self.segments | found if new_labels else found | self.segments}
-        )
-
-    def is_due(self, stamp: str | None, maturity: Maturity | None) -> bool:
-        """Whether the labels with this stamp could show what the last look did not. Any may be corrected."""
-        if self.decided is None or stamp is None:
-            return self.decided is None
-        matured = self.oldest_young is not None and (not maturity or maturity.has_reached(self.oldest_young))
-        return matured or stamp != self.labels or self.outcomes is None
 
     @property
     def breaches(self) -> list[Finding]:
         return [finding for finding in self.shown if finding.breach]
 
 
+class MonitoringRecord(Status, frozen=True):
+    """The sums are None until they have been read."""
+
+    format: int = FORMAT
+    decided: DecisionSums | None = None
+    outcomes: LabelSums | None = None
+    effects: dict[str, Effect] = {}
+    segments: dict[str, Segments] = {}
+
+
+class Brief(Status, frozen=True):
+    """What every run needs of a record. `stamp` is of its file, and `sums` a hash of what the totals add.
+
+    `population` is None where it is `paid`.
+    """
+
+    stamp: str = ""
+    sums: str = ""
+    rows: int | None = None
+    labelled: int = 0
+    paid: Account = Account()
+    population: Account | None = None
+    hides: bool = False
+
+    @classmethod
+    def of(cls, record: MonitoringRecord, stamp: str = "") -> Self:
+        outcomes = record.outcomes or LabelSums()
+        return cls(
+            **{name: getattr(record, name) for name in Status.model_fields},
+            stamp=stamp,
+            sums=digest(record.model_dump_json(include={"outcomes", "segments"})),
+            rows=record.decided.rows if record.decided else None,
+            labelled=sum(outcomes.classes),
+            paid=outcomes.paid,
+            population=None if outcomes.population == outcomes.paid else outcomes.population,
+            hides=outcomes.hides,
+        )
+
+    def is_due(self, labels: str | None, counted: str, maturity: Maturity | None) -> bool:
+        """Whether the labels and rows with these stamps could show what the last run did not."""
+        matured = self.oldest_young is not None and (not maturity or maturity.has_reached(self.oldest_young))
+        other_labels = labels is not None and (matured or labels != self.labels)
+        return self.rows is None or counted != self.counted or other_labels
+
+
 @dataclass
 class Entry:
-    """An output and its record as it stands. `known` says that an earlier run monitored it."""
+    """An output and what is kept of it. `known` says that an earlier run monitored it."""
 
     output: Location
+    batch: LoggedBatch
     file: Location
-    record: MonitoringRecord
     known: bool
+    brief: Brief
+
+    @cached_property
+    def record(self) -> MonitoringRecord:
+        return read_record(self.file, MonitoringRecord, "Delete it.") if self.known else MonitoringRecord()
+
+    def update(self, **fields: object) -> None:
+        self.record = self.record.model_copy(update={**fields, "format": FORMAT})
+        self.brief = Brief.of(self.record)
+
+    def save(self) -> None:
+        self.file.write_bytes(self.record.model_dump_json().encode())
+        self.brief = self.brief.model_copy(update={"stamp": stamp_of(self.file.info())})
 
 
-def find_entries(folder: Location, outputs: Iterable[Location]) -> list[Entry]:
-    """In the order in which they were scored. A copy of an output is the same batch, and is listed once.
-
-    A record is named for the content of the output's own. So an output that is overwritten is new, and one
-    that is moved is not.
-    """
-    present = {file.name for file in folder.children()}
-    entries: dict[str, Entry] = {}
-    for output in outputs:
-        content = (output / RECORD).read_bytes()
-        # Format 1 named it for the path too.
-        names = [
-            f"{hashlib.sha256(start + content).hexdigest()[:32]}.json"
-            for start in (b"", output.path.encode())
-        ]
-        found = next((name for name in names if name in present), None)
-        record = read_record(folder / found, MonitoringRecord, "Delete it.") if found else MonitoringRecord()
-        record = record.model_copy(update={"scored": record.scored or (output / RECORD).info().mtime_ns})
-        entries.setdefault(names[0], Entry(output, folder / names[0], record, bool(found)))
-    return sorted(entries.values(), key=lambda entry: (entry.record.scored, entry.output.path))
+def find_entries(folder: Location, outputs: Mapping[Location, LoggedBatch], briefs: Mapping[str, Brief]) -> list[Entry]:
+    """A record is named for its output's digest. It is read only if `briefs` has none that is up to date."""
+    stamps, entries = {info.base_name: stamp_of(info) for info in folder.entries()}, []
+    for output, batch in outputs.items():
+        name = f"{batch.digest}.json"
+        entry = Entry(output, batch, folder / name, name in stamps, briefs.get(name) or Brief())
+        if entry.brief.stamp != stamps.get(name, ""):
+            entry.brief = Brief.of(entry.record, stamps.get(name, ""))
+        entries.append(entry)
+    return entries

@@ -1,25 +1,27 @@
 """One run of monitoring: which batches are due, and which of those have anything new."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from leastcost.config import Config
 from leastcost.config.environment import expand
-from leastcost.errors import ConfigError, DataError, LeastcostError
+from leastcost.decision_log.access import Found, find_batches
+from leastcost.decision_log.counting import CountedRows
+from leastcost.errors import ConfigError, DataError, LeastcostError, can_pass
 from leastcost.io.location import Location
 from leastcost.io.locks import confirm, lock
 from leastcost.monitoring.alarms.examination import Examination, examine
 from leastcost.monitoring.batch import MonitoredBatch, Versions
+from leastcost.monitoring.cache import cache_file, read_cache
 from leastcost.monitoring.findings.labelled import LabelSums
-from leastcost.monitoring.label_join import Join, join_all
+from leastcost.monitoring.label_join import BatchSums, add_rows
 from leastcost.monitoring.labels import Labels
-from leastcost.monitoring.ledger import Ledger
-from leastcost.monitoring.maturity import Inputs, Maturity, TimedRows
+from leastcost.monitoring.ledger import Ledger, LedgerCache, Totals
+from leastcost.monitoring.maturity import Maturity
 from leastcost.monitoring.records import Entry, find_entries
 from leastcost.monitoring.result import MonitorResult
-from leastcost.monitoring.segments import SegmentJoin
-from leastcost.scoring.records import find_outputs
 from leastcost.store.versions import Store
 
 
@@ -36,46 +38,39 @@ class MonitorRun:
         self.config, self.store, self.place = config, Store.of(config), Location.of(place)
         page = hashlib.sha256(str(self.place).encode()).hexdigest()[:8]
         self.report = self.store.location / "monitoring" / f"{page}.html"
-        self.ledger = Ledger.of([])
+        self.ledger = Ledger.of([], Totals())
         self._named_decisions, self._named_labels = bool(decisions), labels
+        self._cache_file, self._cache = cache_file(config, f"{page}.json"), LedgerCache()
+        self._entries: list[Entry] = []
         self._changed: list[Entry] = []
 
     def examine(self) -> MonitorResult:
-        """One decisions folder, or each under a folder that is new or has other labels. It writes nothing."""
-        entries = find_entries(self.store.location / "monitored", find_outputs(self.place))
-        if self._named_decisions and not entries:
-            raise DataError(f"There are no decisions in {self.place}. Give a folder that `score` wrote.")
-        (labels, warnings), inputs = Labels.open(self.config, self._named_labels), Inputs()
-        maturity, stamp = self._find_maturity(labels, entries, inputs), self._stamp(labels)
-        if labels and maturity is None and self.config.monitored_maturity()[1]:
-            warnings.append(f"Labels are judged whatever their age: no input has {self.config.data.time!r}.")
-        due = [entry for entry in entries if self._is_named(entry) or entry.record.is_due(stamp, maturity)]
-        opened = list(self._open(due, warnings))
-        joins = [
-            Join(batch, labels, self.config, maturity, inputs) if labels and batch.record.id_column else None
-            for _, batch in opened
+        """One decisions folder, or each under a folder that is new or has other labels. It keeps no record."""
+        config, (found, warnings) = self.config, self._find()
+        self._cache = read_cache(self._cache_file, LedgerCache)
+        entries = find_entries(self.store.location / "monitored", found.outputs, self._cache.briefs)
+        counted = CountedRows(found.log, frozenset(entry.batch.number for entry in entries))
+        labels, unread = Labels.open(config, self._named_labels)
+        maturity = labels and Maturity.find(config, labels.listing, found.outputs.values(), self._named_decisions)
+        if labels and maturity is None and config.monitored_maturity()[1]:
+            unread.append(f"Labels are judged whatever their age: no input has {config.data.time!r}.")
+        stamps = self._stamps(labels, counted)
+        due = [
+            entry
+            for entry in entries
+            if self._is_named(entry) or entry.brief.is_due(*stamps[entry.batch.number], maturity)
         ]
-        columns = self.config.data.segments
-        segments = [
-            SegmentJoin(batch, columns, inputs.open(batch.input_under(self.config))) if columns else None
-            for _, batch in opened
-        ]
-        join_all(list(zip(joins, segments, strict=True)), self.config.memory_budget)
-        looks = [self._look(*pair, join, stamp) for pair, join in zip(opened, joins, strict=True)]
-        for (entry, _), look, found in zip(opened, looks, segments, strict=True):
-            if found:
-                entry.record = entry.record.with_segments(
-                    found.sums, look is not None and look.outcomes is not None
-                )
-            if found and look:
-                look.warnings += found.warnings()
-        results = examine([look for look in looks if look], entries, self.config.monitor)
-        self._changed, self.ledger = [entry for entry, _ in opened], Ledger.of(entries, columns)
+        opened = [(entry, BatchSums(batch, config, labels, maturity)) for entry, batch in self._open(due, warnings)]
+        add_rows({entry.batch.number: sums for entry, sums in opened}, counted, labels, maturity)
+        self._entries, self._changed = entries, [entry for entry, _ in opened if self._is_kept(entry, counted)]
+        examinations = [self._update(entry, sums, *stamps[entry.batch.number]) for entry, sums in opened]
+        results = examine(list(filter(None, examinations)), entries, self._cache, config.monitor)
+        self.ledger = Ledger.of(entries, self._cache.totals(entries), config.data.segments)
         return MonitorResult(
-            name=self.config.name,
+            name=config.name,
             batches=results,
             skipped=len(entries) - len(results) - (len(due) - len(opened)),
-            warnings=warnings + (self.ledger.warnings if results else []),
+            warnings=unread + warnings + (self.ledger.warnings if results else []),
             money=self.ledger.money,
             estimate=self.ledger.estimate,
             segments=self.ledger.segments,
@@ -86,14 +81,37 @@ class MonitorRun:
         """Call it once the breaches are announced, so that a run killed before then loses no alarm."""
         confirm(self.report)
         for entry in self._changed:
-            entry.file.write_bytes(entry.record.model_dump_json().encode())
+            entry.save()
+        briefs = {entry.file.name: entry.brief for entry in self._entries if entry.brief.stamp}
+        if self._changed or briefs.keys() != self._cache.briefs.keys():
+            self._cache.briefs = briefs
+            self._cache_file.write_bytes(self._cache.model_dump_json(exclude_defaults=True).encode())
+
+    def _find(self) -> tuple[Found, list[str]]:
+        found = find_batches(self.config, self.place)
+        if self.place in found.refused:
+            raise found.refused[self.place]
+        if self._named_decisions and not (found.outputs or found.refused):
+            raise DataError(f"There are no decisions in {self.place}. Give a folder that `score` wrote.")
+        warnings = [f"{output} is not monitored. {error}" for output, error in found.refused.items()]
+        found.outputs = {output: batch for output, batch in found.outputs.items() if not batch.dry_run}
+        if self._named_decisions and not (found.outputs or found.refused):
+            warnings.append(f"{self.place} holds only a dry run, whose decisions count nowhere.")
+        return found, warnings
+
+    def _stamps(self, labels: Labels | None, counted: CountedRows) -> dict[int, tuple[str | None, str]]:
+        """For each batch: of its labels and the keys that say how they are read, and of its rows that count."""
+        data, found = self.config.data, labels.stamps(counted.log, counted.batches) if labels else {}
+        keys = " ".join([*(self.config.reveals or ()), data.propensity or "", *data.segments])
+        return {n: (labels and f"{found.get(n, 0)} {keys}", counted.stamp(n)) for n in counted.batches}
 
     def _is_named(self, entry: Entry) -> bool:
         return entry.output == self.place
 
-    def _is_pruned(self, entry: Entry) -> bool:
-        """Whether the version is gone since the batch was last monitored."""
-        return entry.record.version not in ("", *(version.name for version in self.store.versions()))
+    def _is_kept(self, entry: Entry, counted: CountedRows) -> bool:
+        """Named alone, a batch counts the rows that it shares with others. Its share of their money stays."""
+        shares_rows = entry.brief.counted not in ("", counted.stamp(entry.batch.number))
+        return not (self._is_named(entry) and shares_rows and entry.brief.paid.rows)
 
     def _open(self, due: list[Entry], warnings: list[str]) -> Iterator[tuple[Entry, MonitoredBatch]]:
         versions = Versions(self.store)
@@ -101,63 +119,45 @@ class MonitorRun:
             try:
                 batch = MonitoredBatch.open(entry.output, versions)
             except LeastcostError as error:
-                needed = self._is_named(entry) and not self._is_pruned(entry)
-                if needed or isinstance(error.__cause__, OSError):
+                if self._is_named(entry) or can_pass(error):
                     raise
-                if not (entry.record.outcomes and entry.record.outcomes.complete):
-                    warnings.append(f"{entry.output} is not monitored. {error}")
+                warnings.append(f"{entry.output} is not monitored. {error}")
             else:
                 yield entry, batch
 
-    def _look(
-        self, entry: Entry, batch: MonitoredBatch, join: Join | None, stamp: str | None
-    ) -> Examination | None:
-        """None if the labels have changed in nothing that bears on this batch."""
-        earlier, named = entry.record, self._is_named(entry)
-        if stamp:
-            entry.record = earlier.model_copy(
-                update={"labels": stamp, "oldest_young": join and join.oldest_young}
-            )
-        if earlier.decided and not named and not (join and _is_news(join.outcomes, earlier.outcomes)):
+    def _update(self, entry: Entry, sums: BatchSums, labels: str | None, counted: str) -> Examination | None:
+        """Brings the record's sums up to date. None if they have changed in nothing worth telling."""
+        earlier, named, now = entry.record, self._is_named(entry), sums.outcomes
+        same_rows = earlier.decided is not None and earlier.decided.rows == sums.decided.rows
+        before = earlier.outcomes if same_rows else None
+        if before and (now is None or _was_archived(now, before)):
+            entry.update(segments=sums.segments.sums | earlier.segments)
+        else:
+            entry.update(decided=sums.decided, outcomes=now, segments=sums.segments.sums, labels=None)
+        entry.update(counted=counted, **{"labels": labels, "oldest_young": sums.oldest_young} if labels else {})
+        is_news = now is not None and not (before and (_was_archived(now, before) or _is_same(now, before)))
+        if same_rows and not (named or is_news):
             return None
-        # A record of format 1 lacks the sums. Reading them is no news, unless the labels are.
-        quiet = entry.known and not (earlier.decided or named) and stamp in (None, earlier.labels)
-        if join:
-            return Examination(entry, batch, join.outcomes, join.warnings(), quiet)
-        no_id = ["The batch was decided without `data.id`, so no label can be joined to it."]
-        return Examination(entry, batch, None, no_id if stamp else [], quiet)
-
-    def _stamp(self, labels: Labels | None) -> str | None:
-        """Of the label files, and of the keys that say how they are read."""
-        keys = [*(self.config.reveals or ()), *filter(None, [self.config.data.propensity])]
-        keys += self.config.data.segments
-        return " ".join([labels.source.stamp(), *keys]) if labels else None
-
-    def _find_maturity(self, labels: Labels | None, entries: list[Entry], inputs: Inputs) -> Maturity | None:
-        """Each batch's newest time goes into its record, so that an input is not read again and again."""
-        config, time = self.config, self.config.data.time
-        if not (labels and time and config.monitored_maturity()[1]):
-            return None
-        for entry in entries:
-            newest = entry.record.newest or inputs.newest(entry.output, time, config)
-            entry.record = entry.record.model_copy(update={"newest": newest})
-        # Decisions that are named on their own have later batches beside them.
-        later = TimedRows.open(config.score.input, time) if self._named_decisions and config.score else None
-        times = [*(entry.record.newest for entry in entries), later.newest if later else None]
-        return Maturity.find(config, labels.source, times)
+        # A record may lack its sums, and reading them again is no news unless there are labels.
+        quiet = entry.known and earlier.decided is None and not (named or now)
+        return Examination(entry, sums.batch, now, sums.warnings(), quiet)
 
 
-def _is_news(now: LabelSums, before: LabelSums | None) -> bool:
-    """Where most of a batch's labels or costs are gone, they were archived and not corrected."""
-    if before is None:
-        return True
+def _was_archived(now: LabelSums, before: LabelSums) -> bool:
+    """Where most of a batch's labels or costs are gone, they were not corrected."""
     unpriced = 2 * now.paid.rows < min(sum(now.classes), before.paid.rows)
-    return now != before and 2 * now.labels_found >= before.labels_found and not unpriced
+    return 2 * now.labels_found < before.labels_found or unpriced
+
+
+def _is_same(now: LabelSums, before: LabelSums) -> bool:
+    costs = ((each.paid.cost.total, each.population.cost.total) for each in (now, before))
+    counts = [(each.counts, each.classes, each.labelled) for each in (now, before)]
+    return counts[0] == counts[1] and all(map(math.isclose, *costs))
 
 
 @contextmanager
-def watching(config: Config, decisions: str = "", labels: str = "") -> Iterator[MonitorRun]:
+def sole_run(config: Config, decisions: str = "", labels: str = "") -> Iterator[MonitorRun]:
     """One run at a time, or two could announce the same breach."""
-    watch = MonitorRun(config, decisions, labels)
-    with lock(watch.store.location / ".monitor-lock", f"another monitoring of {config.name}"):
-        yield watch
+    run = MonitorRun(config, decisions, labels)
+    with lock(run.store.location / ".monitor-lock", f"another monitoring of {config.name}"):
+        yield run

@@ -1,10 +1,7 @@
-"""Each decided row's segments, found by its id among the kept columns or in the batch's input."""
+"""The sums of a batch's segments, from the values that were logged with its decisions."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,12 +10,11 @@ import pyarrow as pa
 
 from leastcost.costs.table import CostTable
 from leastcost.errors import listed
-from leastcost.io.source import Source
+from leastcost.decision_log.schema import SEGMENT
 from leastcost.metrics.additive import Additive
-from leastcost.metrics.segments import OTHER, Segments, SegmentSums, commonest, spelled
+from leastcost.metrics.segments import MOST_KEPT, OTHER, Segments, SegmentSums, commonest
 from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.findings.labelled import Joined, unlimited
-from leastcost.query.lookup import IdSlice, Lookup
 
 
 class SegmentLabels(Additive, frozen=True):
@@ -52,74 +48,42 @@ class SegmentLabels(Additive, frozen=True):
         return self.weighted + self.hidden * (self.paid / max(self.due, 1))
 
 
-class SegmentJoin:
-    """`sums` grows with each slice of the ids. It lacks the columns that can no longer be read."""
+class BatchSegments:
+    """`sums` grows with each piece of a batch. It lacks the columns that were not logged."""
 
-    def __init__(self, batch: MonitoredBatch, columns: Sequence[str], input: Source | None):
-        self._batch, self._sources, self._lookups = (
-            batch,
-            dict[str, tuple[Source, str]](),
-            dict[str, Lookup](),
-        )
-        tables = [(input, batch.job["id column"]), (Source.open(batch.location), batch.record.id_column)]
-        for source, id_column in tables:
-            present = source.schema.names if source and id_column in source.schema.names else []
-            self._sources |= {
-                name: (source, str(id_column)) for name in columns if source and name in present
-            }
-        self._missing = [name for name in columns if name not in self._sources]
-        self._names = {column: self._commonest(column) for column in self._sources}
-        self._actions = {column: Segments() for column in self._sources}
-        self._labels = {column: SegmentLabels() for column in self._sources}
+    def __init__(self, batch: MonitoredBatch, columns: Sequence[str]):
+        self._batch, self._columns = batch, columns
+        self._actions: dict[str, Segments] = {}
+        self._labels: dict[str, SegmentLabels] = {}
+        self._kept: dict[str, list[str]] = {column: [] for column in columns}
+        self._missing: set[str] = set()
 
     @property
     def sums(self) -> dict[str, Segments]:
-        return {column: self._actions[column] + each.population for column, each in self._labels.items()}
+        return {c: each + self._labels.get(c, SegmentLabels()).population for c, each in self._actions.items()}
 
-    def numbers(self) -> int:
-        """How many must be held to join all ids at once."""
-        return sum(2 * source.rows for source, _ in self._sources.values())
+    def names(self, rows: pa.Table) -> dict[str, np.ndarray]:
+        """Each logged row's segment, by column. The commonest values get sums of their own, while there is room."""
+        names = {}
+        for column in self._columns:
+            if SEGMENT.format(column) not in rows.column_names or rows[SEGMENT.format(column)].null_count == len(rows):
+                self._missing.add(column)
+                continue
+            values, kept = rows[SEGMENT.format(column)].to_pandas(), self._kept[column]
+            kept[:] = [*dict.fromkeys(kept + commonest(values.value_counts().to_dict()))][:MOST_KEPT]
+            names[column] = values.where(values.isin(kept) | values.isna(), OTHER).to_numpy(object, na_value=None)
+        return names
 
-    @contextmanager
-    def holding(self, ids: IdSlice) -> Iterator[None]:
-        """Counts the actions of these ids. Meanwhile their labels may be added."""
-        self._lookups = {
-            column: Lookup.read(source, id_column, [column], partial(self._codes, column), ids)
-            for column, (source, id_column) in self._sources.items()
-        }
-        for rows in self._batch.decided(with_ids=True) if self._lookups else ():
-            for column, names in self._find(rows.keys):
-                self._actions[column] += Segments.of_actions(names, self._batch.costs, rows.actions)
-        yield
-        self._lookups = {}
+    def add_actions(self, actions: np.ndarray, names: dict[str, np.ndarray], at: np.ndarray) -> None:
+        for column, own in names.items():
+            more = Segments.of_actions(own[at], self._batch.costs, actions)
+            self._actions[column] = self._actions.get(column, Segments()) + more
 
-    def add_labels(self, rows: Joined) -> None:
-        batch = self._batch
-        for column, names in self._find(rows.decided.keys):
-            self._labels[column] += SegmentLabels.of(rows, names, batch.costs, batch.record.summary.capacity)
+    def add_labels(self, rows: Joined, names: dict[str, np.ndarray], at: np.ndarray) -> None:
+        for column, own in names.items():
+            more = SegmentLabels.of(rows, own[at], self._batch.costs, self._batch.record.summary.capacity)
+            self._labels[column] = self._labels.get(column, SegmentLabels()) + more
 
     def warnings(self) -> list[str]:
-        remedy = (
-            "Keep the input, or name it under `decisions.keep`."
-            if self._batch.record.id_column
-            else "Set `data.id`."
-        )
-        return (
-            [f"The segment {listed(self._missing)} cannot be found for this batch. {remedy}"]
-            if self._missing
-            else []
-        )
-
-    def _commonest(self, column: str) -> pd.Index:
-        counts: Counter[str] = Counter()
-        for table in self._sources[column][0].batches([column]):
-            counts.update(spelled(table[column]))
-        return pd.Index(commonest(counts))
-
-    def _codes(self, column: str, table: pa.Table) -> np.ndarray:
-        return self._names[column].get_indexer(spelled(table[column])).astype(np.float64)[:, np.newaxis]
-
-    def _find(self, keys: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-        for column, lookup in self._lookups.items():
-            codes = np.nan_to_num(lookup.find(keys)[0][:, 0], nan=-2).astype(np.intp)
-            yield column, np.array([*self._names[column], None, OTHER], dtype=object)[codes]
+        cause = "It was not in the input, or not under `data.segments`, when the batch was scored."
+        return [f"The segment {listed(sorted(self._missing))} is unknown for this batch. {cause}"] * bool(self._missing)

@@ -5,8 +5,7 @@ from pydantic import BaseModel
 from leastcost.config import Config
 from leastcost.io.location import Location
 from leastcost.monitoring.records import Entry, find_entries
-from leastcost.scoring.batch import BatchRecord
-from leastcost.scoring.records import find_outputs
+from leastcost.decision_log.access import find_batches, read_log
 from leastcost.store.versions import Store
 
 
@@ -44,13 +43,13 @@ def prune(config: Config, keep: int) -> Pruned:
 
 def _awaiting_labels(config: Config, store: Store) -> dict[str, Location]:
     """For each version, its newest batch of which monitoring may yet learn something."""
-    places = [*store.noted_outputs(), *([Location.of(config.score.output)] if config.score else [])]
-    found = {}
-    for entry in find_entries(store.location / "monitored", (o for p in places for o in find_outputs(p))):
-        if _may_get_labels(entry, config):
-            record = BatchRecord.read(entry.output)
-            if record and record.name == config.name and record.id_column and record.summary.rows:
-                found[record.version] = entry.output
+    log = find_batches(config, Location.of(config.score.output)).log if config.score else read_log(config)
+    batches = [each for each in log.head.batches.values() if each.has_ids and each.place and not each.dry_run]
+    found: dict[str, Location] = {}
+    for entry in reversed(find_entries(store.location / "monitored", {log.location(b): b for b in batches}, {})):
+        batch = entry.batch
+        if batch.version not in found and _may_get_labels(entry, config) and log.files_of([batch.number]) and log.holds(batch):
+            found[batch.version] = entry.output
     return found
 
 

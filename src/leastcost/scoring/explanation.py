@@ -19,7 +19,7 @@ from leastcost.config.environment import expand
 from leastcost.costs.table import CostTable
 from leastcost.decision_log.access import find_batches
 from leastcost.decision_log.files import overlap
-from leastcost.decision_log.outputs import BatchRecord
+from leastcost.decision_log.outputs import BatchRecord, open_output
 from leastcost.decision_log.reader import DecisionLog, LoggedBatch
 from leastcost.decision_log.sample import SAMPLE_ID
 from leastcost.decision_log.schema import BATCH, FORMULA, ID, IN_FORCE, PRICE, matrix
@@ -91,8 +91,7 @@ def explain(config: Config, decisions: str, id: str) -> Explanation:
     if not rows:
         raise DataError(f"No row in {decisions} has the id {id[:80]!r}. Spell it as the data does.")
     *earlier, number = sorted(rows)
-    if (record := BatchRecord.read(outputs[number])) is None:
-        raise DataError(f"{outputs[number]} is being replaced. Ask again when `score` has finished.")
+    _, record = open_output(outputs[number])
     recorded = _Recorded(found.log, found.log.head.batches[number], outputs[number], record, id, rows[number])
     return recorded.explanation([str(outputs[each]) for each in earlier])
 

@@ -15,7 +15,7 @@ from leastcost.columns.times import describe_time, periods_of
 from leastcost.costs.table import CostTable
 from leastcost.decision_log import schema, writer
 from leastcost.decision_log.files import LogFile
-from leastcost.decision_log.outputs import DRY_RUN, BatchRecord, digest_of, stamp_of
+from leastcost.decision_log.outputs import DRY_RUN, BatchRecord, check_ours, digest_of, open_output, stamp_of
 from leastcost.decision_log.reader import DecisionLog, LoggedBatch
 from leastcost.decision_log.schema import KEY, LOCAL_TIME, OVERRIDDEN, Facts, matrix, nullable, numbers
 from leastcost.decision_log.standing import NewBatch, Standing
@@ -25,6 +25,7 @@ from leastcost.io.location import Location
 from leastcost.io.output import RECORD, read_output
 from leastcost.io.source import Source
 from leastcost.query.database import Columns, database, numbered
+from leastcost.reference.profile import Profile
 from leastcost.store.versions import Store
 
 SQL_TYPES = {"uint64": "ubigint", "double": "double", "string": "varchar", "bool": "boolean"}
@@ -43,12 +44,10 @@ class OldOutput:
 
     @classmethod
     def open(cls, log: DecisionLog, location: Location, of_any_model: bool = False) -> Self:
-        output, record = read_output(location), BatchRecord.read(location)
-        if output is None or record is None:
-            raise DataError(f"{location} is being replaced. Run again when `score` has finished.")
+        output, record = open_output(location)
         store, info = Store.of(log.config), (location / RECORD).info()
         if not of_any_model:
-            check_ours(store, location, record, output.job)
+            check_ours(store, location, output)
         batch = LoggedBatch(
             place=str(location.resolved()),
             store=str(store.location),
@@ -58,7 +57,7 @@ class OldOutput:
             has_ids=bool(record.id_column),
             dry_run=DRY_RUN in output.job,
         )
-        light = record.model_copy(update={"profile": type(record.profile)()})
+        light = record.model_copy(update={"profile": Profile()})
         return cls(location, light, output.job, output.details.get("period_prices", {}), batch, info.mtime_ns)
 
     def input(self, log: DecisionLog) -> Location:
@@ -103,18 +102,6 @@ class OldOutput:
                 for name, price in self.period_prices.get(describe_time(start, True), {}).items():
                     prices[name][starts == start] = price
         return {schema.PRICE.format(name): each for name, each in prices.items()}
-
-
-def check_ours(store: Store, output: Location, record: BatchRecord, job: dict[str, Any]) -> None:
-    """Refuses the decisions of another model. Of a version that was pruned, only the name can tell."""
-    ours = record.name == store.location.name
-    if ours and record.version in store.names():
-        ours = job["version"] == store.find(record.version).identity
-    if not ours:
-        raise ConfigError(
-            f"{output} was decided by {record.name} {record.version}, which is not the {record.version} in "
-            f"{store.location}. Give the config that scored it."
-        )
 
 
 def adopt(log: DecisionLog, outputs: Sequence[OldOutput]) -> DecisionLog:

@@ -14,7 +14,7 @@ from leastcost.monitoring.drift.effects import Counterfactual, Effect
 from leastcost.monitoring.drift.shifts import Shift
 from leastcost.monitoring.result import Finding
 from leastcost.reference.profile import Profile
-from leastcost.scoring.batch import BatchRecord
+from leastcost.decision_log.outputs import open_output
 
 UNSEEN = -2
 
@@ -28,9 +28,7 @@ class Observed(Additive, frozen=True):
 
     @classmethod
     def read(cls, output: Location) -> "Observed":
-        record = BatchRecord.read(output)
-        if record is None:
-            return cls()
+        _, record = open_output(output)
         return cls(rows=record.summary.rows, profile=record.profile, unseen=record.summary.unseen)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from leastcost.config.monitor import MonitorConfig
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.means import Mean, Moments
-from leastcost.monitoring.batch import DecidedRows, MonitoredBatch
+from leastcost.decision_log.schema import LoggedRows
+from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.findings.breaches import compare_costs, compare_shares
 from leastcost.monitoring.result import Band, Finding
 
@@ -46,7 +47,7 @@ class Forecasts(Additive, frozen=True):
     bands: list[list[float]] = []
 
     @classmethod
-    def of(cls, rows: DecidedRows, y: np.ndarray, costs: np.ndarray, code: int | None) -> Self:
+    def of(cls, rows: LoggedRows, y: np.ndarray, costs: np.ndarray, code: int | None) -> Self:
         """`code` is the class of the bands, if there are to be any."""
         if (p := rows.probabilities) is None or not len(y):
             return cls()
@@ -78,8 +79,3 @@ class Forecasts(Additive, frozen=True):
             )
             if rows
         ]
-
-
-def rarest(batch: MonitoredBatch) -> str:
-    classes = batch.reference.classes
-    return min(classes, key=lambda name: classes[name].true.value or 1)

@@ -14,9 +14,10 @@ from leastcost.metrics.additive import Additive
 from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import UNLABELLED, propensities
 from leastcost.metrics.means import Mean
-from leastcost.monitoring.batch import DecidedRows, MonitoredBatch
+from leastcost.decision_log.schema import LoggedRows
+from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.findings.breaches import compare_costs, compare_shares, unjudged
-from leastcost.monitoring.findings.forecasts import Forecasts, rarest
+from leastcost.monitoring.findings.forecasts import Forecasts
 from leastcost.monitoring.result import Finding, Labelled
 
 # Labels are a fair sample if no action's rows are labelled less than this often, beside the best covered.
@@ -31,7 +32,7 @@ class Joined:
     `guided` is as in `Evidence`, and `counts` is as in `Labelled`, of the young rows too.
     """
 
-    decided: DecidedRows
+    decided: LoggedRows
     y: np.ndarray
     hidden: np.ndarray
     costs: np.ndarray
@@ -129,9 +130,10 @@ class LabelSums(Additive, frozen=True):
 
     def findings(self, batch: MonitoredBatch, limits: MonitorConfig) -> list[Finding]:
         """A row can always be held against its own forecast; the reference is only fair to a fair sample."""
-        reference, rows = batch.reference, sum(self.classes)
-        if not rows:
-            return []
+        lost, rows = loss(self.population) if self.judges_loss else [], sum(self.classes)
+        if batch.pruned or not rows:
+            return lost if rows else []
+        reference = batch.reference
         findings = [
             compare_shares("true_share", name, reference.classes[name].true, Mean.share(count, rows), limits)
             for name, count in zip(batch.costs.classes, self.classes, strict=True)
@@ -144,12 +146,11 @@ class LabelSums(Additive, frozen=True):
             findings = []
         elif self.uneven:
             findings = list(map(unjudged, findings))
-        lost = loss(self.population) if self.judges_loss else []
         return lost + findings + self.forecasts.findings(batch, limits)
 
     def summary(self, batch: MonitoredBatch) -> Labelled:
         bands, money = self.forecasts.calibration(), self.paid.money(selected=self.hides)
-        return Labelled(**self.counts, money=money, band_class=rarest(batch), bands=bands)
+        return Labelled(**self.counts, money=money, band_class=batch.rarest, bands=bands)
 
     def warnings(self, batch: MonitoredBatch) -> list[str]:
         warnings, unpriced = [], sum(self.classes) - round(self.paid.rows)

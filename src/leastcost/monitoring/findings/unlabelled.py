@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
+from leastcost.decision_log.schema import LoggedRows
 from leastcost.errors import listed
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.means import Mean, Moments
@@ -24,20 +25,16 @@ class DecisionSums(Additive, frozen=True):
     shares: Moments = Moments()
 
     @classmethod
-    def of(cls, batch: MonitoredBatch) -> Self:
-        readings = np.array([each.reading for each in batch.reference.classes.values() if each.estimate]).T
+    def of(cls, rows: LoggedRows, batch: MonitoredBatch) -> Self:
+        p, shares, cost = rows.probabilities, Moments(), Moments()
         # Under other costs, an action no longer says the same about a row's class.
-        readable = readings.size and (batch.reference.has_probabilities or not batch.repriced)
-        total = cls()
-        for rows in batch.decided():
-            p, shares, cost = rows.probabilities, Moments(), Moments()
-            if readable:
-                shares = Moments.of(readings[rows.actions] if p is None else p @ readings)
-            if p is not None:
-                cost = Moments.of(rows.risk_of(rows.cheapest)[:, np.newaxis])
-            actions = np.bincount(rows.cheapest, minlength=len(batch.costs.actions)).tolist()
-            total += cls(actions=actions, expected_cost=cost, shares=shares)
-        return total
+        if not batch.pruned and (batch.reference.has_probabilities or not batch.repriced):
+            readings = np.array([each.reading for each in batch.reference.classes.values() if each.estimate]).T
+            shares = Moments.of(readings[rows.actions] if p is None else p @ readings) if readings.size else shares
+        if p is not None:
+            cost = Moments.of(rows.risk_of(rows.cheapest)[:, np.newaxis])
+        actions = np.bincount(rows.cheapest, minlength=len(batch.costs.actions)).tolist()
+        return cls(actions=actions, expected_cost=cost, shares=shares)
 
     @property
     def rows(self) -> int:
@@ -80,9 +77,14 @@ class DecisionSums(Additive, frozen=True):
         return findings + drift + (shares if _classes_explain(drift, shares) else list(map(unjudged, shares)))
 
     def warnings(self, batch: MonitoredBatch) -> list[str]:
+        summary = batch.record.summary
+        elsewhere = summary.rows - summary.undecided - self.rows
+        warnings = [f"{elsewhere:,} rows were decided more than once, and count only once."] * bool(elsewhere)
         if not self.rows:
-            return ["The batch has no decided rows."]
-        warnings, classes = [], batch.reference.classes
+            return warnings or ["The batch has no decided rows."]
+        if batch.pruned:
+            return [*warnings, f"Version {summary.version} was pruned, so only the money is judged."]
+        classes = batch.reference.classes
         if batch.repriced or batch.record.capacity:
             cause = "other costs than in training" if batch.repriced else "a capacity"
             warnings.append(

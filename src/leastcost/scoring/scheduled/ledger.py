@@ -13,8 +13,8 @@ from pathlib import PurePosixPath
 
 from pydantic import BaseModel
 
-from leastcost.decision_log.outputs import ArrivedFile, BatchRecord
-from leastcost.errors import StoreError, can_pass
+from leastcost.decision_log.outputs import ArrivedFile, open_output
+from leastcost.errors import DataError, StoreError, can_pass
 from leastcost.io.location import Location
 from leastcost.io.output import RECORD, SUCCESS, copy_output, discard_interrupted, list_folders
 from leastcost.io.records import FORMAT, read_record
@@ -86,7 +86,9 @@ class ArrivalLedger:
             self.entries[output] = earlier
             return
         try:
-            record = BatchRecord.read(self.folder / output)
+            _, record = open_output(self.folder / output)
+        except DataError:
+            return
         except StoreError as error:
             if can_pass(error):
                 raise
@@ -94,7 +96,7 @@ class ArrivalLedger:
             if earlier:
                 self.entries[output] = earlier
             return
-        if record and record.arrived:
+        if record.arrived:
             batch = _digest(record.model_dump(include={"arrived"}))
             recorded = tuple(
                 KnownFile(path=posixpath.normpath(f"{output}/../{name}"), **file.model_dump())
