@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from leastcost.checks.training_data import CheckReference, CheckReport, run_checks, validate_expectations
+from leastcost.checks.expectation_types import build_expectations
+from leastcost.checks.report import CheckReport
+from leastcost.checks.training_data import run_checks
 from leastcost.config import load_config
 from leastcost.errors import ConfigError, DataError
 from leastcost.io.source import Source
@@ -83,7 +85,7 @@ def test_a_class_that_has_costs_but_no_rows_is_missing(check):
 
 
 def test_without_named_classes_those_of_the_current_version_are_expected(check):
-    reference = CheckReference(counts={"2": 50, "7": 50, "10": 50}, columns={"y": "text"})
+    reference = CheckReport(results=[], rows=150, counts={"2": 50, "7": 50, "10": 50}, columns={"y": "text"})
     report = check({"y": [10.0, 2.0] * 50}, reference=reference, costs="balanced")
     assert faults(report) == {"missing_classes": "fail", "share_change": "warn"}
     assert list(report.counts) == ["2", "10"]
@@ -118,14 +120,14 @@ def test_a_decimal_column_is_checked_as_numbers(check):
 
 
 def test_a_rare_class_that_halved_is_flagged(check):
-    reference = CheckReference.of(check({"y": labels(499_000, 1000)}))
+    reference = check({"y": labels(499_000, 1000)})
     (warning,) = check({"y": labels(499_500, 500)}, reference=reference).warnings
     assert "class 'yes' went from 0.2% of rows (1,000) to 0.1% (500)" in warning.detail
 
 
 @pytest.mark.parametrize(("before", "after", "flagged"), [(3, 8, False), (3, 30, True), (2000, 2800, False)])
 def test_a_share_must_change_both_beyond_noise_and_beyond_the_ratio(check, before, after, flagged):
-    reference = CheckReference(counts={"no": 10_000 - before, "yes": before}, columns={"y": "text"})
+    reference = check({"y": labels(10_000 - before, before)})
     report = check({"y": labels(10_000 - after, after)}, reference=reference)
     assert faults(report) == ({"share_change": "warn"} if flagged else {})
 
@@ -133,7 +135,7 @@ def test_a_share_must_change_both_beyond_noise_and_beyond_the_ratio(check, befor
 def test_schema_names_columns_that_are_gone_new_or_of_another_kind(check):
     first = check({"y": labels(2, 2), "same": range(4), "code": range(4), "old": range(4)})
     columns = {"y": labels(2, 2), "same": [0.5] * 4, "code": list("abcd"), "fresh": range(4)}
-    (warning,) = check(columns, reference=CheckReference.of(first)).warnings
+    (warning,) = check(columns, reference=first).warnings
     assert warning.detail == (
         "column 'code' changed from number to text; column 'old' is gone; column 'fresh' is new"
     )
@@ -228,7 +230,7 @@ def test_past_the_budget_rows_are_added_up_and_whole_column_checks_say_why_they_
 )
 def test_a_bad_expectation_is_refused_before_any_data_is_read(configure, entry, cause):
     with pytest.raises(ConfigError, match=cause):
-        validate_expectations(configure(checks={"expectations": [entry]}))
+        build_expectations(configure(checks={"expectations": [entry]}))
 
 
 @pytest.mark.parametrize("kind", [pa.date32(), pa.timestamp("us"), pa.timestamp("ms", "Europe/Paris")])

@@ -1,14 +1,14 @@
 """Turns the config's expectations into Great Expectations' own, refusing any that could run code."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from leastcost.checks.report import Severity
 from leastcost.checks.validator import great_expectations
 from leastcost.config import Config
+from leastcost.config.checks import Severity
+from leastcost.config.fields import keys_within
 from leastcost.errors import ConfigError, listed, nearest
 
 NEEDS_DATABASE = re.compile(r"query|like_pattern|other_table|unexpected_rows")
@@ -41,6 +41,7 @@ class UserExpectation:
 
 
 def build_expectations(config: Config) -> list[UserExpectation]:
+    """Raises ConfigError for a misspelled, ill-argued or unsafe expectation. Instant if there are none."""
     built = []
     for position, entry in enumerate(config.checks.expectations):
         where = f"checks.expectations[{position}]"
@@ -70,7 +71,7 @@ def _find_type(name: str, where: str) -> Any:
 
 
 def _construct(kind: Any, kwargs: dict[str, Any], where: str) -> Any:
-    if evaluated := EVALUATED.intersection(_keys(kwargs)):
+    if evaluated := EVALUATED.intersection(keys_within(kwargs)):
         raise ConfigError(
             f"{where}: {listed(sorted(evaluated))} would be evaluated or fetched, and a config may not run "
             "code. Give plain values, and put any condition into a column of the data."
@@ -95,15 +96,6 @@ def _first_fault(error: Exception) -> str:
         return str(error)
     fault = error.errors()[0]
     return f"{fault['loc'][0]}: {fault['msg']}".removeprefix("__root__: ").rstrip(".")
-
-
-def _keys(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from value
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _keys(item)
 
 
 def _columns(kwargs: dict[str, Any]) -> tuple[str, ...]:

@@ -7,12 +7,11 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.checks.expectation_types import Needs, UserExpectation, build_expectations
+from leastcost.checks.expectation_types import Needs, UserExpectation
 from leastcost.checks.expectation_values import has_named_type, with_dates
 from leastcost.checks.report import CheckResult
 from leastcost.checks.validator import ValidationResult, Validator, great_expectations
 from leastcost.columns.values import to_frame
-from leastcost.config import Config
 from leastcost.errors import listed, nearest
 from leastcost.io.source import Source
 
@@ -21,13 +20,9 @@ COPIES = 4
 LARGEST_CHUNK = 2**27
 
 
-def validate_expectations(config: Config) -> None:
-    """Raises ConfigError for a misspelled, ill-argued or unsafe expectation. Instant if there are none."""
-    build_expectations(config)
-
-
-def run_expectations(source: Source, config: Config, validator: Validator) -> list[CheckResult]:
-    expectations = build_expectations(config)
+def run_expectations(
+    source: Source, expectations: list[UserExpectation], memory: int, validator: Validator
+) -> list[CheckResult]:
     together = defaultdict(list)
     results: dict[int, CheckResult] = {}
     for position, expectation in enumerate(expectations):
@@ -38,7 +33,7 @@ def run_expectations(source: Source, config: Config, validator: Validator) -> li
             together[expectation.needs, expectation.columns].append(position)
     for positions in together.values():
         group = [expectations[position] for position in positions]
-        outcomes = _validate(source, group, config.memory_budget // COPIES, validator)
+        outcomes = _validate(source, group, memory // COPIES, validator)
         results |= dict(zip(positions, map(_result, group, outcomes), strict=True))
     return [results[position] for position in range(len(expectations))]
 
@@ -47,11 +42,8 @@ def _validate(
     source: Source, group: list[UserExpectation], budget: int, validator: Validator
 ) -> list[Sequence[ValidationResult]]:
     """For expectations that need the same of the table: each one's outcome on each chunk."""
-    needs, columns, suite = (
-        group[0].needs,
-        list(group[0].columns),
-        [with_dates(item.gx, source.schema) for item in group],
-    )
+    needs, columns = group[0].needs, list(group[0].columns)
+    suite = [with_dates(item.gx, source.schema) for item in group]
     if needs is Needs.NAMES:
         frames = iter([pd.DataFrame(columns=source.schema.names)])
     elif needs is Needs.ROW_COUNT:

@@ -1,12 +1,10 @@
 """What the checks found. A version stores it as checks.json."""
 
-from typing import Literal, Self
+from typing import Literal
 
 from pydantic import BaseModel
 
 from leastcost.errors import DataError
-
-Severity = Literal["warn", "fail"]
 
 
 class CheckResult(BaseModel, frozen=True):
@@ -46,14 +44,3 @@ class CheckReport(BaseModel, frozen=True):
                 f"The data failed its checks:{found}\n"
                 "Mend the data, or change the tolerance or severity under `checks` in the config."
             )
-
-
-class CheckReference(BaseModel, frozen=True):
-    """The current version's training data, as far as new data is compared with it."""
-
-    counts: dict[str, int]
-    columns: dict[str, str]
-
-    @classmethod
-    def of(cls, report: CheckReport) -> Self:
-        return cls(counts=report.counts, columns=report.columns)

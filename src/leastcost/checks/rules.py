@@ -10,11 +10,12 @@ from dataclasses import dataclass
 
 from scipy.stats import hypergeom
 
-from leastcost.checks.report import CheckReference, Severity
+from leastcost.checks.report import CheckReport
 from leastcost.config import Config
+from leastcost.config.checks import Severity
 from leastcost.errors import listed
 
-NOISE_CHANCE = 0.01
+SIGNIFICANCE = 0.01
 NO_REFERENCE = "there is no current version to compare with"
 
 
@@ -27,7 +28,7 @@ class Facts:
     counts: dict[str, int]
     unknown: dict[str, int]
     columns: dict[str, str]
-    reference: CheckReference | None
+    reference: CheckReport | None
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,10 @@ def share_change(facts: Facts, config: Config) -> Measure:
     figures = {}
     for name, rows in facts.counts.items():
         old_rows = before.get(name, 0)
-        # Fisher's exact test, with the chance shared between the classes and the two directions.
+        # Fisher's exact test, with the level shared between the classes and the two directions.
         draw = total + old_total, rows + old_rows, total
-        chance = min(hypergeom.cdf(rows, *draw), hypergeom.sf(rows - 1, *draw))
-        if chance < NOISE_CHANCE / (2 * len(facts.counts)):
+        p_value = min(hypergeom.cdf(rows, *draw), hypergeom.sf(rows - 1, *draw))
+        if p_value < SIGNIFICANCE / (2 * len(facts.counts)):
             share, old_share = rows / total, old_rows / old_total
             words = (
                 f"class {name!r} went from {_percent(old_share)} of rows ({old_rows:,}) "

@@ -7,33 +7,37 @@ from typing import cast
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.checks.expectations import run_expectations, validate_expectations
-from leastcost.checks.report import CheckReference, CheckReport, CheckResult
+from leastcost.checks.expectation_types import build_expectations
+from leastcost.checks.expectations import run_expectations
+from leastcost.checks.report import CheckReport, CheckResult
 from leastcost.checks.rules import RULES, Facts
 from leastcost.checks.validator import Validator, great_expectations
 from leastcost.columns.schema import kind_of
-from leastcost.config import Config, ScoreColumns, WeightColumn
+from leastcost.config import Config, ScoreColumns
 from leastcost.config.checks import CheckName
+from leastcost.config.schema import ROLES
 from leastcost.costs.names import MAX_CLASSES, class_name, label_counts, near_misses, sort_classes
 from leastcost.errors import DataError, listed, nearest
 from leastcost.io.source import Source
-
-__all__ = ["CheckReference", "CheckReport", "CheckResult", "run_checks", "validate_expectations"]
 
 FAULTS_SHOWN = 8
 KIND_WORDS = {"category": "text", "null": "empty"}
 
 
-def run_checks(source: Source, config: Config, reference: CheckReference | None = None) -> CheckReport:
-    """Every check's result. Raises DataError for data that no tolerance could make fit to train on."""
-    validate_expectations(config)
+def run_checks(source: Source, config: Config, reference: CheckReport | None = None) -> CheckReport:
+    """Every check's result. `reference` is the report on the current version's data.
+
+    Raises DataError for data that no tolerance could make fit to train on.
+    """
+    expectations = build_expectations(config)
     if not source.rows:
         raise DataError("The table has no rows. Point `data.path` at data that has some.")
     _require_columns(source, config)
     facts = _gather_facts(source, config, reference)
     validator = Validator()
+    results = _run_rules(facts, config, validator)
     return CheckReport(
-        results=_run_rules(facts, config, validator) + run_expectations(source, config, validator),
+        results=results + run_expectations(source, expectations, config.memory_budget, validator),
         rows=facts.rows,
         counts={name: rows for name, rows in facts.counts.items() if rows},
         columns=facts.columns,
@@ -43,16 +47,11 @@ def run_checks(source: Source, config: Config, reference: CheckReference | None 
 def _require_columns(source: Source, config: Config) -> None:
     data = config.data
     named: dict[str, Sequence[str | None]] = {
-        "data.label": [data.label],
-        "data.id": [data.id],
-        "data.time": [data.time],
-        "data.group": [data.group],
-        "data.propensity": [data.propensity],
-        "data.incumbent": [data.incumbent],
+        **{f"data.{role}": [getattr(data, role)] for role in ("label", *ROLES)},
         "data.segments": data.segments,
         "learner.scores": config.learner.columns if isinstance(config.learner, ScoreColumns) else [],
         "costs": config.cost_table().columns,
-        "weights.column": [config.weights.column] if isinstance(config.weights, WeightColumn) else [],
+        "weights.column": [config.weight_column],
     }
     for key, columns in named.items():
         source.require([column for column in columns if column is not None], f"`{key}` in the config")
@@ -68,7 +67,7 @@ def _require_columns(source: Source, config: Config) -> None:
         raise DataError(f"{source.location} has no column {listed(missing)} (`data.exclude`).{remedy}")
 
 
-def _gather_facts(source: Source, config: Config, reference: CheckReference | None) -> Facts:
+def _gather_facts(source: Source, config: Config, reference: CheckReport | None) -> Facts:
     label = config.data.label
     found = count_labels(source, label)
     if not found:

@@ -9,9 +9,9 @@ from leastcost.errors import LeastcostError
 def validated(path: Path, constants: dict[str, float] | None = None) -> Config:
     config = load_config(path, {"constants": constants} if constants else None)
     if config.checks.expectations:
-        from leastcost.checks.training_data import validate_expectations
+        from leastcost.checks.expectation_types import build_expectations
 
-        validate_expectations(config)
+        build_expectations(config)
     if isinstance(config.learner, LearnerClass):
         from leastcost.learners.custom import build
 
@@ -33,11 +33,8 @@ def absent_input(config: Config) -> list[str]:
         if config.score and not read_table(place := Location.of(config.score.input)):
             list_files(place)
     except LeastcostError as error:
-        return (
-            []
-            if isinstance(error, NoFilesError)
-            else [f"Scheduled scoring would fail. `score.input`: {error}"]
-        )
+        if not isinstance(error, NoFilesError):
+            return [f"Scheduled scoring would fail. `score.input`: {error}"]
     return []
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
@@ -148,6 +148,19 @@ def by_class(given: Any) -> Any:
             raise BadKey(f"The class {class_name(key)!r} is given twice. Keep one.", str(key))
         named[class_name(key)] = value
     return named
+
+
+def mappings_within(value: Any) -> Iterator[dict[str, Any]]:
+    """The mappings at every depth of what is handed on to a library."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from mappings_within(item)
+
+
+def keys_within(value: Any) -> list[str]:
+    return [key for mapping in mappings_within(value) for key in mapping]
 
 
 Text = Annotated[str, Field(min_length=1)]

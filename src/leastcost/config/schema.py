@@ -57,6 +57,8 @@ Promote = Literal["not_worse", "better", "never"]
 
 Period = Literal["batch", "day", "week", "month"]
 
+# The keys of `data` that give a column other than the label a job.
+ROLES = ("id", "time", "group", "propensity", "incumbent")
 MAX_NAME_BYTES = 200
 MOST_REASONS = 20
 MOST_SEGMENT_COLUMNS = 20
@@ -123,7 +125,7 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _label_has_one_role(self) -> Self:
-        for role in ("id", "time", "group", "propensity", "incumbent"):
+        for role in ROLES:
             if getattr(self, role) == self.label:
                 raise BadKey(f"{self.label!r} is the label, so it cannot also be the {role}.", role)
         if self.label in self.segments:
@@ -211,9 +213,12 @@ class Schema(Section):
     @property
     def roles(self) -> list[str]:
         """The columns that have another job than to be a feature."""
-        data, weight = self.data, self.weights.column if isinstance(self.weights, WeightColumn) else None
-        names = data.label, data.id, data.time, data.group, data.propensity, data.incumbent, weight
+        names = self.data.label, *(getattr(self.data, role) for role in ROLES), self.weight_column
         return [name for name in names if name]
+
+    @property
+    def weight_column(self) -> str | None:
+        return self.weights.column if isinstance(self.weights, WeightColumn) else None
 
     def cost_table(self) -> Costs:
         """The costs, with the constants filled in."""

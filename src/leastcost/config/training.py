@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Discriminator,
     Field,
@@ -16,7 +17,7 @@ from pydantic import (
     field_validator,
 )
 
-from leastcost.config.fields import Duration, Number, Positive, Section, Text, by_class
+from leastcost.config.fields import Duration, Number, Positive, Section, Text, by_class, mappings_within
 from leastcost.errors import listed, nearest
 
 # Each is a file in training/strategies, and `auto` tries them in this order.
@@ -37,18 +38,16 @@ _PUBLIC_CLASS = re.compile(rf"({'|'.join(ALLOWED_PACKAGES)})(\.[a-z][a-z0-9_]*)*
 class LearnerClass(Section):
     """A classifier from an allowed package. A parameter may itself be a `{class, params}`."""
 
-    class_: Text = Field(alias="class")
+    class_: Annotated[Text, AfterValidator(lambda name: _allowed(name))] = Field(alias="class")
     params: dict[str, JsonValue] = Field(default_factory=dict)
-
-    @field_validator("class_")
-    @classmethod
-    def _allowed_class(cls, name: str) -> str:
-        return _allowed(name)
 
     @field_validator("params")
     @classmethod
     def _allowed_nested_classes(cls, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        _check_nested(list(params.values()))
+        for nested in (each for each in mappings_within(list(params.values())) if "class" in each):
+            name = _allowed(nested["class"])
+            if set(nested) - {"class", "params"} or not isinstance(nested.get("params", {}), dict):
+                raise ValueError(f"Put the parameters of {name} in a mapping under `params`.")
         return params
 
     @property
@@ -129,18 +128,6 @@ def _allowed(name: object) -> str:
             "Give its full name, such as sklearn.svm.LinearSVC."
         )
     return name
-
-
-def _check_nested(value: JsonValue) -> None:
-    if isinstance(value, dict):
-        if "class" in value:
-            name = _allowed(value["class"])
-            if set(value) - {"class", "params"} or not isinstance(value.get("params", {}), dict):
-                raise ValueError(f"Put the parameters of {name} in a mapping under `params`.")
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            _check_nested(item)
 
 
 def _recency_name(name: str) -> str:

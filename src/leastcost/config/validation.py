@@ -1,6 +1,7 @@
 """The config as a whole, whose keys may each be valid and still contradict one another."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from pydantic import model_validator
@@ -8,7 +9,7 @@ from pydantic import model_validator
 from leastcost.config.fields import BadKey
 from leastcost.config.monotone import check_monotone
 from leastcost.config.schema import NEEDS_TIME, Schema
-from leastcost.config.training import ScoreColumns, WeightColumn
+from leastcost.config.training import ScoreColumns
 from leastcost.costs.formula import Formula
 from leastcost.costs.table import Costs
 from leastcost.errors import ConfigError, listed, nearest
@@ -23,14 +24,15 @@ class Config(Schema):
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
         costs = _valid_costs(self)
-        _check_weights(self, costs)
+        strategies = self.auto.candidates if self.strategy == "auto" else (self.strategy,)
+        _check_weights(self, costs, strategies)
         _check_priors(self, costs)
         if not isinstance(self.recency, str) and self.data.time is None:
             raise BadKey(NEEDS_TIME, "recency")
         _check_capacity(self, costs)
         _check_hidden_labels(self, costs)
         _check_condition(self)
-        _check_monotone(self, costs)
+        _check_monotone(self, costs, strategies)
         _check_scores(self, costs)
         for key in (key for key in ("reasons", "rank") if getattr(self.decisions, key)):
             _need_probabilities(self, f"`decisions.{key}`", "decisions", key)
@@ -39,12 +41,22 @@ class Config(Schema):
         return self
 
 
-def _valid_costs(config: Config) -> Costs:
+@contextmanager
+def _blaming(*key: str) -> Iterator[None]:
+    """A fault that is found inside belongs to this key, so that the message has its line."""
     try:
-        costs = config.cost_table()
+        yield
     except ConfigError as error:
-        _locate_bad_formula(config)
-        raise BadKey(str(error), "costs") from None
+        raise BadKey(str(error), *key) from None
+
+
+def _valid_costs(config: Config) -> Costs:
+    for action, row in () if isinstance(config.costs, str) else config.costs.items():
+        for name in (name for name, cost in row.items() if isinstance(cost, str)):
+            with _blaming("costs", action, name):
+                Formula.parse(str(row[name]), config.constants)
+    with _blaming("costs"):
+        costs = config.cost_table()
     if config.data.label in costs.columns:
         raise BadKey(
             f"A formula reads the label {config.data.label!r}, which is unknown when a row is decided. "
@@ -54,24 +66,9 @@ def _valid_costs(config: Config) -> Costs:
     return costs
 
 
-def _locate_bad_formula(config: Config) -> None:
-    """If a formula is at fault, name its own key, so that the message has its line."""
-    if isinstance(config.costs, str):
-        return
-    for action, row in config.costs.items():
-        for name, cost in row.items():
-            try:
-                if isinstance(cost, str):
-                    Formula.parse(cost, config.constants)
-            except ConfigError as error:
-                raise BadKey(str(error), "costs", action, name) from None
-
-
 def _check_condition(config: Config) -> None:
-    try:
+    with _blaming("data", "where"):
         condition = config.condition()
-    except ConfigError as error:
-        raise BadKey(str(error), "data", "where") from None
     if condition and not condition.columns:
         raise BadKey("This reads no column. Write a condition such as amount > 0.", "data", "where")
     if condition and config.data.outcomes and config.data.label in condition.columns:
@@ -83,14 +80,13 @@ def _check_condition(config: Config) -> None:
         )
 
 
-def _check_weights(config: Config, costs: Costs) -> None:
-    strategies = config.auto.candidates if config.strategy == "auto" else (config.strategy,)
+def _check_weights(config: Config, costs: Costs, strategies: tuple[str, ...]) -> None:
     if config.weights != "costs" and "weights" not in strategies:
         raise BadKey(
             f"The strategy {listed(strategies)} uses no weights. Set `strategy: weights` or remove this key.",
             "weights",
         )
-    if isinstance(config.weights, WeightColumn) and config.weights.column == config.data.label:
+    if config.weight_column == config.data.label:
         raise BadKey("That column is the label. Give a weight per class instead.", "weights", "column")
     if isinstance(config.weights, dict):
         _check_known(config.weights, costs.classes, "class", "weights")
@@ -131,10 +127,8 @@ def _check_hidden_labels(config: Config, costs: Costs) -> None:
         if config.data.propensity:
             raise BadKey(f"A propensity is for labels that decisions hide. {needs}", "data", "propensity")
         return
-    try:
+    with _blaming("reveals"):
         config.exploration(costs.actions or config.reveals)
-    except ConfigError as error:
-        raise BadKey(str(error), "reveals") from None
     if config.priors:
         raise BadKey(
             "Under `reveals`, the labelled rows are no sample of the classes. Remove one key.",
@@ -148,15 +142,12 @@ def _check_hidden_labels(config: Config, costs: Costs) -> None:
         _need_probabilities(config, "Finding the rows that are cheapest to explore", "explore")
 
 
-def _check_monotone(config: Config, costs: Costs) -> None:
+def _check_monotone(config: Config, costs: Costs, strategies: tuple[str, ...]) -> None:
     if not config.monotone:
         return
-    strategies = config.auto.candidates if config.strategy == "auto" else (config.strategy,)
     _need_probabilities(config, "A direction", "monotone")
-    try:
+    with _blaming("monotone"):
         check_monotone(config.monotone, costs.classes, config.learner, strategies)
-    except ConfigError as error:
-        raise BadKey(str(error), "monotone") from None
 
 
 def _check_scores(config: Config, costs: Costs) -> None:

@@ -110,10 +110,7 @@ class Costs:
         if self._unnamed is None:
             return 1 - np.eye(size)
         if self._unnamed == "balanced":
-            rows = np.asarray(counts, dtype=np.float64)
-            # A class with no rows is priced as if it had one.
-            weights = rows.sum() / (max(np.count_nonzero(rows), 1) * np.where(rows > 0, rows, 1))
-            return (1 - np.eye(size)) * weights
+            return (1 - np.eye(size)) * balanced(np.asarray(counts, dtype=np.float64))
         if len(self._unnamed) != size:
             raise ConfigError(
                 f"The cost array is for {len(self._unnamed)} classes, but the labels have {size}. "
@@ -130,6 +127,11 @@ class Costs:
     def __repr__(self) -> str:
         table = self._named.dump()["costs"] if self._named else self._unnamed
         return f"Costs({table!r}, constants={self._constants!r})" if self._constants else f"Costs({table!r})"
+
+
+def balanced(counts: np.ndarray) -> np.ndarray:
+    """`n / (K · n_k)` for each class. One with no rows counts as if it had one."""
+    return counts.sum() / (max(np.count_nonzero(counts), 1) * np.where(counts > 0, counts, 1))
 
 
 @dataclass(frozen=True, eq=False)

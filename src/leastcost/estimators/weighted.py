@@ -56,7 +56,7 @@ class WeightedClassifier(Wrapper):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        rows = self._read_rows(self._without_weights(X), reset=True)
+        rows = self._read_rows(X, reset=True)
         require_refits(self.estimator, "Weighting")
         labels, codes = self._read_labels(rows, y)
         seed = seed_of(self.random_state)
@@ -71,18 +71,18 @@ class WeightedClassifier(Wrapper):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        rows = self._read_rows(self._without_weights(X), reset=False)
+        rows = self._read_rows(X, reset=False)
         named = np.searchsorted(self.classes_, np.ravel(self.estimator_.predict(rows)))
         return self.actions_[cheapest_for(named, self._costs_of(X))]
 
     @wrapped_has("decision_function")
     def decision_function(self, X: Any) -> np.ndarray:
-        rows = self._read_rows(self._without_weights(X), reset=False)
+        rows = self._read_rows(X, reset=False)
         return margins(self.estimator_, rows, self.classes_)
 
     @wrapped_has("predict_proba")
     def predict_proba(self, X: Any) -> np.ndarray:
-        rows = self._read_rows(self._without_weights(X), reset=False)
+        rows = self._read_rows(X, reset=False)
         return probabilities(self.estimator_, rows, self.classes_)
 
     @property
@@ -90,11 +90,10 @@ class WeightedClassifier(Wrapper):
         by_column = isinstance(self.weights, Mapping) and set(self.weights) == {"column"}
         return self.weights["column"] if by_column else None
 
-    def _without_weights(self, X: Any) -> Any:
-        if self._column is None:
-            return X
-        frame = as_frame(X)
-        return frame.drop(columns=self._column, errors="ignore") if isinstance(frame, pd.DataFrame) else X
+    def _read_rows(self, X: Any, reset: bool) -> Any:
+        if self._column is not None and isinstance(frame := as_frame(X), pd.DataFrame):
+            X = frame.drop(columns=self._column, errors="ignore")
+        return super()._read_rows(X, reset)
 
     def _given(self, X: Any, column: str) -> np.ndarray:
         if column not in getattr(X, "columns", ()):

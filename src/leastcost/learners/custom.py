@@ -4,7 +4,6 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator
 from importlib import import_module, metadata
 from inspect import signature
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from leastcost.config import LearnerClass
+from leastcost.config.fields import keys_within
 from leastcost.errors import ConfigError, StoreError, listed, nearest
 from leastcost.learners.weighted_fit import Recoded, WeightedPipeline
 from leastcost.serialization import Plain
@@ -57,7 +57,8 @@ def _construct(spec: LearnerClass) -> Any:
     kind = members.get(name)
     if not (isinstance(kind, type) and hasattr(kind, "__sklearn_tags__")):
         raise ConfigError(f"{module} has no estimator named {name!r}.{nearest(name, members)}")
-    if forbidden := [key for key in _names(spec.params) if FORBIDDEN.fullmatch(key.rpartition("__")[2])]:
+    # At every depth, since a search sets the parameters that its grid names.
+    if forbidden := [k for k in keys_within(spec.params) if FORBIDDEN.fullmatch(k.rpartition("__")[2])]:
         raise ConfigError(
             f"`learner.params` may not set {listed(forbidden)}, which reaches files or hosts. Remove it."
         )
@@ -78,15 +79,6 @@ def _construct(spec: LearnerClass) -> Any:
         raise ConfigError(
             f"`learner.params` do not fit {spec.class_}: {error}. Correct the names."
         ) from error
-
-
-def _names(value: Any) -> Iterator[str]:
-    """The keys at every depth, since a search sets the parameters that its grid names."""
-    if isinstance(value, dict):
-        yield from value
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _names(item)
 
 
 def _value(value: Any) -> Any:

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from leastcost.costs.names import class_name, encode_labels, label_counts
+from leastcost.costs.table import balanced
 from leastcost.errors import ConfigError, DataError, listed, nearest
 
 POWERS = (1.0, 0.5, 1.5, 0.0, 0.75, 1.25)
@@ -41,10 +42,6 @@ def balanced_weights(y: Any) -> np.ndarray:
     else:
         codes = labels.groupby([column for _, column in labels.items()], sort=False).ngroup().to_numpy()
     return balanced(np.bincount(codes))[codes]
-
-
-def balanced(counts: np.ndarray) -> np.ndarray:
-    return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
 
 
 def inverse_counts(counts: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from leastcost.checks.leakage import leakage_warnings
 from leastcost.checks.report import CheckReport
 from leastcost.columns.schema import kind_of
 from leastcost.columns.times import as_times, is_calendar, read_periods
-from leastcost.config import Config, ScoreColumns, WeightColumn
+from leastcost.config import Config, ScoreColumns
 from leastcost.costs.names import class_name, class_positions, label_counts, near_misses
 from leastcost.costs.table import CostTable
 from leastcost.errors import DataError, listed
@@ -72,11 +72,9 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     kept, warnings = _usable(config, table, frame, y != UNLABELLED, flat, sampled)
     if not kept.all():
         frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
-    labelled, column = y != UNLABELLED, _weight_column(config)
-    (groups, repeats_found), (propensity, unseen) = (
-        _groups(config, frame, flat),
-        find_propensities(config, frame, y),
-    )
+    labelled, column = y != UNLABELLED, config.weight_column
+    groups, repeats_found = _groups(config, frame, flat)
+    propensity, unseen = find_propensities(config, frame, y)
     features = set(frame) - {*config.roles, *keys.exclude}
     if isinstance(config.learner, ScoreColumns):
         features = set(config.learner.columns)
@@ -153,10 +151,6 @@ def _groups(config: Config, frame: pd.DataFrame, flat: list[str]) -> tuple[np.nd
         f"{len(groups) - len(np.unique(groups)):,} rows equal an earlier one, so each stays beside it in "
         "every split. If they were written twice, remove them."
     ]
-
-
-def _weight_column(config: Config) -> str | None:
-    return config.weights.column if isinstance(config.weights, WeightColumn) else None
 
 
 def _incumbent(column: pd.Series, actions: tuple[str, ...]) -> np.ndarray:

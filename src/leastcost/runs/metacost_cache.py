@@ -34,7 +34,7 @@ def tally(run: Run, data: Dataset, plan: Plan, whole_input: bool, block: range) 
     if not whole_input:
         return own
     answer, present = probabilities if plan.resampling.p else votes, np.unique(data.y)
-    whole, start = VoteTotals.empty(run.source.rows, len(present), own.path), 0
+    whole, start = VoteTotals.empty(run.source.rows, len(present)), 0
     for table in run.source.batches(data.features.columns):
         X = view.transform(data.features.transform(table))
         for model in own.models.values():
@@ -55,4 +55,4 @@ def write(file: Location, estimate: BaggedProbabilities) -> None:
 
 def read(file: Location) -> BaggedProbabilities:
     arrays = read_arrays(file)
-    return BaggedProbabilities(arrays["p"], int(arrays["never_left_out"]), "cache")
+    return BaggedProbabilities(arrays["p"], int(arrays["never_left_out"]))

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel, computed_field
 
-from leastcost.checks.report import CheckReference, CheckReport
+from leastcost.checks.report import CheckReport
 from leastcost.errors import StoreError
 from leastcost.store import upgrade
 from leastcost.store.versions import Store, Version
@@ -68,9 +68,9 @@ def evaluation_of(version: Version) -> Evaluation:
     return Evaluation.model_validate(upgrade.evaluation(version.read(EVALUATION)))
 
 
-def reference_checks(store: Store) -> CheckReference | None:
+def reference_checks(store: Store) -> CheckReport | None:
     """What the current version was trained on. A damaged one must not block its own replacement."""
     with suppress(StoreError):
         if current := store.current():
-            return CheckReference.of(CheckReport.model_validate_json(current.read(CHECKS)))
+            return CheckReport.model_validate_json(current.read(CHECKS))
     return None

@@ -11,8 +11,17 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from leastcost.learners.logistic import Logistic
 from leastcost.learners.metacost.boosted import BoostingPath
-from leastcost.learners.metacost.ensemble import Resampling, blocks, combine, estimate, fit_final, tally
+from leastcost.learners.metacost.ensemble import (
+    Resampling,
+    blocks,
+    combine,
+    estimate,
+    fastest_path,
+    fit_final,
+    tally,
+)
 from leastcost.learners.metacost.general import GeneralPath
+from leastcost.learners.metacost.linear import LogisticPath
 from leastcost.learners.trees.boosting import Boosting
 
 P_AND_Q = [(True, True), (True, False), (False, True), (False, False)]
@@ -24,6 +33,10 @@ def skewed(rows, classes=2, rare=0.1, seed=0):
     return make_classification(
         rows, 6, n_informative=4, n_redundant=1, n_classes=classes, weights=shares, random_state=seed
     )
+
+
+def path_of(*arguments):
+    return type(fastest_path(GeneralPath(*arguments)))
 
 
 def textbook(estimator, X, y, resampling):
@@ -52,7 +65,7 @@ def test_the_general_path_equals_the_textbook_loop(estimator, p, q):
     X, y = skewed(300, classes=3, rare=0.2)
     y, resampling = np.array(["c", "a", "b"])[y], Resampling(4, p=p, q=q)
     found = estimate(estimator, X, y, resampling)
-    assert found.path == "general"
+    assert path_of(estimator, X, y, resampling) is GeneralPath
     np.testing.assert_allclose(found.probabilities, textbook(estimator, X, y, resampling), atol=1e-8)
 
 
@@ -84,7 +97,7 @@ def test_the_logistic_path_gives_the_labels_of_converged_fits(classes, p, q):
     ours, theirs = (
         np.einsum("rac,rc->ra", costs, shares).argmin(axis=1) for shares in (found.probabilities, expected)
     )
-    assert found.path == "logistic"
+    assert path_of(LogisticRegression(), X, y, resampling) is LogisticPath
     assert np.mean(ours == theirs) >= 0.999
 
 
@@ -125,7 +138,7 @@ def test_sparse_rows_and_the_built_in_learner_take_the_logistic_path():
         totals = tally(estimator, rows, y, Resampling(4), range(4), keep_models=True)
         found = combine([totals])
         kept = np.mean([model.predict_proba(rows) for model in totals.models.values()], axis=0)
-        assert found.path == "logistic"
+        assert path_of(estimator, rows, y, Resampling(4)) is LogisticPath
         np.testing.assert_allclose([found.probabilities, kept], [expected, expected], atol=1e-3)
 
 
@@ -135,7 +148,7 @@ def test_sparse_rows_and_the_built_in_learner_take_the_logistic_path():
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_parameters_that_the_logistic_path_cannot_honour_take_the_general_one(params):
-    assert estimate(LogisticRegression(**params), *skewed(200), Resampling(2)).path == "general"
+    assert path_of(LogisticRegression(**params), *skewed(200), Resampling(2)) is GeneralPath
 
 
 @pytest.mark.parametrize("estimator", [GaussianNB(), LogisticRegression(), Boosting(rounds=5)], ids=type)
@@ -169,7 +182,8 @@ def test_the_boosting_path_thins_the_common_class_without_bias_and_can_be_turned
     assert (chance[y == 1] == 1).all() and chance[y == 0].mean() < 0.25
 
     fast, exact = (estimate(booster, X, y, Resampling(6, q=False, fast=on)) for on in (True, False))
-    assert (fast.path, exact.path) == ("boosting", "general")
+    assert path_of(booster, X, y, Resampling(fast=True)) is BoostingPath
+    assert path_of(booster, X, y, Resampling(fast=False)) is GeneralPath
     assert fast.probabilities[:, 1].mean() == pytest.approx(y.mean(), rel=0.15)
     costs = [np.where(found.probabilities[:, 1] > 1 / 21, y == 0, 20 * y).sum() for found in (fast, exact)]
     assert costs[0] < 1.1 * costs[1]
@@ -178,8 +192,8 @@ def test_the_boosting_path_thins_the_common_class_without_bias_and_can_be_turned
 def test_the_coarse_bins_of_thinned_rows_keep_every_category_apart():
     X = np.random.default_rng(0).integers(200, size=(20_000, 1)).astype(np.float32)
     y = np.isin(X[:, 0], [3, 101, 150, 198])
-    found = estimate(Boosting(cardinalities=(200,), rounds=30), X, y, Resampling(2))
-    assert found.path == "boosting"
+    found = estimate(booster := Boosting(cardinalities=(200,), rounds=30), X, y, Resampling(2))
+    assert path_of(booster, X, y, Resampling(2)) is BoostingPath
     assert np.array_equal(found.probabilities[:, 1] > 0.5, y)
 
 

@@ -1,7 +1,7 @@
 """The approximate path for the built-in booster: one stopping round, one set of bins, and few easy rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -36,8 +36,6 @@ class BoostingPath(GeneralPath):
     The mean of the resamples damps noise as the penalty and the target statistics would, so it has neither.
     """
 
-    name: ClassVar[str] = "boosting"
-
     def __post_init__(self) -> None:
         super().__post_init__()
         booster, seed = self.estimator, self.resampling.seed
@@ -54,11 +52,9 @@ class BoostingPath(GeneralPath):
     @classmethod
     def serving(cls, general: GeneralPath) -> Self | None:
         served = general.resampling.fast and type(general.estimator) is Boosting and len(general.classes) > 1
-        return (
-            cls(general.estimator, general.X, general.y, general.resampling, general.groups)
-            if served
-            else None
-        )
+        if not served:
+            return None
+        return cls(general.estimator, general.X, general.y, general.resampling, general.groups)
 
     def fit(self, counts: np.ndarray, seed: int) -> Any:
         rows = draw(self.chance * (counts > 0), seed)

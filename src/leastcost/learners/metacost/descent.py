@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastcost.learners.metacost.likelihood import Likelihood, Resamples
+from leastcost.thinning import draw
 
 # The loss that a fit may leave ungained, for each row.
 TOLERANCE = 1e-8
@@ -38,7 +39,7 @@ class Sketch:
         ordered = np.sort(influence)
         below = np.cumsum(ordered)[::-1][:size]
         chance = np.minimum(1, influence * np.max((size - np.arange(size)) / below))
-        kept = np.flatnonzero(np.random.default_rng(0).random(len(chance)) < chance)
+        kept = draw(chance, seed=0)
         thinned = replace(loss, rows=loss.rows[kept], codes=loss.codes[kept])
         return cls(thinned, kept, (1 / chance[kept]).astype(np.float32))
 

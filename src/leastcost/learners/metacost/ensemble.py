@@ -30,7 +30,6 @@ class BaggedProbabilities:
 
     probabilities: np.ndarray
     never_left_out: int
-    path: str
 
 
 def estimate(estimator: Any, X: Any, y: Any, resampling: Resampling, **options: Any) -> BaggedProbabilities:
@@ -64,7 +63,7 @@ def tally(
     keep_models: bool = False,
     groups: np.ndarray | None = None,
 ) -> VoteTotals:
-    """One block's part of the estimate, by the fastest path that serves `estimator`."""
+    """One block's part of the estimate."""
     y = np.asarray(y)
     if not len(y) or count_rows(X) != len(y):
         raise DataError(f"MetaCost got {count_rows(X):,} rows and {len(y):,} labels. Give one label a row.")
@@ -74,15 +73,18 @@ def tally(
             "Set p=False to count the models' votes instead."
         )
     X = X.tocsr() if sparse.issparse(X) else X
-    general = GeneralPath(for_any_labels(estimator), X, y, resampling, groups)
-    path = LogisticPath.serving(general) or BoostingPath.serving(general) or general
+    path = fastest_path(GeneralPath(for_any_labels(estimator), X, y, resampling, groups))
     part = path.tally(block, n_jobs, keep_models)
     part.never_left_out = 0 if resampling.q else int(resampling.never_left_out(len(y)).sum())
     return part
+
+
+def fastest_path(general: GeneralPath) -> GeneralPath | LogisticPath:
+    return LogisticPath.serving(general) or BoostingPath.serving(general) or general
 
 
 def combine(tallies: Iterable[VoteTotals]) -> BaggedProbabilities:
     """The estimate from the tallies of all blocks, in any order."""
     whole = merged(tallies)
     p = whole.totals / whole.totals.sum(axis=1, keepdims=True)
-    return BaggedProbabilities(p, whole.never_left_out, whole.path)
+    return BaggedProbabilities(p, whole.never_left_out)

@@ -1,7 +1,7 @@
 """The path for any classifier: a clone is fitted on each resample, asked once, and dropped."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -23,8 +23,6 @@ THREADED = (BuiltIn, DecisionTreeClassifier, ExtraTreesClassifier, RandomForestC
 
 @dataclass
 class GeneralPath:
-    name: ClassVar[str] = "general"
-
     estimator: Any
     X: Any
     y: np.ndarray
@@ -44,7 +42,7 @@ class GeneralPath:
         return merged(run(delayed(self._lane)(block[lane::lanes], keep_models) for lane in range(lanes)))
 
     def _lane(self, resamples: range, keep_models: bool) -> VoteTotals:
-        tally = VoteTotals.empty(len(self.y), len(self.classes), self.name)
+        tally = VoteTotals.empty(len(self.y), len(self.classes))
         answer = probabilities if self.resampling.p else votes
         for resample in resamples:
             counts = self.resampling.counts(resample, len(self.y))

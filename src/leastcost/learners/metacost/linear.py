@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -37,8 +37,6 @@ SOLVERS = ("auto", "lbfgs", "newton-cg", "newton-cholesky", "sag", "saga")
 class LogisticPath:
     """`general` holds the rows, and fits any resample that has one class or does not converge."""
 
-    name: ClassVar[str] = "logistic"
-
     general: GeneralPath
     matrix: Any
     dense: Dense | None = None
@@ -60,7 +58,7 @@ class LogisticPath:
     def tally(self, block: range, n_jobs: int | None, keep_models: bool) -> VoteTotals:
         """A batch is never split, since that would change its rounding. It goes with its first resample."""
         firsts = [resample for resample in block if resample % BATCH == 0]
-        tally = VoteTotals.empty(len(self.general.y), len(self.general.classes), self.name)
+        tally = VoteTotals.empty(len(self.general.y), len(self.general.classes))
         if not firsts:
             return tally
         resamples = range(self.general.resampling.n_estimators)

@@ -18,13 +18,12 @@ class VoteTotals:
     """`totals` is [row, class]. `models` is keyed by resample, and empty unless they were asked for."""
 
     totals: np.ndarray
-    path: str
     never_left_out: int = 0
     models: dict[int, Any] = field(default_factory=dict)
 
     @classmethod
-    def empty(cls, rows: int, classes: int, path: str) -> Self:
-        return cls(np.zeros((rows, classes), dtype=np.int64), path)
+    def empty(cls, rows: int, classes: int) -> Self:
+        return cls(np.zeros((rows, classes), dtype=np.int64))
 
     def add(self, rows: np.ndarray | slice, answers: np.ndarray) -> None:
         if not np.isfinite(answers).all():
@@ -39,7 +38,7 @@ def merged(tallies: Iterable[VoteTotals]) -> VoteTotals:
     """Their sum, taking one at a time and changing none."""
     remaining = iter(tallies)
     first = next(remaining)
-    whole = VoteTotals(first.totals.copy(), first.path, first.never_left_out, dict(first.models))
+    whole = VoteTotals(first.totals.copy(), first.never_left_out, dict(first.models))
     for part in remaining:
         whole.totals += part.totals
         whole.models.update(part.models)
