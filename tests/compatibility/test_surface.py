@@ -1,7 +1,11 @@
-"""Every line of surface.txt was released, so it stays true. Run this file to append what is new."""
+"""surface.txt holds what the manual shows, and the fields of results and of `--json`.
+
+Every line was released, so it stays true. Run this file to append what is new.
+"""
 
 import dataclasses
 import inspect
+import re
 from pathlib import Path
 from typing import get_args
 
@@ -11,54 +15,60 @@ from sklearn.linear_model import LogisticRegression
 
 import leastcost
 from leastcost import demo, flows
+from leastcost.checks.report import CheckReport
 from leastcost.cli.commands import app
 from leastcost.config import STRATEGIES, Config
 from leastcost.flows.deployments import deployments
+from leastcost.runs.pruning import Pruned
 from leastcost.scoring.decider import Decider
+from leastcost.scoring.explanation import Explanation
 from leastcost.tasks.events import BREACH_EVENT, REFUSAL_EVENT, resource_id
 
 RELEASED = Path(__file__).with_name("surface.txt")
+MANUAL = Path(__file__).parents[2] / "docs/python.md"
 
 
 def parameters(name, function):
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
         where = "keyword" if parameter.kind == parameter.KEYWORD_ONLY else place
         default = "required" if parameter.default is parameter.empty else repr(parameter.default)
-        yield f"{name}({parameter.name}): {where}, {default}"
+        if parameter.name != "self":
+            yield f"{name}({parameter.name}): {where}, {default}"
 
 
-def fields(name, kind):
+def fields(name, kind, with_properties=True):
     """The keys and the fixed choices of a type, at every depth."""
     if isinstance(kind, str):
         yield f"{name} = {kind}"
     elif isinstance(kind, type) and issubclass(kind, BaseModel):
         for key, field in kind.model_fields.items():
             yield f"{name}.{field.alias or key}"
-            yield from fields(f"{name}.{field.alias or key}", field.annotation)
-        if not name.startswith("config"):
+            yield from fields(f"{name}.{field.alias or key}", field.annotation, with_properties)
+        if with_properties:
             yield from (f"{name}.{key}" for key, _ in inspect.getmembers(kind, is_own_property))
     for part in get_args(kind):
-        yield from fields(name, part)
+        yield from fields(name, part, with_properties)
 
 
 def is_own_property(member):
     return isinstance(member, property) and member.fget.__module__.startswith("leastcost")
 
 
-METHODS = ("fit", "predict", "predict_proba", "predict_risk", "decision_function", "score")
-
-
-def fitted_attributes():
+def attributes():
+    """Of the public objects, those that the page on the Python API names in code."""
     X, y = [[0], [1]] * 10, [0, 1] * 10
+    code = re.findall(r"```python\n.*?```|`[^`\n]+`", MANUAL.read_text(), re.DOTALL)
+    shown = set(re.findall(r"\w+", " ".join(code)))
     wrappers = (leastcost.MetaCostClassifier, leastcost.MinimumCostClassifier, leastcost.WeightedClassifier)
     auto = leastcost.AutoCostClassifier(learner="logistic", candidates=["plain"])
     for model in (auto, *(wrapper(LogisticRegression()) for wrapper in wrappers)):
-        names = [name for name in dir(model.fit(X, y)) if name.endswith("_") and not name.startswith("_")]
-        names += [name for name in METHODS if hasattr(model, name)]
-        yield from (f"{type(model).__name__}.{name}" for name in names)
+        names = shown & {*dir(model.fit(X, y))} - {*model.get_params()}
+        yield from (f"{type(model).__name__}.{name}" for name in names if hasattr(model, name))
     yield from (f"AutoCostClassifier.comparison_[{column}]" for column in auto.comparison_)
-    yield from (f"Costs.{name}" for name, _ in inspect.getmembers(leastcost.Costs, is_own_property))
-    yield from (f"Decider.{field.name}" for field in dataclasses.fields(Decider) if field.repr)
+    yield from (
+        f"Costs.{name}" for name in ("actions", "classes", "columns") if hasattr(leastcost.Costs, name)
+    )
+    yield from (f"Decider.{field.name}" for field in dataclasses.fields(Decider) if field.name == "version")
 
 
 def commands(name, command):
@@ -81,8 +91,10 @@ def surface():
         yield from fields(f"{flow.name} result", inspect.signature(flow.fn).return_annotation)
     for function in (Decider.decide, deployments, demo.loans):
         yield from parameters(function.__qualname__, function)
-    yield from fitted_attributes()
-    yield from fields("config", Config)
+    for command, result in {"check": CheckReport, "explain": Explanation, "models prune": Pruned}.items():
+        yield from fields(f"leastcost {command} --json", result, with_properties=False)
+    yield from attributes()
+    yield from fields("config", Config, with_properties=False)
     yield from (f"config.strategy = {name}" for name in ("auto", *STRATEGIES))
     yield from (f"config.auto.candidates = {name}" for name in STRATEGIES)
     yield from commands("leastcost", typer.main.get_command(app))
