@@ -13,11 +13,11 @@ def common_size(sizes: np.ndarray, total: float) -> float:
     return np.max((total - smaller) / np.arange(len(sizes), 0, -1), initial=0)
 
 
-def keep_chances(counts: np.ndarray, rows: float) -> np.ndarray:
-    """For each class, the chance of a row to be kept, so that about `rows` rows are left."""
+def class_inclusion(counts: np.ndarray, rows: float) -> np.ndarray:
+    """For each class, the probability that a row is kept, so that about `rows` rows are left."""
     return np.minimum(1, max(common_size(counts, rows), FEWEST_CLASS_ROWS) / np.maximum(counts, 1))
 
 
-def draw(chance: np.ndarray, seed: int) -> np.ndarray:
-    """The positions of the rows that are kept."""
-    return np.flatnonzero(np.random.default_rng(seed).random(len(chance)) < chance)
+def draw(inclusion: np.ndarray, seed: int) -> np.ndarray:
+    """The positions of the rows that are kept, each with its `inclusion` probability."""
+    return np.flatnonzero(np.random.default_rng(seed).random(len(inclusion)) < inclusion)

@@ -14,10 +14,10 @@ from leastcost.learners.blend import learner as blend
 from leastcost.learners.blend import logistic as member_logistic
 from leastcost.learners.blend.basis import MOST_CURVES, Basis, ramps, squashed, steps
 from leastcost.learners.blend.learner import Blend, CrossFittedMember, Member
-from leastcost.learners.blend.member import Sample
+from leastcost.learners.blend.member import TrainingRows
 from leastcost.learners.blend.members import FEWEST_ROWS, MEMBERS
 from leastcost.learners.blend.pool import fit_pool, fit_pool_within
-from leastcost.learners.blend.trees import BoostedTrees
+from leastcost.learners.blend.trees import BoosterMember
 from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
 from leastcost.store import plain
@@ -37,7 +37,7 @@ def sample(count, seed=0):
 def rows_of(X, y, cardinalities=()):
     classes, codes = np.unique(y, return_inverse=True)
     cardinalities = cardinalities or (0,) * X.shape[1]
-    return Sample.of(X, codes, np.ones(len(y)), make_folds(y), len(classes), cardinalities, seed=0)
+    return TrainingRows.of(X, codes, np.ones(len(y)), make_folds(y), len(classes), cardinalities, seed=0)
 
 
 def through_files(dumped):
@@ -131,7 +131,7 @@ def test_thinning_keeps_the_rare_class_and_is_undone_in_the_answers():
 
 def test_a_mirrored_booster_cuts_at_the_other_end_of_a_gap():
     X, y = np.repeat(np.float32([[0], [10]]), 30, axis=0), np.repeat([0, 1], 30)
-    plain_, mirrored = (BoostedTrees.cross(rows_of(X, y), 0.5, side).final for side in (False, True))
+    plain_, mirrored = (BoosterMember.cross(rows_of(X, y), 0.5, side).final for side in (False, True))
     middle = np.float32([[5]])
     assert plain_.probabilities(middle)[0, 1] < 0.1 < 0.9 < mirrored.probabilities(middle)[0, 1]
 

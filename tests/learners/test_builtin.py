@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from leastcost import StoreError
-from leastcost.learners.dense import Dense
+from leastcost.learners.dense import DenseEncoder
 from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
 from leastcost.learners.trees.boosting import Boosting
@@ -97,7 +97,7 @@ def test_the_logistic_regression_is_scikit_learns_on_standardised_columns(classe
 
 def test_dense_columns_are_standardised_numbers_then_null_flags_then_categories():
     X = np.array([[1, 0], [3, 1], [np.nan, 1], [2, 0]], np.float32)
-    dense = Dense.fit(X, (0, 2)).transform(np.array([[3, 1], [np.nan, np.nan]], np.float32))
+    dense = DenseEncoder.fit(X, (0, 2)).transform(np.array([[3, 1], [np.nan, np.nan]], np.float32))
     assert dense == pytest.approx(np.array([[2**0.5, 0, 0, 1], [0, 1, 0, 0]]))
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from leastcost.io.source import Source
 from leastcost.runs.sample import load_rows, rows_that_fit
-from leastcost.thinning import keep_chances
+from leastcost.thinning import class_inclusion
 
 ROWS = 150_000
 COUNTS = {"0": 149_700, "1": 300}
@@ -73,4 +73,4 @@ def test_costs_that_differ_by_row_count_against_the_budget(tmp_path):
     ],
 )
 def test_the_largest_classes_are_cut_to_one_size(counts, rows, expected):
-    assert keep_chances(np.array(counts), rows).tolist() == expected
+    assert class_inclusion(np.array(counts), rows).tolist() == expected

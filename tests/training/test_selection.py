@@ -6,7 +6,7 @@ import pytest
 from samples import dataset, risky
 
 from leastcost.learners.metacost.draws import Resampling
-from leastcost.learners.trees.xgboost_trees import Grower
+from leastcost.learners.trees.xgboost_trees import BoosterTrainer
 from leastcost.training import fit, selection
 from leastcost.training.evaluation.savings import baseline, realised_costs
 from leastcost.training.fit import Trial
@@ -82,14 +82,14 @@ def test_weights_are_tuned_without_the_rows_that_judge_them(monkeypatch):
     ids=["cost-blind", "MetaCost", "exact MetaCost"],
 )
 def test_a_group_stays_on_one_side_of_the_early_stopping_split(settings, monkeypatch):
-    groups, splits, cross_fit = np.arange(600) // 6, [], Grower.cross_fit
+    groups, splits, cross_fit = np.arange(600) // 6, [], BoosterTrainer.cross_fit
 
     def spy(self, X, y, weights, held, *more):
         first = (X(held[0]) if callable(X) else X)[:, 0]
         splits.extend((first[mask], first[~mask]) for mask in held)
         return cross_fit(self, X, y, weights, held, *more)
 
-    monkeypatch.setattr(Grower, "cross_fit", spy)
+    monkeypatch.setattr(BoosterTrainer, "cross_fit", spy)
     data = dataset(pd.DataFrame({"group": groups}), groups % 3 == 0, [[0, 2], [1, 0]], groups=groups)
     build(data, replace(PLAN, **{"learner": "boosting", "decide": "predict", **settings}))
     assert splits and not any(set(test) & set(train) for test, train in splits)

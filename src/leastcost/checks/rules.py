@@ -20,7 +20,7 @@ NO_REFERENCE = "there is no current version to compare with"
 
 
 @dataclass(frozen=True)
-class Facts:
+class DataSummary:
     """`counts` has every expected class, even one with no rows."""
 
     rows: int
@@ -41,45 +41,45 @@ class Measure:
     most: float | None = None
 
 
-def null_labels(facts: Facts, config: Config) -> Measure:
+def null_labels(data: DataSummary, config: Config) -> Measure:
     if config.reveals:
-        return Measure({}, f"{facts.nulls:,} of {facts.rows:,} rows have no label, which `reveals` expects")
-    return _skipped_rows(facts, facts.nulls, "no label", config.checks.null_labels)
+        return Measure({}, f"{data.nulls:,} of {data.rows:,} rows have no label, which `reveals` expects")
+    return _skipped_rows(data, data.nulls, "no label", config.checks.null_labels)
 
 
-def unknown_classes(facts: Facts, config: Config) -> Measure:
-    names = sorted(facts.unknown, key=lambda name: -facts.unknown[name])
+def unknown_classes(data: DataSummary, config: Config) -> Measure:
+    names = sorted(data.unknown, key=lambda name: -data.unknown[name])
     fault = "a class that `costs` lacks" + (f" ({listed(names)})" if names else "")
-    return _skipped_rows(facts, sum(facts.unknown.values()), fault, config.checks.unknown_classes)
+    return _skipped_rows(data, sum(data.unknown.values()), fault, config.checks.unknown_classes)
 
 
-def missing_classes(facts: Facts, config: Config) -> Measure:
-    figures = {f"class {name!r} has no rows": float(rows) for name, rows in facts.counts.items()}
+def missing_classes(data: DataSummary, config: Config) -> Measure:
+    figures = {f"class {name!r} has no rows": float(rows) for name, rows in data.counts.items()}
     return Measure(figures, f"all {len(figures):,} classes have rows", least=1)
 
 
-def min_class_rows(facts: Facts, config: Config) -> Measure:
+def min_class_rows(data: DataSummary, config: Config) -> Measure:
     needed = config.checks.min_class_rows
-    present = {name: rows for name, rows in facts.counts.items() if rows}
+    present = {name: rows for name, rows in data.counts.items() if rows}
     figures = {f"class {name!r} needs {needed:,} rows and has {n:,}": float(n) for name, n in present.items()}
     smallest = min(present, key=present.__getitem__)
     return Measure(figures, f"the smallest class, {smallest!r}, has {present[smallest]:,} rows", least=needed)
 
 
-def share_change(facts: Facts, config: Config) -> Measure:
-    if facts.reference is None:
+def share_change(data: DataSummary, config: Config) -> Measure:
+    if data.reference is None:
         return Measure({}, NO_REFERENCE)
     if config.reveals:
         return Measure({}, "under `reveals`, promotion tests the shares instead")
-    limit, before = config.checks.share_change, facts.reference.counts
-    total, old_total = sum(facts.counts.values()), sum(before.values())
+    limit, before = config.checks.share_change, data.reference.counts
+    total, old_total = sum(data.counts.values()), sum(before.values())
     figures = {}
-    for name, rows in facts.counts.items():
+    for name, rows in data.counts.items():
         old_rows = before.get(name, 0)
         # Fisher's exact test, with the level shared between the classes and the two directions.
         draw = total + old_total, rows + old_rows, total
         p_value = min(hypergeom.cdf(rows, *draw), hypergeom.sf(rows - 1, *draw))
-        if p_value < SIGNIFICANCE / (2 * len(facts.counts)):
+        if p_value < SIGNIFICANCE / (2 * len(data.counts)):
             share, old_share = rows / total, old_rows / old_total
             words = (
                 f"class {name!r} went from {_percent(old_share)} of rows ({old_rows:,}) "
@@ -89,10 +89,10 @@ def share_change(facts: Facts, config: Config) -> Measure:
     return Measure(figures, f"no class share changed more than {limit:g} times, beyond noise", most=limit)
 
 
-def schema(facts: Facts, config: Config) -> Measure:
-    if facts.reference is None:
+def schema(data: DataSummary, config: Config) -> Measure:
+    if data.reference is None:
         return Measure({}, NO_REFERENCE)
-    before, now = facts.reference.columns, facts.columns
+    before, now = data.reference.columns, data.columns
     figures = {}
     # A label matches however it is typed.
     for name in (name for name in before | now if name != config.data.label):
@@ -106,7 +106,7 @@ def schema(facts: Facts, config: Config) -> Measure:
     return Measure(figures, f"the same {len(now):,} columns as the current version", most=0)
 
 
-RULES: dict[str, tuple[Callable[[Facts, Config], Measure], Severity]] = {
+RULES: dict[str, tuple[Callable[[DataSummary, Config], Measure], Severity]] = {
     "null_labels": (null_labels, "fail"),
     "unknown_classes": (unknown_classes, "fail"),
     "missing_classes": (missing_classes, "fail"),
@@ -116,9 +116,9 @@ RULES: dict[str, tuple[Callable[[Facts, Config], Measure], Severity]] = {
 }
 
 
-def _skipped_rows(facts: Facts, rows: int, fault: str, tolerated: float) -> Measure:
-    share = rows / facts.rows
-    found = f"{rows:,} of {facts.rows:,} rows ({_percent(share)}) have {fault}"
+def _skipped_rows(data: DataSummary, rows: int, fault: str, tolerated: float) -> Measure:
+    share = rows / data.rows
+    found = f"{rows:,} of {data.rows:,} rows ({_percent(share)}) have {fault}"
     when_met = f"{found} and are left out" if rows else f"0 rows have {fault}"
     return Measure({f"{found}; {_percent(tolerated)} is tolerated": share}, when_met, most=tolerated)
 

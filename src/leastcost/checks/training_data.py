@@ -10,7 +10,7 @@ import pyarrow as pa
 from leastcost.checks.expectation_types import build_expectations
 from leastcost.checks.expectations import run_expectations
 from leastcost.checks.report import CheckReport, CheckResult
-from leastcost.checks.rules import RULES, Facts
+from leastcost.checks.rules import RULES, DataSummary
 from leastcost.checks.validator import Validator, great_expectations
 from leastcost.columns.schema import kind_of
 from leastcost.config import Config, ScoreColumns
@@ -33,14 +33,14 @@ def run_checks(source: Source, config: Config, reference: CheckReport | None = N
     if not source.rows:
         raise DataError("The table has no rows. Point `data.path` at data that has some.")
     _require_columns(source, config)
-    facts = _gather_facts(source, config, reference)
+    summary = _summarise(source, config, reference)
     validator = Validator()
-    results = _run_rules(facts, config, validator)
+    results = _run_rules(summary, config, validator)
     return CheckReport(
         results=results + run_expectations(source, expectations, config.memory_budget, validator),
-        rows=facts.rows,
-        counts={name: rows for name, rows in facts.counts.items() if rows},
-        columns=facts.columns,
+        rows=summary.rows,
+        counts={name: rows for name, rows in summary.counts.items() if rows},
+        columns=summary.columns,
     )
 
 
@@ -67,7 +67,7 @@ def _require_columns(source: Source, config: Config) -> None:
         raise DataError(f"{source.location} has no column {listed(missing)} (`data.exclude`).{remedy}")
 
 
-def _gather_facts(source: Source, config: Config, reference: CheckReport | None) -> Facts:
+def _summarise(source: Source, config: Config, reference: CheckReport | None) -> DataSummary:
     label = config.data.label
     found = count_labels(source, label)
     if not found:
@@ -88,7 +88,7 @@ def _gather_facts(source: Source, config: Config, reference: CheckReport | None)
             f"Training needs at least two classes with costs, but {holds}, and `costs` names "
             f"{listed(expected)}. {remedy} Costs are action -> true class -> cost."
         )
-    return Facts(
+    return DataSummary(
         rows=source.rows,
         nulls=source.rows - sum(found.values()),
         counts={name: found[name] for name in expected},
@@ -115,8 +115,8 @@ def _kind(arrow_type: pa.DataType) -> str:
     return KIND_WORDS.get(kind, kind)
 
 
-def _run_rules(facts: Facts, config: Config, validator: Validator) -> list[CheckResult]:
-    measures = {name: rule(facts, config) for name, (rule, _) in RULES.items()}
+def _run_rules(summary: DataSummary, config: Config, validator: Validator) -> list[CheckResult]:
+    measures = {name: rule(summary, config) for name, (rule, _) in RULES.items()}
     # Shorter columns are padded with nulls, which the expectation passes over.
     figures = pd.DataFrame(
         {name: pd.Series([*m.figures.values()], dtype=float) for name, m in measures.items()}

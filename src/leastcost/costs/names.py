@@ -44,7 +44,7 @@ def near_misses(names: Iterable[str], known: Iterable[str]) -> str:
     """Sentences on the names that differ from a known one only in case, spaces or encoding, or nothing."""
     folded = {_fold(name): name for name in known}
     pairs = [(name, folded[_fold(name)]) for name in names if folded.get(_fold(name), name) != name]
-    return "".join(f" {name!r} differs from {twin!r} only in {_how(name, twin)}." for name, twin in pairs[:4])
+    return "".join(f" {new!r} differs from {old!r} only in {_how(new, old)}." for new, old in pairs[:4])
 
 
 def encode_labels(y: Any, classes: Sequence[str]) -> np.ndarray:
@@ -81,8 +81,8 @@ def _fold(name: str) -> str:
     return normalize("NFC", "".join(name.split()).casefold())
 
 
-def _how(name: str, twin: str) -> str:
-    alike = normalize("NFC", name) == normalize("NFC", twin)
+def _how(name: str, other: str) -> str:
+    alike = normalize("NFC", name) == normalize("NFC", other)
     return "how its accents are encoded (Unicode NFC or NFD)" if alike else "case or spaces"
 
 

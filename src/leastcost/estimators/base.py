@@ -183,8 +183,8 @@ def _one_spelling(labels: np.ndarray) -> np.ndarray:
     """The labels in one type, with 1, 1.0 and "1" as the one of them that comes first."""
     names = [name for name in label_counts(labels) if name is not None]
     codes = encode_labels(labels, names)
-    if twins := near_misses(names, names):
-        raise DataError(f"The labels are spelled in more than one way.{twins} Spell each class one way.")
+    if misspelled := near_misses(names, names):
+        raise DataError(f"The labels are spelled in more than one way.{misspelled} Spell each class one way.")
     classes = labels[np.unique(codes, return_index=True)[1]]
     if classes.dtype == object:
         kind = pd.api.types.infer_dtype(classes)

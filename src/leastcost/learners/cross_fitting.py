@@ -15,7 +15,7 @@ from leastcost.learners.folds import cross_predict
 from leastcost.learners.weighted_fit import fit_classifier, has_contrast
 
 
-class CrossFitted(NamedTuple):
+class CalibratedFit(NamedTuple):
     classifier: Any
     route: str
     calibrator: Calibrator | None
@@ -52,14 +52,14 @@ def cross_fit(
     by_class: np.ndarray | None = None,
     seed: int = 0,
     recency: np.ndarray | None = None,
-) -> CrossFitted:
+) -> CalibratedFit:
     """Fit on all rows, undo `by_class`, and calibrate out of fold, where rows weigh only their `recency`."""
     if isinstance(estimator, BuiltIn) and has_fit_parameter(estimator, "folds") and has_contrast(y, weights):
         model = clone(estimator).fit(X, y, weights, folds=folds)
         scores = aligned(vars(model).pop("out_of_fold_"), model, classes)
         route = "none" if weights is None else "sample_weight"
         if isinstance(model, Blend) and weights is None:
-            return CrossFitted(model, route, None, scores)
+            return CalibratedFit(model, route, None, scores)
         scale = 1.0
     else:
         model, route = fit_classifier(estimator, X, y, weights, seed)
@@ -72,4 +72,4 @@ def cross_fit(
 
         scores = cross_predict(folds, predict)
     calibrator, p = Calibrator.fit(scores, np.searchsorted(classes, y), by_class, recency)
-    return CrossFitted(model, route, calibrator, p, scale)
+    return CalibratedFit(model, route, calibrator, p, scale)

@@ -14,7 +14,7 @@ MOST_DEVIATIONS = 1e6
 
 
 @dataclass(frozen=True)
-class Dense(Serializable):
+class DenseEncoder(Serializable):
     """Columns out: the standardised numbers, a flag for each column that had nulls, then one-hot codes."""
 
     cardinalities: np.ndarray

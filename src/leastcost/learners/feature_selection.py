@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.svm import LinearSVC
 
-from leastcost.learners.dense import Dense
+from leastcost.learners.dense import DenseEncoder
 from leastcost.learners.weighted_fit import fit_weighted
 from leastcost.serialization import Serializable
 
@@ -28,7 +28,7 @@ def select_columns(
     seed: int,
 ) -> np.ndarray:
     """The columns of `X` that have at least one dense column of average importance or more."""
-    dense = Dense.fit(X, cardinalities)
+    dense = DenseEncoder.fit(X, cardinalities)
     chooser = SelectFromModel(SELECTORS[selector](seed), threshold="mean")
     fit_weighted(chooser, dense.transform(X), y, np.ones(len(y)) if weights is None else weights, seed)
     one_hot = np.repeat(np.arange(X.shape[1]), dense.cardinalities)
@@ -37,14 +37,14 @@ def select_columns(
 
 
 @dataclass(frozen=True)
-class View(Serializable):
+class FeatureView(Serializable):
     """With `trend`, a last column holds each row's period. A row with none is taken for the newest, 0.
 
     Values are clipped to `bounds` [low or high, column], so that none lies past an encoded infinity.
     """
 
     columns: np.ndarray | None = None
-    dense: Dense | None = None
+    dense: DenseEncoder | None = None
     trend: bool = False
     bounds: np.ndarray | None = None
     STORED_NAMES = ("columns", "dense", "trend", "bounds")

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from leastcost.learners.base import BuiltIn
-from leastcost.learners.dense import Dense
+from leastcost.learners.dense import DenseEncoder
 
 # Newton's method takes few steps, but each costs the square of the number of coefficients.
 MOST_NEWTON_COEFFICIENTS = 400
@@ -22,14 +22,14 @@ class Logistic(BuiltIn):
     """Multinomial, with an L2 penalty. `C` is as in scikit-learn, and `coef_` is [class, column]."""
 
     C: float = 1.0
-    dense_: Dense = field(init=False)
+    dense_: DenseEncoder = field(init=False)
     coef_: np.ndarray = field(init=False)
     intercept_: np.ndarray = field(init=False)
     STORED_NAMES = ("classes", "dense", "coef", "intercept")
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.dense_ = Dense.fit(X, self.cardinalities)
+        self.dense_ = DenseEncoder.fit(X, self.cardinalities)
         classes, width = len(self.classes_), self.dense_.width
         self.coef_, self.intercept_ = np.zeros((classes, width)), np.zeros(classes)
         if classes > 1:

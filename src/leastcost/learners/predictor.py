@@ -8,7 +8,7 @@ import numpy as np
 from leastcost.learners.base import votes
 from leastcost.learners.calibration import Calibrator
 from leastcost.learners.cross_fitting import class_scores
-from leastcost.learners.feature_selection import View
+from leastcost.learners.feature_selection import FeatureView
 from leastcost.learners.registry import dump_learner, load_learner
 from leastcost.learners.unknown_categories import NO_STAND_INS, StandIns
 from leastcost.learners.weights import from_costs
@@ -24,7 +24,7 @@ class Predictor(Serializable):
     of training if `cost_weighted`, are the weights that calibration undoes.
     """
 
-    view: View
+    view: FeatureView
     classifier: Annotated[Any, Codec(dump_learner, load_learner)]
     gives: Literal["probabilities", "class", "action"]
     outputs: int

@@ -35,11 +35,11 @@ class HoldoutSample(BaseModel, frozen=True):
         rows = np.flatnonzero((actions >= 0) & (weights > 0))
         weights = weights[rows]
         if len(rows) > size:
-            keenness = weights / np.sqrt(np.bincount(actions[rows], weights))[actions[rows]]
+            importance = weights / np.sqrt(np.bincount(actions[rows], weights))[actions[rows]]
             # Priority sampling (Duffield, Lund and Thorup, 2007).
-            priority = keenness / (1 - np.random.default_rng(0).random(len(rows)))
+            priority = importance / (1 - np.random.default_rng(0).random(len(rows)))
             *chosen, first_out = np.argsort(-priority)[: size + 1]
-            rows, weights = rows[chosen], (weights / np.minimum(keenness / priority[first_out], 1))[chosen]
+            rows, weights = rows[chosen], (weights / np.minimum(importance / priority[first_out], 1))[chosen]
         costs = costs if len(costs) == 1 else costs[rows]
         drawn = SampledRows(matrix[rows], bins[rows], costs, weights / weights.sum())
         np.savez_compressed(archive := io.BytesIO(), **drawn._asdict())

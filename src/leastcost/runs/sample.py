@@ -13,7 +13,7 @@ from leastcost.costs.names import factorize
 from leastcost.features.date import CALENDAR
 from leastcost.io.parquet import fixed_width
 from leastcost.io.source import Source
-from leastcost.thinning import keep_chances
+from leastcost.thinning import class_inclusion
 
 # What training holds beside the frame: the libraries, copies of the float32 matrix, and the indices,
 # gradients and probabilities of five folds' boosters at once.
@@ -47,16 +47,14 @@ def load_rows(
     """
     fitting = rows_that_fit(source, columns, budget_bytes, len(counts), costs_per_row)
     room = min(unlabelled, max(fitting - sum(counts.values()), fitting // 4))
-    chances = dict(zip(counts, keep_chances(np.array(list(counts.values())), fitting - room), strict=True))
-    other = room / max(unlabelled, 1)
+    by_class = class_inclusion(np.array(list(counts.values())), fitting - room)
+    inclusion, other = dict(zip(counts, by_class, strict=True)), room / max(unlabelled, 1)
     # One draw for every row, kept or not, so that a row's draw depends on its position alone.
     random, tables, positions, start = np.random.default_rng(seed), [], [], 0
     for batch in source.batches(columns):
         codes, names = factorize(batch[label])
-        keep = (
-            random.random(len(batch))
-            < np.array([*(chances.get(name, other) for name in names), other])[codes]
-        )
+        by_code = np.array([*(inclusion.get(name, other) for name in names), other])
+        keep = random.random(len(batch)) < by_code[codes]
         tables.append(batch if keep.all() else batch.filter(keep))
         positions.append(start + np.flatnonzero(keep))
         start += len(batch)

@@ -12,7 +12,7 @@ import xgboost as xgb
 from scipy import sparse
 
 from leastcost.learners.trees.boosting import Boosting
-from leastcost.learners.trees.xgboost_trees import Grower
+from leastcost.learners.trees.xgboost_trees import BoosterTrainer
 from leastcost.model import Model
 from leastcost.reference.sample import SampledRows
 
@@ -125,5 +125,5 @@ def _surrogate(model: Model, sample: SampledRows) -> xgb.Booster:
     costs = sample.costs if len(sample.costs) == 1 else sample.costs[base]
     log_p = np.log(np.maximum(model.predictor.probabilities(X, costs), SMALLEST))
     target = log_p[:, 1] - log_p[:, 0] if log_p.shape[1] == 2 else log_p - log_p.mean(axis=1, keepdims=True)
-    data = Grower(2, features.cardinalities, params=SURROGATE).bin(X, target)
+    data = BoosterTrainer(2, features.cardinalities, params=SURROGATE).bin(X, target)
     return xgb.train(SURROGATE, data, ROUNDS)

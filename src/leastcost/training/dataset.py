@@ -11,7 +11,7 @@ from leastcost.costs.table import CostTable
 from leastcost.features.matrix import Features
 from leastcost.metrics.hidden import UNLABELLED, propensities
 from leastcost.policy.exploration import LEAST_CHANCE
-from leastcost.thinning import draw, keep_chances
+from leastcost.thinning import class_inclusion, draw
 
 PER_ROW = (
     "X",
@@ -129,7 +129,7 @@ class Dataset:
 
     def thinned(self, among: np.ndarray, most: int, seed: int) -> Self:
         """About `most` of the rows at these positions. They stand for those that are left out too."""
-        chances = keep_chances(np.bincount(self.y[among], minlength=len(self.classes)), most)
+        chances = class_inclusion(np.bincount(self.y[among], minlength=len(self.classes)), most)
         kept = self.take(among[draw(chances[self.y[among]], seed)])
         return replace(kept, prior_ratio=self.prior_ratio / chances)
 

@@ -11,8 +11,8 @@ from leastcost.config import LearnerClass, ScoreColumns
 from leastcost.errors import ConfigError, LeastcostError
 from leastcost.learners.calibration import Calibrator
 from leastcost.learners.cross_fitting import cross_fit, margin_scale
-from leastcost.learners.dense import Dense
-from leastcost.learners.feature_selection import View, select_columns
+from leastcost.learners.dense import DenseEncoder
+from leastcost.learners.feature_selection import FeatureView, select_columns
 from leastcost.learners.folds import cross_predict, make_folds
 from leastcost.learners.metacost.boosted import for_new_labels
 from leastcost.learners.predictor import Predictor
@@ -93,15 +93,17 @@ def cross_validate(
     return Trial(decide(data, predicted) if plan.has_probabilities else predicted)
 
 
-def learner_for(data: Dataset, plan: Plan, weights: np.ndarray | None = None) -> tuple[Any, View, np.ndarray]:
+def learner_for(
+    data: Dataset, plan: Plan, weights: np.ndarray | None = None
+) -> tuple[Any, FeatureView, np.ndarray]:
     """The unfitted learner, its view of the feature matrix, and the training rows in that view."""
     cardinalities, columns, periods = data.features.cardinalities, None, plan.recency.periods(data.time)
     if plan.select:
         columns = select_columns(plan.select, data.X, data.y, weights, cardinalities, plan.seed)
         cardinalities = tuple(cardinalities[column] for column in columns)
     own_class = isinstance(plan.learner, LearnerClass)
-    dense = Dense.fit(View(columns).transform(data.X), cardinalities) if own_class else None
-    view = View(columns, dense, trend=periods is not None)
+    dense = DenseEncoder.fit(FeatureView(columns).transform(data.X), cardinalities) if own_class else None
+    view = FeatureView(columns, dense, trend=periods is not None)
     # A score is calibrated by a blend that may not reorder it.
     kind = "blend" if isinstance(plan.learner, ScoreColumns) else plan.learner
     learner = make_learner(kind, cardinalities + (0,) * view.trend, plan.seed, plan.n_jobs)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from leastcost.learners.dense import Dense
+from leastcost.learners.dense import DenseEncoder
 from leastcost.serialization import Plain
 
 RANK_QUANTILES = np.linspace(0, 1, 65)
@@ -80,14 +80,14 @@ Shape = Callable[[np.ndarray], Lines]
 
 @dataclass(frozen=True)
 class Basis:
-    """Columns out: a centred one for each curve, then the null flags and one-hot codes of `Dense`."""
+    """Columns out: a centred one for each curve, then the null flags and one-hot codes of `DenseEncoder`."""
 
-    dense: Dense
+    dense: DenseEncoder
     curves: list[Curve]
 
     @classmethod
     def fit(cls, X: np.ndarray, cardinalities: tuple[int, ...], shapes: Sequence[Shape]) -> Self:
-        dense = Dense.fit(X, cardinalities)
+        dense = DenseEncoder.fit(X, cardinalities)
         columns = np.sort(dense.transform(X).T[: len(dense.means)].astype(np.float64, order="C"))
         curves: list[Curve] = []
         for shape in shapes:
@@ -126,4 +126,4 @@ class Basis:
     @classmethod
     def load(cls, plain: Plain) -> Self:
         knots, values = (np.split(plain[part], plain["ends"]) for part in ["knots", "values"])
-        return cls(Dense.load(plain["dense"]), list(map(Curve, plain["columns"], knots, values)))
+        return cls(DenseEncoder.load(plain["dense"]), list(map(Curve, plain["columns"], knots, values)))

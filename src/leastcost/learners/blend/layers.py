@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from leastcost.learners.blend.basis import Basis
-from leastcost.learners.blend.member import Sample
+from leastcost.learners.blend.member import TrainingRows
 from leastcost.serialization import Serializable
 
 # Weights [copy, in, out] and biases [copy, 1, out], in turn for each layer. Copy f has not seen fold f.
@@ -50,7 +50,7 @@ def copies(stack: Stack) -> list[Stack]:
     return [[part[copy, None] for part in stack] for copy in range(len(stack[0]))]
 
 
-def best(stacks: Iterator[Stack], Z: np.ndarray, rows: Sample, patience: int) -> Stack:
+def best(stacks: Iterator[Stack], Z: np.ndarray, rows: TrainingRows, patience: int) -> Stack:
     """The stack of least out-of-fold loss, giving up after `patience` in a row that are no better."""
     out_of_fold = np.empty((len(Z), rows.n_classes))
     tests = [(held, Z[held]) for held in rows.held]
@@ -67,7 +67,7 @@ def best(stacks: Iterator[Stack], Z: np.ndarray, rows: Sample, patience: int) ->
     return chosen
 
 
-def log_priors(rows: Sample, weights: np.ndarray) -> np.ndarray:
+def log_priors(rows: TrainingRows, weights: np.ndarray) -> np.ndarray:
     """Biases [copy, 1, class] that give the class shares under each copy's row weights."""
     totals = np.array([np.bincount(rows.y, each, rows.n_classes) for each in weights]) + 0.5
     return np.log(totals / totals.sum(axis=1, keepdims=True))[:, None].astype(np.float32)

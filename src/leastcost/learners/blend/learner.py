@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 from leastcost.learners.base import BuiltIn
 from leastcost.learners.blend.layers import Layers
 from leastcost.learners.blend.logistic import Kernel
-from leastcost.learners.blend.member import MemberModel, Sample
+from leastcost.learners.blend.member import MemberModel, TrainingRows
 from leastcost.learners.blend.members import MEMBERS, MemberSpec
 from leastcost.learners.blend.pairs import Pairs
 from leastcost.learners.blend.pool import fit_pool_within
 from leastcost.learners.blend.sparse import SparseLinear
-from leastcost.learners.blend.trees import BoostedTrees, Forests
+from leastcost.learners.blend.trees import BoosterMember, ForestMember
 from leastcost.learners.folds import make_folds
 from leastcost.serialization import Plain
 
@@ -28,8 +28,8 @@ LARGE = 20_000
 MOST_POOL_ROWS = 60_000
 MOST_POOL_CELLS = 1_000_000
 KINDS: dict[str, type[MemberModel]] = {
-    "boosted": BoostedTrees,
-    "groves": Forests,
+    "boosted": BoosterMember,
+    "groves": ForestMember,
     "kernel": Kernel,
     "layers": Layers,
     "sparse": SparseLinear,
@@ -74,7 +74,7 @@ class CrossFittedMember:
     by_fold: list[Member]
 
     @classmethod
-    def of(cls, spec: MemberSpec, rows: Sample) -> Self:
+    def of(cls, spec: MemberSpec, rows: TrainingRows) -> Self:
         rows = spec.sample(rows)
         crossed, member = (
             spec.cross(rows),
@@ -107,7 +107,7 @@ class Blend(BuiltIn):
         folds = self._usable(folds, codes, live)
         cardinalities = self.cardinalities or (0,) * X.shape[1]
         parts = X[live], codes[live], weights[live], folds[live], len(self.classes_), cardinalities
-        rows = Sample.of(*parts, self.random_state % 2**32, self.monotone).case_control()
+        rows = TrainingRows.of(*parts, self.random_state % 2**32, self.monotone).case_control()
         self.pairs_ = rows.pairs
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
         with threadpool_limits(1, user_api="blas"):
@@ -133,7 +133,7 @@ class Blend(BuiltIn):
         # No model saw a row without weight, so any fold will do for it.
         return np.searchsorted(present, folds) % len(present)
 
-    def _try(self, rows: Sample, large: bool) -> dict[str, CrossFittedMember]:
+    def _try(self, rows: TrainingRows, large: bool) -> dict[str, CrossFittedMember]:
         if not np.ptp(rows.y) or not rows.X.shape[1]:
             return {}
         names = [name for name, spec in MEMBERS.items() if spec.suits(rows, large)]
@@ -142,7 +142,7 @@ class Blend(BuiltIn):
         )
 
     def _pool(
-        self, trials: dict[str, CrossFittedMember], rows: Sample, large: bool
+        self, trials: dict[str, CrossFittedMember], rows: TrainingRows, large: bool
     ) -> tuple[dict[str, float], np.ndarray]:
         if not trials:
             return {}, np.log(rows.priors)

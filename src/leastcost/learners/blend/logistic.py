@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 
 from leastcost.learners.blend.basis import Basis, Shape
 from leastcost.learners.blend.layers import Layers, Stack, answer, best, copies, log_priors
-from leastcost.learners.blend.member import FoldModels, Sample
+from leastcost.learners.blend.member import FoldModels, TrainingRows
 from leastcost.serialization import Serializable
 
 PENALTIES = (300, 60, 12, 2.5, 0.5, 0.1, 0.02)
@@ -20,7 +20,7 @@ SHARPNESS = 2.0
 GAIN = 3.0
 
 
-def additive(rows: Sample, shapes: Sequence[Shape]) -> FoldModels[Layers]:
+def additive(rows: TrainingRows, shapes: Sequence[Shape]) -> FoldModels[Layers]:
     basis = Basis.fit(rows.X, rows.cardinalities, shapes)
     # Each curve rises, so the signs of its weights settle a column's direction.
     of_numbers = np.array(rows.monotone)[basis.dense.cardinalities == 0]
@@ -40,13 +40,13 @@ class Kernel(Serializable):
     STORED_NAMES = ("basis", "centres", "width", "stack")
 
     @classmethod
-    def cross(cls, rows: Sample, shapes: Sequence[Shape]) -> FoldModels:
+    def cross(cls, rows: TrainingRows, shapes: Sequence[Shape]) -> FoldModels:
         basis = Basis.fit(rows.X, rows.cardinalities, shapes)
         Z = basis.transform(rows.X)
         # Drawn evenly, hardly a centre would lie among a rare class.
-        chances = rows.priors[rows.y] ** -0.5
+        draw_weights = rows.priors[rows.y] ** -0.5
         rng = np.random.default_rng(rows.seed)
-        centres = rng.choice(Z, min(CENTRES, len(Z)), replace=False, p=chances / chances.sum())
+        centres = rng.choice(Z, min(CENTRES, len(Z)), replace=False, p=draw_weights / draw_weights.sum())
         width = 2 * float(centres.var(axis=0, dtype=np.float64).sum()) / SHARPNESS or 1.0
         sizes, axes = np.linalg.eigh(_nearness(centres, centres, width))
         whitening = GAIN * axes[:, sizes > 1e-4] / np.sqrt(sizes[sizes > 1e-4])
@@ -71,12 +71,12 @@ def _nearness(Z: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
     return np.exp(-distances / width)
 
 
-def _regress(Z: np.ndarray, rows: Sample, signs: Sequence[int] = ()) -> Stack:
+def _regress(Z: np.ndarray, rows: TrainingRows, signs: Sequence[int] = ()) -> Stack:
     """A copy for each fold and a last one for all rows. The penalty eases while validation loss falls."""
     return best(_penalty_path(Z, rows, signs), Z, rows, patience=1)
 
 
-def _penalty_path(Z: np.ndarray, rows: Sample, signs: Sequence[int]) -> Iterator[Stack]:
+def _penalty_path(Z: np.ndarray, rows: TrainingRows, signs: Sequence[int]) -> Iterator[Stack]:
     """The regressions under each penalty. All copies are solved as one, to share the passes over Z."""
     weights = rows.weights_by_copy
     shape = rows.n_classes, len(weights), -1

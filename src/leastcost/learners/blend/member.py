@@ -7,11 +7,11 @@ from typing import Generic, Protocol, Self, TypeVar
 import numpy as np
 
 from leastcost.learners.blend.pairs import SMOOTHING, Pairs
-from leastcost.learners.trees.case_control import chances
+from leastcost.learners.trees.case_control import row_inclusion
 from leastcost.learners.trees.target_statistics import FoldTotals
-from leastcost.learners.trees.xgboost_trees import Grower
+from leastcost.learners.trees.xgboost_trees import BoosterTrainer
 from leastcost.serialization import Plain
-from leastcost.thinning import common_size, draw, keep_chances
+from leastcost.thinning import class_inclusion, common_size, draw
 
 # A category with more codes is read through their target statistics, or a weight for each.
 FEW_CODES = 32
@@ -20,7 +20,7 @@ MOST_ONE_HOT = 160
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrainingRows:
     """Training rows. `y` and `folds` hold codes from 0, and `kept` is the share left of each class.
 
     The last columns are the codes of `pairs` of categories. `many_codes` has their cardinalities and
@@ -112,24 +112,24 @@ class Sample:
 
     def case_control(self) -> Self:
         """Without most of the easy rows, if one class is far larger than the others."""
-        grower = Grower(self.n_classes, seed=self.seed, n_jobs=1)
-        chance = chances(lambda: self.totals.cross_fitted(self.X, self.folds), self.y, grower)
-        shares = (np.bincount(self.y, chance, self.n_classes) + 1) / (
-            np.bincount(self.y, minlength=self.n_classes) + 1
-        )
-        return replace(self, weights=self.weights * shares[self.y] / chance)._drawn(chance, shares)
+        trainer = BoosterTrainer(self.n_classes, seed=self.seed, n_jobs=1)
+        inclusion = row_inclusion(lambda: self.totals.cross_fitted(self.X, self.folds), self.y, trainer)
+        sizes = np.bincount(self.y, minlength=self.n_classes)
+        shares = (np.bincount(self.y, inclusion, self.n_classes) + 1) / (sizes + 1)
+        return replace(self, weights=self.weights * shares[self.y] / inclusion)._drawn(inclusion, shares)
 
     def thinned(self, most: int) -> Self:
         """About `most` rows, reached by cutting the largest classes down to one size."""
         if len(self.y) <= most:
             return self
-        shares = keep_chances(np.bincount(self.y, minlength=self.n_classes), most)
+        shares = class_inclusion(np.bincount(self.y, minlength=self.n_classes), most)
         return self._drawn(shares[self.y], shares)
 
-    def _drawn(self, chance: np.ndarray, shares: np.ndarray) -> Self:
-        if chance.min() == 1:
+    def _drawn(self, inclusion: np.ndarray, shares: np.ndarray) -> Self:
+        if inclusion.min() == 1:
             return self
-        keep = np.union1d(draw(chance, self.seed + len(chance)), np.unique(self.folds, return_index=True)[1])
+        one_of_each_fold = np.unique(self.folds, return_index=True)[1]
+        keep = np.union1d(draw(inclusion, self.seed + len(inclusion)), one_of_each_fold)
         X, y, weights, folds = (part[keep] for part in (self.X, self.y, self.weights, self.folds))
         return replace(self, X=X, y=y, weights=weights, folds=folds, kept=self.kept * shares)
 

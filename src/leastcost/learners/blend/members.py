@@ -9,10 +9,10 @@ import numpy as np
 
 from leastcost.learners.blend.basis import ramps, ranks, squashed, steps, straight
 from leastcost.learners.blend.logistic import Kernel, additive
-from leastcost.learners.blend.member import FoldModels, Sample
+from leastcost.learners.blend.member import FoldModels, TrainingRows
 from leastcost.learners.blend.network import network
 from leastcost.learners.blend.sparse import SparseLinear
-from leastcost.learners.blend.trees import BoostedTrees, Forests
+from leastcost.learners.blend.trees import BoosterMember, ForestMember
 
 FEWEST_ROWS = 2000
 
@@ -26,7 +26,7 @@ class MemberSpec:
     `only` for one kind of data. Some can be `monotone`.
     """
 
-    cross: Callable[[Sample], FoldModels]
+    cross: Callable[[TrainingRows], FoldModels]
     rows: int
     cells: int
     classes: int | None = None
@@ -35,12 +35,12 @@ class MemberSpec:
     only: Literal["small", "large", "many codes"] | None = None
     monotone: bool = False
 
-    def suits(self, rows: Sample, large: bool) -> bool:
+    def suits(self, rows: TrainingRows, large: bool) -> bool:
         kinds = {None: True, "small": not large, "large": large, "many codes": any(rows.many_codes)}
         able = rows.n_classes <= (self.classes or np.inf) and (self.monotone or not any(rows.monotone))
         return able and kinds[self.only]
 
-    def sample(self, rows: Sample) -> Sample:
+    def sample(self, rows: TrainingRows) -> TrainingRows:
         """What the member learns from."""
         if not self.all_codes:
             rows = rows.for_one_hot(slice(rows.X.shape[1] - len(rows.pairs.pairs)))
@@ -50,7 +50,7 @@ class MemberSpec:
 
 
 def _booster(rows: int, cells: int, classes: int, **params: float) -> MemberSpec:
-    cross = partial(BoostedTrees.cross, **params)  # type: ignore[arg-type]
+    cross = partial(BoosterMember.cross, **params)  # type: ignore[arg-type]
     return MemberSpec(cross, rows, cells, classes, all_codes=True, monotone=True)
 
 
@@ -93,10 +93,14 @@ MEMBERS = {
         partial(network, shapes=[squashed], hidden=(48, 24)), 100_000, 3_000_000, only="large"
     ),
     "extra trees": MemberSpec(
-        partial(Forests.cross, trees=32, random_cuts=True), 20_000, 1_000_000, smoothing=0.05, only="small"
+        partial(ForestMember.cross, trees=32, random_cuts=True),
+        20_000,
+        1_000_000,
+        smoothing=0.05,
+        only="small",
     ),
     "forest": MemberSpec(
-        partial(Forests.cross, trees=20, random_cuts=False),
+        partial(ForestMember.cross, trees=20, random_cuts=False),
         10_000,
         400_000,
         100,

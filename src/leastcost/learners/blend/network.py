@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from leastcost.learners.blend.basis import Basis, Shape
 from leastcost.learners.blend.layers import Layers, Stack, best, copies, forward, log_priors
-from leastcost.learners.blend.member import FoldModels, Sample
+from leastcost.learners.blend.member import FoldModels, TrainingRows
 
 HIDDEN = (96, 64)
 BATCH = 128
@@ -18,14 +18,14 @@ MOST_STEPS = 2000
 PATIENCE = 6
 
 
-def network(rows: Sample, shapes: Sequence[Shape], hidden: Sequence[int] = HIDDEN) -> FoldModels:
+def network(rows: TrainingRows, shapes: Sequence[Shape], hidden: Sequence[int] = HIDDEN) -> FoldModels:
     basis = Basis.fit(rows.X, rows.cardinalities, shapes)
     Z = basis.transform(rows.X)
     stack = best(_descent(Z, rows, hidden), Z, rows, PATIENCE)
     return FoldModels([Layers(basis, copy) for copy in copies(stack)], Layers(basis, stack))
 
 
-def _descent(Z: np.ndarray, rows: Sample, hidden: Sequence[int]) -> Iterator[Stack]:
+def _descent(Z: np.ndarray, rows: TrainingRows, hidden: Sequence[int]) -> Iterator[Stack]:
     """A running mean of the networks that AdamW passes through, about once an epoch. Folds move in step."""
     rng = np.random.default_rng(rows.seed)
     stack: Stack = []
@@ -33,12 +33,12 @@ def _descent(Z: np.ndarray, rows: Sample, hidden: Sequence[int]) -> Iterator[Sta
         stack.append(rng.standard_normal((rows.n_folds, wide, narrow), np.float32) / wide**0.5)
         stack.append(np.zeros((rows.n_folds, 1, narrow), np.float32))
     # Drawing rows by weight is steadier than weighting the rows of a small batch.
-    chances = rows.weights * ~np.array(rows.held)
-    stack[-2:] = stack[-2] / 10, log_priors(rows, chances)
+    draw_weights = rows.weights * ~np.array(rows.held)
+    stack[-2:] = stack[-2] / 10, log_priors(rows, draw_weights)
     means, firsts, seconds = ([np.zeros_like(part) for part in stack] for _ in range(3))
     epoch = int(np.clip(len(Z) / BATCH, 10, 100))
     for done in range(0, MOST_STEPS, epoch):
-        batches = np.stack([rng.choice(len(Z), (epoch, BATCH), p=p / p.sum()) for p in chances], axis=1)
+        batches = np.stack([rng.choice(len(Z), (epoch, BATCH), p=p / p.sum()) for p in draw_weights], axis=1)
         for step, batch in enumerate(batches, done + 1):
             rate = RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
             gradients = _gradients(stack, Z[batch], rows.y[batch])

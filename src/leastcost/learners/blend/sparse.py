@@ -9,7 +9,7 @@ from scipy.special import softmax
 from leastcost.learners.blend.basis import ranks, squashed
 from leastcost.learners.blend.layers import Layers
 from leastcost.learners.blend.logistic import additive
-from leastcost.learners.blend.member import FoldModels, Sample
+from leastcost.learners.blend.member import FoldModels, TrainingRows
 from leastcost.learners.trees.target_statistics import codes_of
 from leastcost.serialization import Serializable
 
@@ -27,7 +27,7 @@ class SparseLinear(Serializable):
     STORED_NAMES = ("rest", "columns", "effects")
 
     @classmethod
-    def cross(cls, rows: Sample) -> FoldModels:
+    def cross(cls, rows: TrainingRows) -> FoldModels:
         columns = np.flatnonzero(rows.many_codes).tolist()
         shape = ranks if any(rows.monotone) else squashed
         rest = additive(rows.for_one_hot(np.equal(rows.many_codes, 0)), [shape])
@@ -60,7 +60,7 @@ def _scores(rest: Layers, columns: list[int], X: np.ndarray) -> np.ndarray:
     return np.log(rest.probabilities(np.delete(X, columns, axis=1)) + 1e-12)
 
 
-def _backfit(scores: np.ndarray, columns: list[int], rows: Sample) -> Iterator[list[np.ndarray]]:
+def _backfit(scores: np.ndarray, columns: list[int], rows: TrainingRows) -> Iterator[list[np.ndarray]]:
     """The tables [copy, class, code] under each penalty, which it adds to `scores` [copy, class, row].
 
     The codes of a column share no rows, so one Newton step for all of them takes only two sums.

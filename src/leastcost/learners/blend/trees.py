@@ -9,10 +9,10 @@ from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
 from leastcost.learners.blend.basis import Basis, ranks
-from leastcost.learners.blend.member import FoldModels, Sample
+from leastcost.learners.blend.member import FoldModels, TrainingRows
 from leastcost.learners.trees.target_statistics import TargetStatistics
 from leastcost.learners.trees.tree_ensemble import FlatTree, TreeEnsemble
-from leastcost.learners.trees.xgboost_trees import Grower, Trees
+from leastcost.learners.trees.xgboost_trees import BoosterTrainer, FittedBooster
 from leastcost.serialization import Codec, Serializable
 
 # Bins over all columns. A sharp rule, such as a laboratory's limit, is lost inside a coarse bin.
@@ -27,16 +27,16 @@ def _on_one_thread(kind: Any) -> Codec:
 
 
 @dataclass(frozen=True)
-class BoostedTrees(Serializable):
+class BoosterMember(Serializable):
     """Boosted trees over the columns and their target statistics, times `signs`."""
 
-    trees: Annotated[Trees, _on_one_thread(Trees)]
+    trees: Annotated[FittedBooster, _on_one_thread(FittedBooster)]
     signs: np.ndarray
     statistics: TargetStatistics
     STORED_NAMES = ("booster", "signs", "statistics")
 
     @classmethod
-    def cross(cls, rows: Sample, eta: float, mirrored: bool = False, **params: Any) -> FoldModels:
+    def cross(cls, rows: TrainingRows, eta: float, mirrored: bool = False, **params: Any) -> FoldModels:
         """XGBoost cuts at one end of a gap between values. With `mirrored` numbers, it takes the other."""
         whole = rows.totals.cross_fitted(rows.X, rows.folds)
         native = np.pad(
@@ -45,15 +45,17 @@ class BoostedTrees(Serializable):
         signs = np.where(mirrored & (native == 0), -1, 1).astype(np.float32)
         params["max_bin"] = int(np.clip(BINS // len(signs), 64, 1024))
         monotone = tuple(signs[: len(rows.monotone)] * rows.monotone)
-        grower = Grower(rows.n_classes, tuple(native), rows.seed, 1, {**params, "eta": eta}, monotone)
-        binned = grower.bin(whole * signs, rows.y, rows.weights)
+        trainer = BoosterTrainer(
+            rows.n_classes, tuple(native), rows.seed, 1, {**params, "eta": eta}, monotone
+        )
+        binned = trainer.bin(whole * signs, rows.y, rows.weights)
 
         def without(held: np.ndarray) -> np.ndarray:
             return rows.totals.cross_fitted(rows.X, rows.folds, held) * signs
 
-        crossed = grower.cross_fit(without, rows.y, rows.weights, rows.held, binned)
+        crossed = trainer.cross_fit(without, rows.y, rows.weights, rows.held, binned)
         # Half steps are nearly as steady as the mean of the folds, and the added rows bear a tenth more.
-        final = replace(grower, params={**params, "eta": eta / 2}).grow(binned, round(2.2 * crossed.rounds))
+        final = replace(trainer, params={**params, "eta": eta / 2}).grow(binned, round(2.2 * crossed.rounds))
         by_fold = [
             cls(trees, signs, rows.totals.statistics(fold)) for fold, trees in enumerate(crossed.trees)
         ]
@@ -68,7 +70,7 @@ class BoostedTrees(Serializable):
 
 
 @dataclass(frozen=True)
-class Forests(Serializable):
+class ForestMember(Serializable):
     """A forest from each fold. They cut ranks, so that a long tail does not draw random cuts to itself."""
 
     basis: Basis
@@ -76,7 +78,7 @@ class Forests(Serializable):
     STORED_NAMES = ("basis", "groves")
 
     @classmethod
-    def cross(cls, rows: Sample, trees: int, random_cuts: bool) -> FoldModels:
+    def cross(cls, rows: TrainingRows, trees: int, random_cuts: bool) -> FoldModels:
         """Extra trees with `random_cuts`, and otherwise a random forest: the best cuts, on resamples."""
         basis = Basis.fit(rows.X, rows.cardinalities, [ranks])
         Z = basis.transform(rows.X)

@@ -9,9 +9,9 @@ from sklearn.base import clone
 from leastcost.learners.metacost.draws import Resampling
 from leastcost.learners.metacost.general import GeneralPath
 from leastcost.learners.trees.boosting import Boosting
-from leastcost.learners.trees.case_control import chances
+from leastcost.learners.trees.case_control import row_inclusion
 from leastcost.learners.trees.target_statistics import TargetStatistics
-from leastcost.learners.trees.xgboost_trees import Grower, stopping_rows
+from leastcost.learners.trees.xgboost_trees import BoosterTrainer, stopping_rows
 from leastcost.thinning import draw
 
 # The largest class is thinned to about this many rows for each row of the others, but to no fewer than that.
@@ -31,7 +31,7 @@ def for_new_labels(estimator: Any, resampling: Resampling) -> Any:
 
 @dataclass
 class BoostingPath(GeneralPath):
-    """A resample keeps each row by its `chance`, and weighs it by the inverse, so no sum is biased.
+    """A resample keeps each row with probability `inclusion`, and its inverse as a weight, to bias no sum.
 
     The mean of the resamples damps noise as the penalty and the target statistics would, so it has neither.
     """
@@ -39,15 +39,17 @@ class BoostingPath(GeneralPath):
     def __post_init__(self) -> None:
         super().__post_init__()
         booster, seed = self.estimator, self.resampling.seed
-        self.grower = Grower(len(self.classes), booster.cardinalities, seed, 1, booster.params)
-        self.chance = chances(lambda: self.X, self.codes, self.grower, ROWS_PER_RARE_ROW, LEAST_ROWS)
-        if self.chance.min() < 1:
-            self.grower = replace(self.grower, params={**THINNED, **(booster.params or {})})
-        rows = draw(self.chance, seed)
-        X, y, weights = self.X[rows], self.codes[rows], 1 / self.chance[rows]
-        self.bins = self.grower.bin(X, y)
+        self.trainer = BoosterTrainer(len(self.classes), booster.cardinalities, seed, 1, booster.params)
+        self.inclusion = row_inclusion(
+            lambda: self.X, self.codes, self.trainer, ROWS_PER_RARE_ROW, LEAST_ROWS
+        )
+        if self.inclusion.min() < 1:
+            self.trainer = replace(self.trainer, params={**THINNED, **(booster.params or {})})
+        rows = draw(self.inclusion, seed)
+        X, y, weights = self.X[rows], self.codes[rows], 1 / self.inclusion[rows]
+        self.bins = self.trainer.bin(X, y)
         held = stopping_rows(y, None if self.groups is None else self.groups[rows], seed)
-        self.rounds = booster.rounds or self.grower.cross_fit(X, y, weights, held, self.bins).rounds
+        self.rounds = booster.rounds or self.trainer.cross_fit(X, y, weights, held, self.bins).rounds
 
     @classmethod
     def serving(cls, general: GeneralPath) -> Self | None:
@@ -57,12 +59,12 @@ class BoostingPath(GeneralPath):
         return cls(general.estimator, general.X, general.y, general.resampling, general.groups)
 
     def fit(self, counts: np.ndarray, seed: int) -> Any:
-        rows = draw(self.chance * (counts > 0), seed)
+        rows = draw(self.inclusion * (counts > 0), seed)
         if len(np.unique(self.codes[rows])) < 2:
             return super().fit(counts, seed)
-        grower = replace(self.grower, seed=seed)
-        binned = grower.bin(self.X[rows], self.codes[rows], counts[rows] / self.chance[rows], self.bins)
+        trainer = replace(self.trainer, seed=seed)
+        binned = trainer.bin(self.X[rows], self.codes[rows], counts[rows] / self.inclusion[rows], self.bins)
         model = clone(self.estimator)
-        model.classes_, model.trees_ = self.classes, grower.grow(binned, self.rounds)
+        model.classes_, model.trees_ = self.classes, trainer.grow(binned, self.rounds)
         model.statistics_ = TargetStatistics([], [])
         return model

@@ -38,10 +38,10 @@ class Sketch:
         # A few outliers can hold nearly all the influence, and none of them can be kept more than once.
         ordered = np.sort(influence)
         below = np.cumsum(ordered)[::-1][:size]
-        chance = np.minimum(1, influence * np.max((size - np.arange(size)) / below))
-        kept = draw(chance, seed=0)
+        inclusion = np.minimum(1, influence * np.max((size - np.arange(size)) / below))
+        kept = draw(inclusion, seed=0)
         thinned = replace(loss, rows=loss.rows[kept], codes=loss.codes[kept])
-        return cls(thinned, kept, (1 / chance[kept]).astype(np.float32))
+        return cls(thinned, kept, (1 / inclusion[kept]).astype(np.float32))
 
     def matching(self, batch: Resamples, coef: np.ndarray, gradient: np.ndarray) -> Resamples:
         """The batch on the kept rows, tilted to have the true `gradient` at `coef`."""

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_array, validate_data
 from threadpoolctl import ThreadpoolController
 
-from leastcost.learners.dense import Dense
+from leastcost.learners.dense import DenseEncoder
 from leastcost.learners.logistic import Logistic
 from leastcost.learners.metacost.descent import Start, all_rows, fit_all_rows, fit_resamples, solve_all_rows
 from leastcost.learners.metacost.general import GeneralPath
@@ -39,13 +39,13 @@ class LogisticPath:
 
     general: GeneralPath
     matrix: Any
-    dense: Dense | None = None
+    dense: DenseEncoder | None = None
 
     @classmethod
     def serving(cls, general: GeneralPath) -> Self | None:
         estimator, X = general.estimator, general.X
         if type(estimator) is Logistic:
-            dense = Dense.fit(X, estimator.cardinalities)
+            dense = DenseEncoder.fit(X, estimator.cardinalities)
             return cls(general, dense.transform(X), dense) if _pays(general, dense.width) else None
         if type(estimator) is not LogisticRegression or not _is_plain(estimator):
             return None

@@ -9,10 +9,10 @@ import numpy as np
 
 from leastcost.learners.base import BuiltIn
 from leastcost.learners.folds import first_folds, make_folds
-from leastcost.learners.trees.case_control import chances
+from leastcost.learners.trees.case_control import row_inclusion
 from leastcost.learners.trees.target_statistics import FoldTotals, TargetStatistics
-from leastcost.learners.trees.xgboost_trees import CrossFit, Grower, Trees, stopping_rows
-from leastcost.thinning import draw, keep_chances
+from leastcost.learners.trees.xgboost_trees import BoosterTrainer, FittedBooster, FoldBoosters, stopping_rows
+from leastcost.thinning import class_inclusion, draw
 
 DEPTH = 5
 # The L2 penalty grows with the smallest class, so that noise is damped and a rare class is still learned.
@@ -39,7 +39,7 @@ class Boosting(BuiltIn):
     params: Mapping[str, Any] | None = None
     all_folds: bool = True
     thinned: bool = False
-    trees_: Trees = field(init=False)
+    trees_: FittedBooster = field(init=False)
     statistics_: TargetStatistics = field(init=False)
     STORED_NAMES = ("classes", "booster", "statistics")
 
@@ -50,21 +50,21 @@ class Boosting(BuiltIn):
         few = np.sort(counts)[:-1].max(initial=0) < FEWEST_ROWS
         params = ({} if few else {"max_depth": DEPTH, "reg_lambda": penalty}) | dict(self.params or {})
         native, cardinalities = (self.cardinalities, ()) if few else ((), self.cardinalities)
-        grower = Grower(len(counts), native, self.random_state, self.n_jobs, params, self.monotone)
+        trainer = BoosterTrainer(len(counts), native, self.random_state, self.n_jobs, params, self.monotone)
         weights = np.ones(len(X)) if sample_weight is None else sample_weight
         inner = make_folds(codes, groups, seed=self.random_state) if folds is None else folds
         totals = FoldTotals.of(X, codes, weights, inner, cardinalities, SMOOTHING)
         rows: np.ndarray | slice = slice(None)
         if self.thinned:
-            chance = chances(lambda: totals.cross_fitted(X, inner), codes, grower)
-            chance *= keep_chances(np.bincount(codes, chance), MOST_THINNED_ROWS)[codes]
-            rows, weights = draw(chance, self.random_state), weights / chance
+            inclusion = row_inclusion(lambda: totals.cross_fitted(X, inner), codes, trainer)
+            inclusion *= class_inclusion(np.bincount(codes, inclusion), MOST_THINNED_ROWS)[codes]
+            rows, weights = draw(inclusion, self.random_state), weights / inclusion
         without = partial(totals.cross_fitted, X[rows], inner[rows])
-        binned, self.rounds_ = grower.bin(without(), codes[rows], weights[rows]), self.rounds
+        binned, self.rounds_ = trainer.bin(without(), codes[rows], weights[rows]), self.rounds
 
-        def cross_fit(held: list[np.ndarray]) -> CrossFit:
+        def cross_fit(held: list[np.ndarray]) -> FoldBoosters:
             masks = [mask[rows] for mask in held]
-            return grower.cross_fit(without, codes[rows], weights[rows], masks, binned, self.rounds)
+            return trainer.cross_fit(without, codes[rows], weights[rows], masks, binned, self.rounds)
 
         if folds is not None:
             held = first_folds(folds, 1 if self.all_folds else ENOUGH_ROWS / counts.min())
@@ -76,7 +76,7 @@ class Boosting(BuiltIn):
         elif self.rounds is None:
             self.rounds_ = cross_fit(stopping_rows(codes, groups, self.random_state)).rounds
         self.statistics_ = totals.statistics()
-        self.trees_ = grower.grow(binned, self.rounds_ or 0)
+        self.trees_ = trainer.grow(binned, self.rounds_ or 0)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

@@ -5,21 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastcost.learners.trees.xgboost_trees import Grower
+from leastcost.learners.trees.xgboost_trees import BoosterTrainer
 from leastcost.thinning import draw
 
 PILOT = {"eta": 0.3, "max_depth": 4}
 PILOT_ROUNDS = 20
 
 
-def chances(
+def row_inclusion(
     matrix: Callable[[], np.ndarray],
     y: np.ndarray,
-    grower: Grower,
+    trainer: BoosterTrainer,
     per_rare_row: int = 10,
     least: int = 10_000,
 ) -> np.ndarray:
-    """Each row's chance to be kept. Weighed by its inverse, the kept rows bias no sum.
+    """Each row's probability of being kept. Weighed by its inverse, the kept rows bias no sum.
 
     The largest class gets about `per_rare_row` places for each other row, and at least `least`. Half of
     them go evenly, and half by how much a small booster doubts a row. The `matrix` is built only then.
@@ -30,7 +30,7 @@ def chances(
         return np.ones(len(y))
     X, common = matrix(), y == sizes.argmax()
     even = np.where(common, share, 1)
-    rows, pilot = draw(even, grower.seed + 1), replace(grower, params=PILOT)
+    rows, pilot = draw(even, trainer.seed + 1), replace(trainer, params=PILOT)
     trees = pilot.grow(pilot.bin(X[rows], y[rows], 1 / even[rows]), PILOT_ROUNDS)
     doubt = 1 + 1e-9 - trees.probabilities(X)[:, sizes.argmax()]
     return np.where(common, np.minimum(1, share * (1 + doubt / doubt[common].mean()) / 2), 1)

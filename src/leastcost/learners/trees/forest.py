@@ -20,10 +20,10 @@ class Forest(Tree):
     """
 
     def _grow(self, X: np.ndarray, codes: np.ndarray, weights: np.ndarray | None) -> list[FlatTree]:
-        chances = None if weights is None else weights / np.sum(weights, dtype=np.float64)
+        draw_weights = None if weights is None else weights / np.sum(weights, dtype=np.float64)
 
         def grow(rng: np.random.Generator) -> FlatTree:
-            drawn = rng.choice(len(X), min(len(X), MOST_DRAWS), p=chances)
+            drawn = rng.choice(len(X), min(len(X), MOST_DRAWS), p=draw_weights)
             rows, times = np.unique(drawn, return_counts=True)
             tree = DecisionTreeClassifier(
                 criterion="entropy",

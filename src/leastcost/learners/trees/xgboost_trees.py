@@ -22,14 +22,14 @@ DEFAULTS: Mapping[str, Any] = {
 # A column with more codes is cut as a number: its codes are in order of frequency.
 MOST_NATIVE_CODES = 255
 MOST_ROUNDS = 1000
-ROUNDS_PER_LOOK = 5
+ROUNDS_PER_CHECK = 5
 PATIENCE = 15
 # Validation rows outside the largest class that are enough to choose the stopping round.
 ENOUGH_RARE_ROWS = 200
 
 
 @dataclass(frozen=True)
-class Trees:
+class FittedBooster:
     """A fitted booster over the class codes 0 to K - 1."""
 
     booster: xgb.Booster
@@ -56,7 +56,7 @@ def load_booster(raw: bytes | bytearray, n_jobs: int | None) -> xgb.Booster:
 
 
 @dataclass(frozen=True)
-class Grower:
+class BoosterTrainer:
     """Grows boosters over the codes 0 to `n_classes` - 1, present or not. `params` override DEFAULTS."""
 
     n_classes: int
@@ -82,7 +82,7 @@ class Grower:
             nthread=self.n_jobs,
         )
 
-    def start(self, train: xgb.DMatrix, *watched: xgb.DMatrix) -> xgb.Booster:
+    def start(self, train: xgb.DMatrix, *validation: xgb.DMatrix) -> xgb.Booster:
         """A booster with no trees yet, which gives every row the class shares of `train`."""
         weights = train.get_weight()
         counts = np.bincount(train.get_label().astype(int), weights if len(weights) else None, self.n_classes)
@@ -97,13 +97,13 @@ class Grower:
             signs = np.pad(self.monotone, (0, train.num_col() - len(self.monotone)))
             task["monotone_constraints"] = str(tuple(signs.astype(int).tolist()))
         run = {"seed": self.seed % 2**31, "nthread": self.n_jobs or 0}
-        return xgb.Booster({**DEFAULTS, **task, **run, **(self.params or {})}, [train, *watched])
+        return xgb.Booster({**DEFAULTS, **task, **run, **(self.params or {})}, [train, *validation])
 
-    def grow(self, train: xgb.DMatrix, rounds: int) -> Trees:
+    def grow(self, train: xgb.DMatrix, rounds: int) -> FittedBooster:
         booster = self.start(train)
         for round_ in range(rounds):
             booster.update(train, round_)
-        return Trees(booster.reset())
+        return FittedBooster(booster.reset())
 
     def cross_fit(
         self,
@@ -113,7 +113,7 @@ class Grower:
         held: list[np.ndarray],
         like: xgb.DMatrix,
         rounds: int | None = None,
-    ) -> "CrossFit":
+    ) -> "FoldBoosters":
         """Grows a booster without each mask in `held`, in step, until their joint validation loss is least.
 
         Given `rounds`, it grows exactly that many. `X` may be a function that makes the matrix for a mask.
@@ -121,25 +121,25 @@ class Grower:
         folds = [_Fold(self, X(mask) if callable(X) else X, y, weights, mask, like) for mask in held]
         best_loss, best_round, done = np.inf, 0, 0
         while done < (rounds or min(best_round + PATIENCE, MOST_ROUNDS)):
-            step = range(done, done + (rounds or ROUNDS_PER_LOOK))
+            step = range(done, done + (rounds or ROUNDS_PER_CHECK))
             loss, done = sum(fold.advance(step) for fold in folds), step.stop
             # A loss that only creeps down, as on separable classes, is not worth more trees.
             if loss < best_loss * (1 - 1e-3):
                 best_loss, best_round = loss, done
-        return CrossFit(best_round, [Trees(fold.booster[:best_round]) for fold in folds])
+        return FoldBoosters(best_round, [FittedBooster(fold.booster[:best_round]) for fold in folds])
 
 
-class CrossFit(NamedTuple):
+class FoldBoosters(NamedTuple):
     """The stopping round, and each fold's trees."""
 
     rounds: int
-    trees: list[Trees]
+    trees: list[FittedBooster]
 
 
 class _Fold:
     def __init__(
         self,
-        grower: Grower,
+        trainer: BoosterTrainer,
         X: np.ndarray,
         y: np.ndarray,
         weights: np.ndarray | None,
@@ -147,9 +147,9 @@ class _Fold:
         like: xgb.DMatrix,
     ):
         weights = np.ones(len(y)) if weights is None else weights
-        self.train = grower.bin(X[~held], y[~held], weights[~held], like)
-        self.test = grower.bin(X[held], y[held], like=self.train)
-        self.booster = grower.start(self.train, self.test)
+        self.train = trainer.bin(X[~held], y[~held], weights[~held], like)
+        self.test = trainer.bin(X[held], y[held], like=self.train)
+        self.booster = trainer.start(self.train, self.test)
         self.y = y[held]
         # Rows of a class that this fold never saw only get worse, and would stop it at once.
         self.weights = weights[held] * np.isin(self.y, y[~held])

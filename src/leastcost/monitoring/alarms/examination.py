@@ -1,4 +1,4 @@
-"""All that one run asks of its batches. They and their pools share one chance of a false alarm."""
+"""All that one run asks of its batches. They and their pools share one false alarm rate."""
 
 import hashlib
 import json
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from leastcost.config.monitor import MonitorConfig
 from leastcost.monitoring.alarms.pools import NEEDING_LABELS, SIZES, find_pools
 from leastcost.monitoring.batch import MonitoredBatch
-from leastcost.monitoring.drift.features import Observed, feature_drift, unknown_ignored
+from leastcost.monitoring.drift.features import BatchFeatures, feature_drift, unknown_ignored
 from leastcost.monitoring.findings.breaches import judge, shortlist
 from leastcost.monitoring.findings.labelled import LabelSums
 from leastcost.monitoring.findings.unlabelled import DecisionSums
@@ -22,9 +22,9 @@ LOSS = (f"{POOLED}savings", "")
 
 @dataclass
 class Examination:
-    """This run's look at one batch. `outcomes` are what today's labels show, where they are news.
+    """One batch in this run. `outcomes` are what today's labels show, where they are news.
 
-    A `quiet` look only brings the record up to date.
+    A `quiet` one only brings the record up to date.
     """
 
     entry: Entry
@@ -37,7 +37,7 @@ class Examination:
     def examine(self, limits: MonitorConfig, level: float) -> None:
         batch, record = self.batch, self.entry.record
         decided, effects = record.decided or DecisionSums.of(batch), dict(record.effects)
-        drift = feature_drift(batch, Observed.read(batch.location), limits, level, effects)
+        drift = feature_drift(batch, BatchFeatures.read(batch.location), limits, level, effects)
         findings = decided.findings(batch, limits, drift)
         self.warnings = decided.warnings(batch) + unknown_ignored(batch, limits) + self.warnings
         if self.outcomes:
@@ -72,7 +72,7 @@ class Examination:
         )
 
     def _keep(self, **fields: object) -> None:
-        """An earlier breach stays on record unless this look could have found it again."""
+        """An earlier breach stays on record unless this examination could have found it again."""
         shown = [each for each in self.findings if each.breach or each.decisions_changed is not None]
         for earlier in self.entry.record.breaches:
             retested = self.outcomes is not None if earlier.topic in NEEDING_LABELS else earlier.batches == 1
@@ -81,42 +81,41 @@ class Examination:
 
 
 def examine(
-    looks: Sequence[Examination], entries: Sequence[Entry], limits: MonitorConfig
+    examinations: Sequence[Examination], entries: Sequence[Entry], limits: MonitorConfig
 ) -> list[BatchResult]:
-    """Brings the records of the `looks` up to date. `entries` are all the batches that are being watched."""
+    """Brings the examined batches' records up to date. `entries` are all the batches being monitored."""
     level = limits.false_alarms / (2 if len(entries) > 1 else 1)
-    for look in looks:
-        look.examine(limits, level / len(looks))
-    looks = [look for look in looks if not look.quiet]
-    _add_pooled(looks, entries, limits, level)
+    for examined in examinations:
+        examined.examine(limits, level / len(examinations))
+    examinations = [examined for examined in examinations if not examined.quiet]
+    _add_pooled(examinations, entries, limits, level)
     recent = [entry.record for entry in entries[-SIZES[-1] :]]
     told = [(each.version, key) for each in recent for key in each.announced if key[0].startswith(POOLED)]
-    # A loss over all batches outlasts the version that made it.
-    return [
-        look.conclude({key for version, key in told if version == look.batch.record.version or key == LOSS})
-        for look in looks
-    ]
+
+    def announced(version: str) -> set[tuple[str, str]]:
+        """A loss over all batches outlasts the version that made it."""
+        return {key for teller, key in told if teller == version or key == LOSS}
+
+    return [examined.conclude(announced(examined.batch.record.version)) for examined in examinations]
 
 
 def _add_pooled(
-    looks: Sequence[Examination],
-    entries: Sequence[Entry],
-    limits: MonitorConfig,
-    level: float,
+    examinations: Sequence[Examination], entries: Sequence[Entry], limits: MonitorConfig, level: float
 ) -> None:
     """Only breaches are added, and of those only what no single batch of this run has shown."""
-    by_name = {look.entry.file.name: look for look in looks}
-    new = {name for name, look in by_name.items() if not look.entry.known}
-    labelled = {name for name, look in by_name.items() if look.outcomes}
+    by_name = {examined.entry.file.name: examined for examined in examinations}
+    new = {name for name, examined in by_name.items() if not examined.entry.known}
+    labelled = {name for name, examined in by_name.items() if examined.outcomes}
     pools = [*find_pools(entries, new, labelled=False), *find_pools(entries, labelled, labelled=True)]
-    hosts = [look for look in looks if look.outcomes and look.outcomes.paid.rows]
+    hosts = [examined for examined in examinations if examined.outcomes and examined.outcomes.paid.rows]
     loss = Ledger.of(entries).loss if hosts else []
     level /= max(len(pools) + len(loss), 1)
     found = [(hosts[-1], finding) for finding in judge(loss, level)]
     for pool in pools:
         host = by_name[pool.host.file.name]
         found += [(host, finding) for finding in judge(pool.findings(host.batch, limits, level), level)]
-    shown = {(each.topic, each.subject) for look in looks for each in look.findings if each.breach}
+    breaches = (each for examined in examinations for each in examined.findings if each.breach)
+    shown = {(each.topic, each.subject) for each in breaches}
     for host, finding in sorted(found, key=lambda pair: pair[1].chance or 0):
         if finding.breach and (finding.topic, finding.subject) not in shown:
             shown.add((finding.topic, finding.subject))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from leastcost.config.monitor import MonitorConfig
 from leastcost.monitoring.batch import MonitoredBatch
-from leastcost.monitoring.drift.features import Observed, feature_drift
+from leastcost.monitoring.drift.features import BatchFeatures, feature_drift
 from leastcost.monitoring.findings.labelled import LabelSums
 from leastcost.monitoring.findings.unlabelled import DecisionSums
 from leastcost.monitoring.records import Entry
@@ -32,7 +32,7 @@ class Pool:
                 batch, limits
             )
         else:
-            observed = sum((Observed.read(entry.output) for entry in self.entries), Observed())
+            observed = sum((BatchFeatures.read(entry.output) for entry in self.entries), BatchFeatures())
             decided = sum((each.decided or DecisionSums() for each in records), DecisionSums())
             findings = decided.findings(batch, limits, feature_drift(batch, observed, limits, level, {}))
         return [finding.model_copy(update={"batches": len(records)}) for finding in findings]

@@ -19,7 +19,7 @@ from leastcost.scoring.batch import BatchRecord
 UNSEEN = -2
 
 
-class Observed(Additive, frozen=True):
+class BatchFeatures(Additive, frozen=True):
     """Some `rows`: a `profile` of a sample of them, and how many had an `unseen` category in each column."""
 
     rows: int = 0
@@ -27,7 +27,7 @@ class Observed(Additive, frozen=True):
     unseen: dict[str, int] = {}
 
     @classmethod
-    def read(cls, output: Location) -> "Observed":
+    def read(cls, output: Location) -> "BatchFeatures":
         record = BatchRecord.read(output)
         if record is None:
             return cls()
@@ -35,7 +35,11 @@ class Observed(Additive, frozen=True):
 
 
 def feature_drift(
-    batch: MonitoredBatch, observed: Observed, limits: MonitorConfig, level: float, effects: dict[str, Effect]
+    batch: MonitoredBatch,
+    observed: BatchFeatures,
+    limits: MonitorConfig,
+    level: float,
+    effects: dict[str, Effect],
 ) -> list[Finding]:
     """A feature is tried on the model only if its p-value could be a breach at this `level` of false alarms.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastcost.learners.feature_selection import View
+from leastcost.learners.feature_selection import FeatureView
 from leastcost.learners.metacost.ensemble import BaggedProbabilities, VoteTotals, combine, tally
 from leastcost.policy.decisions import cheapest_for, least, risks, shift_priors
 from leastcost.training.dataset import Dataset
@@ -24,7 +24,7 @@ def prepare(data: Dataset, plan: Plan) -> Prepared:
 
 def tally_block(
     data: Dataset, plan: Plan, block: range, keep_models: bool = False
-) -> tuple[VoteTotals, View]:
+) -> tuple[VoteTotals, FeatureView]:
     (learner, view, X), n_jobs = learner_for(data, plan), plan.n_jobs or -1
     with explain_fit_errors(data, plan):
         return tally(learner, X, data.y, plan.resampling, block, n_jobs, keep_models, data.groups), view
