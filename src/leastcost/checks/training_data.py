@@ -7,52 +7,51 @@ from typing import cast
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.checks.expectations import run_expectations, validate_expectations
-from leastcost.checks.report import CheckReference, CheckReport, CheckResult
-from leastcost.checks.rules import RULES, Facts
+from leastcost.checks.expectation_types import build_expectations
+from leastcost.checks.expectations import run_expectations
+from leastcost.checks.report import CheckReport, CheckResult
+from leastcost.checks.rules import RULES, DataSummary
 from leastcost.checks.validator import Validator, great_expectations
 from leastcost.columns.schema import kind_of
-from leastcost.config import Config, ScoreColumns, WeightColumn
+from leastcost.config import Config, ScoreColumns
 from leastcost.config.checks import CheckName
+from leastcost.config.schema import ROLES
 from leastcost.costs.names import MAX_CLASSES, class_name, label_counts, near_misses, sort_classes
 from leastcost.errors import DataError, listed, nearest
 from leastcost.io.source import Source
-
-__all__ = ["CheckReference", "CheckReport", "CheckResult", "run_checks", "validate_expectations"]
 
 FAULTS_SHOWN = 8
 KIND_WORDS = {"category": "text", "null": "empty"}
 
 
-def run_checks(source: Source, config: Config, reference: CheckReference | None = None) -> CheckReport:
-    """Every check's result. Raises DataError for data that no tolerance could make fit to train on."""
-    validate_expectations(config)
+def run_checks(source: Source, config: Config, reference: CheckReport | None = None) -> CheckReport:
+    """Every check's result. `reference` is the report on the current version's data.
+
+    Raises DataError for data that no tolerance could make fit to train on.
+    """
+    expectations = build_expectations(config)
     if not source.rows:
         raise DataError("The table has no rows. Point `data.path` at data that has some.")
     _require_columns(source, config)
-    facts = _gather_facts(source, config, reference)
+    summary = _summarise(source, config, reference)
     validator = Validator()
+    results = _run_rules(summary, config, validator)
     return CheckReport(
-        results=_run_rules(facts, config, validator) + run_expectations(source, config, validator),
-        rows=facts.rows,
-        counts={name: rows for name, rows in facts.counts.items() if rows},
-        columns=facts.columns,
+        results=results + run_expectations(source, expectations, config.memory_budget, validator),
+        rows=summary.rows,
+        counts={name: rows for name, rows in summary.counts.items() if rows},
+        columns=summary.columns,
     )
 
 
 def _require_columns(source: Source, config: Config) -> None:
     data = config.data
     named: dict[str, Sequence[str | None]] = {
-        "data.label": [data.label],
-        "data.id": [data.id],
-        "data.time": [data.time],
-        "data.group": [data.group],
-        "data.propensity": [data.propensity],
-        "data.incumbent": [data.incumbent],
+        **{f"data.{role}": [getattr(data, role)] for role in ("label", *ROLES)},
         "data.segments": data.segments,
         "learner.scores": config.learner.columns if isinstance(config.learner, ScoreColumns) else [],
         "costs": config.cost_table().columns,
-        "weights.column": [config.weights.column] if isinstance(config.weights, WeightColumn) else [],
+        "weights.column": [config.weight_column],
     }
     for key, columns in named.items():
         source.require([column for column in columns if column is not None], f"`{key}` in the config")
@@ -68,7 +67,7 @@ def _require_columns(source: Source, config: Config) -> None:
         raise DataError(f"{source.location} has no column {listed(missing)} (`data.exclude`).{remedy}")
 
 
-def _gather_facts(source: Source, config: Config, reference: CheckReference | None) -> Facts:
+def _summarise(source: Source, config: Config, reference: CheckReport | None) -> DataSummary:
     label = config.data.label
     found = count_labels(source, label)
     if not found:
@@ -89,7 +88,7 @@ def _gather_facts(source: Source, config: Config, reference: CheckReference | No
             f"Training needs at least two classes with costs, but {holds}, and `costs` names "
             f"{listed(expected)}. {remedy} Costs are action -> true class -> cost."
         )
-    return Facts(
+    return DataSummary(
         rows=source.rows,
         nulls=source.rows - sum(found.values()),
         counts={name: found[name] for name in expected},
@@ -116,8 +115,8 @@ def _kind(arrow_type: pa.DataType) -> str:
     return KIND_WORDS.get(kind, kind)
 
 
-def _run_rules(facts: Facts, config: Config, validator: Validator) -> list[CheckResult]:
-    measures = {name: rule(facts, config) for name, (rule, _) in RULES.items()}
+def _run_rules(summary: DataSummary, config: Config, validator: Validator) -> list[CheckResult]:
+    measures = {name: rule(summary, config) for name, (rule, _) in RULES.items()}
     # Shorter columns are padded with nulls, which the expectation passes over.
     figures = pd.DataFrame(
         {name: pd.Series([*m.figures.values()], dtype=float) for name, m in measures.items()}

@@ -10,6 +10,7 @@ from leastcost.costs.table import CostTable
 from leastcost.decision_log.outputs import BatchRecord, check_ours, open_output
 from leastcost.io.location import Location
 from leastcost.model import Model
+from leastcost.monitoring.cache import digest
 from leastcost.reference.profile import Profile, Reference
 from leastcost.store.versions import Store, Version
 
@@ -44,6 +45,7 @@ class MonitoredBatch:
     location: Location
     record: BatchRecord
     costs: CostTable
+    setting: str
     pruned: bool
     versions: Versions = field(repr=False)
 
@@ -53,8 +55,9 @@ class MonitoredBatch:
         check_ours(versions.store, location, output)
         if not (pruned := not versions.store.holds(record.version)):
             versions.find(record.version)
+        setting = digest(output.job["version"], record.costs, record.capacity)
         light = record.model_copy(update={"profile": Profile()})
-        return cls(location, light, CostTable.load(record.costs), pruned, versions)
+        return cls(location, light, CostTable.load(record.costs), setting, pruned, versions)
 
     @property
     def trained(self) -> Trained:

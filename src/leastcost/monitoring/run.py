@@ -20,7 +20,7 @@ from leastcost.monitoring.label_join import BatchSums, add_rows
 from leastcost.monitoring.labels import Labels
 from leastcost.monitoring.ledger import Ledger, LedgerCache, Totals
 from leastcost.monitoring.maturity import Maturity
-from leastcost.monitoring.records import Entry, find_entries
+from leastcost.monitoring.records import Entry, MonitoringRecord, find_entries
 from leastcost.monitoring.result import MonitorResult
 from leastcost.store.versions import Store
 
@@ -43,6 +43,7 @@ class MonitorRun:
         self._cache_file, self._cache = cache_file(config, f"{page}.json"), LedgerCache()
         self._entries: list[Entry] = []
         self._changed: list[Entry] = []
+        self._shared: MonitoringRecord | None = None
 
     def examine(self) -> MonitorResult:
         """One decisions folder, or each under a folder that is new or has other labels. It keeps no record."""
@@ -62,7 +63,7 @@ class MonitorRun:
         ]
         opened = [(entry, BatchSums(batch, config, labels, maturity)) for entry, batch in self._open(due, warnings)]
         add_rows({entry.batch.number: sums for entry, sums in opened}, counted, labels, maturity)
-        self._entries, self._changed = entries, [entry for entry, _ in opened if self._is_kept(entry, counted)]
+        self._entries, self._changed = entries, [entry for entry, _ in opened]
         examinations = [self._update(entry, sums, *stamps[entry.batch.number]) for entry, sums in opened]
         results = examine(list(filter(None, examinations)), entries, self._cache, config.monitor)
         self.ledger = Ledger.of(entries, self._cache.totals(entries), config.data.segments)
@@ -81,6 +82,8 @@ class MonitorRun:
         """Call it once the breaches are announced, so that a run killed before then loses no alarm."""
         confirm(self.report)
         for entry in self._changed:
+            if self._shared:
+                entry.update(**dict(self._shared) | {"announced": entry.record.announced})
             entry.save()
         briefs = {entry.file.name: entry.brief for entry in self._entries if entry.brief.stamp}
         if self._changed or briefs.keys() != self._cache.briefs.keys():
@@ -108,11 +111,6 @@ class MonitorRun:
     def _is_named(self, entry: Entry) -> bool:
         return entry.output == self.place
 
-    def _is_kept(self, entry: Entry, counted: CountedRows) -> bool:
-        """Named alone, a batch counts the rows that it shares with others. Its share of their money stays."""
-        shares_rows = entry.brief.counted not in ("", counted.stamp(entry.batch.number))
-        return not (self._is_named(entry) and shares_rows and entry.brief.paid.rows)
-
     def _open(self, due: list[Entry], warnings: list[str]) -> Iterator[tuple[Entry, MonitoredBatch]]:
         versions = Versions(self.store)
         for entry in due:
@@ -130,7 +128,10 @@ class MonitorRun:
         earlier, named, now = entry.record, self._is_named(entry), sums.outcomes
         same_rows = earlier.decided is not None and earlier.decided.rows == sums.decided.rows
         before = earlier.outcomes if same_rows else None
-        if before and (now is None or _was_archived(now, before)):
+        if named and earlier.outcomes and earlier.counted and not same_rows:
+            # Named alone, a batch counts rows that others have too. Its share of all their money is kept.
+            self._shared = earlier
+        if before and (now is None or (_was_archived(now, before) and not named)):
             entry.update(segments=sums.segments.sums | earlier.segments)
         else:
             entry.update(decided=sums.decided, outcomes=now, segments=sums.segments.sums, labels=None)

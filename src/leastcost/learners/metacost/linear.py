@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_array, validate_data
 from threadpoolctl import ThreadpoolController
 
-from leastcost.learners.dense import Dense
+from leastcost.learners.dense import DenseEncoder
 from leastcost.learners.logistic import Logistic
 from leastcost.learners.metacost.descent import Start, all_rows, fit_all_rows, fit_resamples, solve_all_rows
 from leastcost.learners.metacost.general import GeneralPath
@@ -37,17 +37,15 @@ SOLVERS = ("auto", "lbfgs", "newton-cg", "newton-cholesky", "sag", "saga")
 class LogisticPath:
     """`general` holds the rows, and fits any resample that has one class or does not converge."""
 
-    name: ClassVar[str] = "logistic"
-
     general: GeneralPath
     matrix: Any
-    dense: Dense | None = None
+    dense: DenseEncoder | None = None
 
     @classmethod
     def serving(cls, general: GeneralPath) -> Self | None:
         estimator, X = general.estimator, general.X
         if type(estimator) is Logistic:
-            dense = Dense.fit(X, estimator.cardinalities)
+            dense = DenseEncoder.fit(X, estimator.cardinalities)
             return cls(general, dense.transform(X), dense) if _pays(general, dense.width) else None
         if type(estimator) is not LogisticRegression or not _is_plain(estimator):
             return None
@@ -60,7 +58,7 @@ class LogisticPath:
     def tally(self, block: range, n_jobs: int | None, keep_models: bool) -> VoteTotals:
         """A batch is never split, since that would change its rounding. It goes with its first resample."""
         firsts = [resample for resample in block if resample % BATCH == 0]
-        tally = VoteTotals.empty(len(self.general.y), len(self.general.classes), self.name)
+        tally = VoteTotals.empty(len(self.general.y), len(self.general.classes))
         if not firsts:
             return tally
         resamples = range(self.general.resampling.n_estimators)

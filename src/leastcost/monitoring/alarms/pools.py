@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from leastcost.config.monitor import MonitorConfig
 from leastcost.monitoring.batch import MonitoredBatch
-from leastcost.monitoring.drift.features import Observed, feature_drift
+from leastcost.monitoring.drift.features import BatchFeatures, feature_drift
 from leastcost.monitoring.findings.labelled import LabelSums
 from leastcost.monitoring.findings.unlabelled import DecisionSums
 from leastcost.monitoring.records import Entry
@@ -32,27 +32,27 @@ class Pool:
                 batch, limits
             )
         else:
-            observed = sum((Observed.read(entry.output) for entry in self.entries), Observed())
+            observed = sum((BatchFeatures.read(entry.output) for entry in self.entries), BatchFeatures())
             decided = sum((each.decided or DecisionSums() for each in records), DecisionSums())
             findings = decided.findings(batch, limits, feature_drift(batch, observed, limits, level, {}))
         return [finding.model_copy(update={"batches": len(records)}) for finding in findings]
 
 
-def find_pools(entries: Sequence[Entry], fresh: Collection[str], labelled: bool) -> Iterator[Pool]:
+def find_pools(entries: Sequence[Entry], fresh: Collection[int], labelled: bool) -> Iterator[Pool]:
     """Those that hold a `fresh` batch. Labels come late, so the labelled batches are pooled apart.
 
     A batch that breached on its own is left out, or it would breach each later pool too.
     """
     alike: dict[str, list[Entry]] = {}
     for entry in reversed(entries):
-        own = [each for each in entry.record.breaches if each.batches == 1]
+        own = [each for each in entry.brief.breaches if each.batches == 1]
         if _rows(entry, labelled) and not any((each.topic in NEEDING_LABELS) == labelled for each in own):
-            alike.setdefault(entry.record.setting, []).append(entry)
+            alike.setdefault(entry.brief.setting, []).append(entry)
     for members in alike.values():
         rows, host = 0, None
         for size, entry in enumerate(members[: SIZES[-1]], 1):
             rows += _rows(entry, labelled)
-            host = host or (entry if entry.file.name in fresh else None)
+            host = host or (entry if entry.batch.number in fresh else None)
             last = rows >= ENOUGH_ROWS or size == len(members)
             if host and size > 1 and (last or size in SIZES):
                 yield Pool(members[:size], host, labelled)
@@ -61,7 +61,4 @@ def find_pools(entries: Sequence[Entry], fresh: Collection[str], labelled: bool)
 
 
 def _rows(entry: Entry, labelled: bool) -> int:
-    record = entry.record
-    return (
-        sum((record.outcomes or LabelSums()).classes) if labelled else (record.decided or DecisionSums()).rows
-    )
+    return entry.brief.labelled if labelled else entry.brief.rows or 0

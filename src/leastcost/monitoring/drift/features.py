@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
-from leastcost.errors import LeastcostWarning, StoreError, can_pass, nearest
+from leastcost.errors import LeastcostError, LeastcostWarning, StoreError, can_pass, nearest
 from leastcost.io.location import Location
 from leastcost.metrics.additive import Additive
 from leastcost.monitoring.batch import MonitoredBatch
@@ -19,7 +19,7 @@ from leastcost.decision_log.outputs import open_output
 UNSEEN = -2
 
 
-class Observed(Additive, frozen=True):
+class BatchFeatures(Additive, frozen=True):
     """Some `rows`: a `profile` of a sample of them, and how many had an `unseen` category in each column."""
 
     rows: int = 0
@@ -27,13 +27,23 @@ class Observed(Additive, frozen=True):
     unseen: dict[str, int] = {}
 
     @classmethod
-    def read(cls, output: Location) -> "Observed":
-        _, record = open_output(output)
+    def read(cls, output: Location) -> "BatchFeatures":
+        """Of no rows, if the output has been removed or damaged since it was first monitored."""
+        try:
+            _, record = open_output(output)
+        except LeastcostError as error:
+            if can_pass(error):
+                raise
+            return cls()
         return cls(rows=record.summary.rows, profile=record.profile, unseen=record.summary.unseen)
 
 
 def feature_drift(
-    batch: MonitoredBatch, observed: Observed, limits: MonitorConfig, level: float, effects: dict[str, Effect]
+    batch: MonitoredBatch,
+    observed: BatchFeatures,
+    limits: MonitorConfig,
+    level: float,
+    effects: dict[str, Effect],
 ) -> list[Finding]:
     """A feature is tried on the model only if its p-value could be a breach at this `level` of false alarms.
 
