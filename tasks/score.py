@@ -1,6 +1,5 @@
 """The tasks of the score flow."""
 
-
 from prefect import get_run_logger
 
 from leastcost.config import Config

@@ -36,7 +36,9 @@ class CountedRows:
 
     @cached_property
     def _absent(self) -> np.ndarray:
-        return np.array([n for n, each in self.log.head.batches.items() if n not in self.batches and not each.dry_run])
+        return np.array(
+            [n for n, each in self.log.head.batches.items() if n not in self.batches and not each.dry_run]
+        )
 
     def _stand_ins(self, wanted: set[int]) -> np.ndarray:
         """The places of the decisions that count though they are not in force, in order."""
@@ -72,7 +74,9 @@ class RowsOf:
         for file in self.log.files_of(self.batches):
             table = self.log.files.read(file, columns and [*columns, BATCH, IN_FORCE, DECISION])
             counts, own = table[IN_FORCE].to_numpy().copy(), self.log.places[file]
-            counts[self.stand_ins[slice(*np.searchsorted(self.stand_ins, [own.start, own.stop]))] - own.start] = True
+            counts[
+                self.stand_ins[slice(*np.searchsorted(self.stand_ins, [own.start, own.stop]))] - own.start
+            ] = True
             table = table.filter(counts & _decided_in(table, self.batches))
             starts = np.flatnonzero(np.diff(numbers := table[BATCH].to_numpy(), prepend=-1))
             for start, size in zip(starts, np.diff(starts, append=len(table)), strict=True):

@@ -89,7 +89,9 @@ def open_output(location: Location) -> tuple[OutputRecord, BatchRecord]:
 def check_ours(store: Store, location: Location, output: OutputRecord) -> None:
     """Refuses the decisions of another model. Of a version that was pruned, only the name can tell."""
     name, version = output.details["name"], output.details["version"]
-    if name != store.location.name or (store.holds(version) and output.job["version"] != store.find(version).identity):
+    if name != store.location.name or (
+        store.holds(version) and output.job["version"] != store.find(version).identity
+    ):
         raise ConfigError(
             f"{location} was decided by {name} {version}, which is not the {version} in {store.location}. "
             "Give the config that scored it."

@@ -17,7 +17,7 @@ SAMPLE_ID, SAMPLE_KEY = f"leastcost: {ID}", f"leastcost: {KEY}"
 
 
 def draw_sample(parts: Sequence[Source], facts: Facts) -> pa.Table:
-    """It has each column that is not excluded, and that all the part's files have in a form that can be read."""
+    """It has each column that is not excluded, and that all a part's files have in a readable form."""
     chosen = [part for part in parts[:: max(SPARSENESS, -(-len(parts) // MOST_PARTS))] if part.rows]
     samples = [pa.table({SAMPLE_ID: pa.array([], pa.uint64()), SAMPLE_KEY: pa.array([], pa.uint64())})]
     for part in chosen:

@@ -102,7 +102,7 @@ class LoggedRows:
         unexplored = least(risks + np.nan_to_num(matrix(table, PRICE, costs.actions)))
         cheapest = np.where(numbers(table, "explored") == 1, unexplored, actions)
         formulas = matrix(table, FORMULA, range(len(costs.formulas)))
-        probabilities = None if np.isnan(p).all() else p
+        probabilities = None if np.isnan(p).any() else p
         return cls(
             actions,
             cheapest,

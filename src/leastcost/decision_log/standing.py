@@ -46,14 +46,14 @@ class NewBatch:
     ) -> Self:
         return cls(files, lambda: log.tables(files, [KEY, IN_FORCE]), output, overridden)
 
-    def keys(self) -> Iterator[np.ndarray]:
+    def row_keys(self) -> Iterator[np.ndarray]:
         """A row with no decision is the same as no other."""
         return (table[KEY].to_numpy() * table[IN_FORCE].to_numpy() for table in self.tables())
 
     def may_repeat_itself(self) -> bool:
         if any(ours.may_share_rows(theirs) for ours, theirs in combinations(self.files, 2)):
             return True
-        ordered = (np.sort(keys[keys != NULL_KEY]) for keys in self.keys())
+        ordered = (np.sort(keys[keys != NULL_KEY]) for keys in self.row_keys())
         return any((keys[1:] == keys[:-1]).any() for keys in ordered)
 
 
@@ -85,7 +85,7 @@ class Standing:
         heirs = [f for f in others if any(f.batches.values()) and any(map(f.may_share_rows, freed))]
         if (repeats_itself := batch.may_repeat_itself()) or rivals or heirs:
             with database(log.config, JOIN_BYTES) as db:
-                db.load("new(row bigint, key ubigint)", numbered([keys] for keys in batch.keys()))
+                db.load("new(row bigint, key ubigint)", numbered([keys] for keys in batch.row_keys()))
                 if repeats_itself:
                     found._find_first(db)
                 found._find_earlier(db, log, rivals, batch.overridden)
@@ -98,10 +98,8 @@ class Standing:
         return (self.earlier[rows] > 0) | (self.first[rows] > 0)
 
     def _find_first(self, db: Database) -> None:
-        db.make(
-            "twice",
-            f"select key, min(row) as first from new where key != {NULL_KEY} group by key having count(*) > 1",
-        )
+        firsts = f"select key, min(row) as first from new where key != {NULL_KEY} group by key"
+        db.make("twice", f"{firsts} having count(*) > 1")
         for rows, first in db.rows("select row, first from new join twice using (key) where row > first"):
             self.first[rows] = first + 1
 

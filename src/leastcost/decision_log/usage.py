@@ -88,15 +88,11 @@ def _of_file(
     flips: np.ndarray | bool = False,
 ) -> Usages:
     table = files.read(file, [DECISION, IN_FORCE, LOCAL_TIME, *(f"cost_{name}" for name in names)])
-    rows = (
-        matrix(table, "cost_{}", names),
-        action_codes(table, names),
-        *periods_of(numbers(table, LOCAL_TIME), per),
-    )
-    in_force = table[IN_FORCE].to_numpy()
+    risks, actions = matrix(table, "cost_{}", names), action_codes(table, names)
+    (periods, phases), in_force = periods_of(numbers(table, LOCAL_TIME), per), table[IN_FORCE].to_numpy()
     stay, go = (
-        usage_of(*(each[kept] for each in rows), limited=[*limited])
-        for kept in (in_force ^ flips, in_force & flips)
+        usage_of(risks[at], actions[at], periods[at], phases[at], [*limited])
+        for at in (in_force ^ flips, in_force & flips)
     )
     return total([stay, {start: Usage(held=each.taken) for start, each in go.items()}])
 

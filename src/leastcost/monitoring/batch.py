@@ -32,7 +32,9 @@ class Versions:
 
     def __init__(self, store: Store):
         self.store = store
-        self.find = lru_cache(maxsize=2)(lambda name: Trained(version := store.find(name), version.reference()))
+        self.find = lru_cache(maxsize=2)(
+            lambda name: Trained(version := store.find(name), version.reference())
+        )
 
 
 @dataclass(frozen=True)

@@ -34,5 +34,7 @@ def digest(*facts: object) -> str:
 def file_keys(listing: Listing, *read: object) -> dict[str, int]:
     """By each file's path, a number that changes when the file does, or what is `read` of it."""
     start = digest(*read)
-    hashes = {path: f"{start} {path} {stamp}".encode(errors="replace") for path, stamp in listing.stamps().items()}
+    hashes = {
+        path: f"{start} {path} {stamp}".encode(errors="replace") for path, stamp in listing.stamps().items()
+    }
     return {path: int.from_bytes(hashlib.sha256(text).digest()[:8]) for path, text in hashes.items()}

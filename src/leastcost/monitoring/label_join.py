@@ -1,7 +1,7 @@
 """One pass over the log for the batches that are due: their rows, joined to late labels by id, and summed."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 
 import numpy as np
@@ -79,7 +79,9 @@ class BatchSums:
         """Also which rows are mature."""
         table, (codes, given), labelled = self.batch.costs, found.values.T[:2], found.rows > 0
         recorded = np.where(self._exploration is not None, rows.propensity, np.nan)
-        recorded = allow_for_overrides(recorded, np.isin(rows.actions, self._reveals) & (recorded < 1), labelled)
+        recorded = allow_for_overrides(
+            recorded, np.isin(rows.actions, self._reveals) & (recorded < 1), labelled
+        )
         recorded = np.where(np.isnan(given), recorded, given)
         theirs = found.values[:, 2:] if found.values.shape[1] > 2 else rows.formulas
         costs = table.fill(np.where(np.isnan(theirs).any(axis=1, keepdims=True), rows.formulas, theirs))
@@ -100,8 +102,8 @@ class BatchSums:
         counts = {kind: int(each.sum()) for kind, each in kinds.items()}
         # Labels that list only the rows that have one do not say what chance the others had.
         guided = not (has_propensities and np.isnan(recorded[hidden]).any())
-        kept = (each[mature] for each in (y, hidden, costs, recorded))
-        return Joined(rows.take(mature), *kept, guided=guided, counts=counts), mature
+        y, hidden, costs, recorded = (each[mature] for each in (y, hidden, costs, recorded))
+        return Joined(rows.take(mature), y, hidden, costs, recorded, guided, counts), mature
 
     def _too_young(self, times: np.ndarray, labelled: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         if self.maturity is None:
@@ -136,21 +138,28 @@ class BatchSums:
         return warnings + self.segments.warnings()
 
 
-def add_rows(sums: Mapping[int, BatchSums], counted: CountedRows, labels: Labels | None, maturity: Maturity | None) -> None:
+def add_rows(
+    sums: Mapping[int, BatchSums], counted: CountedRows, labels: Labels | None, maturity: Maturity | None
+) -> None:
     """`sums` are by the number of their batch."""
     rows, source = counted.of(sums), labels.of(counted.log, sums) if labels and sums else None
     # Batches whose costs are read from the labels share a join only if those costs are the same.
     alike: dict[object, list[int]] = {}
     for number, each in sums.items():
-        alike.setdefault(each.batch.costs.formulas if source and each.takes_costs_from(source) else None, []).append(number)
+        priced = source and each.takes_costs_from(source)
+        alike.setdefault(each.batch.costs.formulas if priced else None, []).append(number)
+    has_propensities = bool(labels and source and labels.propensity(source))
     for formulas, numbers in alike.items():
-        own = RowsOf(rows.log, frozenset(numbers), rows.stand_ins)
-        costs = sums[numbers[0]].batch.costs if formulas else None
-        found = labels.look_up(source, _ids(own), costs) if labels and source else repeat(None)
+        own, costs = replace(rows, batches=frozenset(numbers)), sums[numbers[0]].batch.costs
+        found = (
+            labels.look_up(source, _ids(own), costs if formulas else None)
+            if labels and source
+            else repeat(None)
+        )
         untimed = maturity and any(table[TIME].null_count for _, table in own.pieces([TIME]))
         times = maturity.look_up(_ids(own)) if maturity and untimed else repeat(None)
-        for (number, table), *joined in zip(own.pieces(), found, times, strict=False):
-            sums[number].add(table, *joined, has_propensities=bool(labels and source and labels.propensity(source)))
+        for (number, table), its_labels, its_times in zip(own.pieces(), found, times, strict=False):
+            sums[number].add(table, its_labels, its_times, has_propensities)
 
 
 def _ids(rows: RowsOf) -> Iterator[np.ndarray]:

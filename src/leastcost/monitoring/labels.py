@@ -34,7 +34,10 @@ class Labels:
         data = config.data
         self.listing, self.id, self._label, self._config = listing, str(data.id), data.label, config
         self._told = [data.label, *filter(None, [data.propensity]), *config.cost_table().columns]
-        self._files, self._index = file_keys(listing, self.id, *self._told), cache_file(config, "labels.parquet")
+        self._files, self._index = (
+            file_keys(listing, self.id, *self._told),
+            cache_file(config, "labels.parquet"),
+        )
         self.names: list[str] = []
 
     @classmethod
@@ -74,7 +77,9 @@ class Labels:
             values = costs.evaluate(to_frame(table.select(read))).T if costs else ()
             return [id_keys(table[self.id]), self._codes(table), chances, *values]
 
-        tables = source.batches([self.id, self._label, *filter(None, [propensity]), *read]) if source.rows else ()
+        tables = (
+            source.batches([self.id, self._label, *filter(None, [propensity]), *read]) if source.rows else ()
+        )
         return look_up(self._config, keys, map(numbers, tables), 2 + len(costs.formulas if costs else ()))
 
     def propensity(self, source: Source) -> str | None:
@@ -88,7 +93,10 @@ class Labels:
     def _joined(self, log: DecisionLog, batches: Collection[int], query: str) -> list[tuple]:
         tables = log.tables(log.files_of(batches), [ID, BATCH])
         with database(self._config) as db:
-            db.load("decided(id ubigint, batch bigint)", (t.filter(np.isin(t[BATCH], [*batches])).columns for t in tables))
+            db.load(
+                "decided(id ubigint, batch bigint)",
+                (t.filter(np.isin(t[BATCH], [*batches])).columns for t in tables),
+            )
             db.load("labels(id ubigint, content ubigint, file ubigint)", (t.columns for t in self._indexed()))
             found = db.rows(query.format(f"decided join labels using (id) where id != {NULL_KEY}"))
             return [row for columns in found for row in zip(*columns, strict=True)]
@@ -106,13 +114,19 @@ class Labels:
         if new.rows:
             new.require([self.id, self._label], "late labels need `data.id` and `data.label`")
         kept = np.array([*known & {*self._files.values()}], np.uint64)
-        schema = new.select([self.id, *(name for name in self._told if name in new.schema.names)]) if new.rows else None
+        schema = (
+            new.select([self.id, *(name for name in self._told if name in new.schema.names)])
+            if new.rows
+            else None
+        )
 
         def added() -> Iterator[pa.Table]:
             for file in (file for file in new.files if file.rows):
                 for table in file.batches(schema):
                     ids, key = id_keys(table[self.id]), np.uint64(self._files[file.location.path])
-                    yield pa.table([ids, paired_keys(ids, value_sums(table)), np.full(len(ids), key)], schema=INDEX)
+                    yield pa.table(
+                        [ids, paired_keys(ids, value_sums(table)), np.full(len(ids), key)], schema=INDEX
+                    )
 
         old = (table.filter(np.isin(table["file"], kept)) for table in self._indexed())
         tables = coalesced(chain(old if len(kept) else (), added()))

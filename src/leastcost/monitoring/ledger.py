@@ -107,7 +107,11 @@ class Ledger:
             population.estimate(baseline) if estimated or population.no_chance else None,
             estimated,
             _warnings(totals, sum(each.brief.paid.rows > 0 for each in entries)),
-            [sums.table(name, baseline) for name in columns if (sums := totals.segments.get(name)) and sums.sums],
+            [
+                sums.table(name, baseline)
+                for name in columns
+                if (sums := totals.segments.get(name)) and sums.sums
+            ],
         )
 
 

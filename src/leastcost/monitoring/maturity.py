@@ -39,14 +39,22 @@ class Maturity:
     timed: Listing | None
 
     @classmethod
-    def find(cls, config: Config, labels: Listing, batches: Iterable[LoggedBatch], named: bool) -> "Maturity | None":
+    def find(
+        cls, config: Config, labels: Listing, batches: Iterable[LoggedBatch], named: bool
+    ) -> "Maturity | None":
         """None if no time is known at all. Decisions that are `named` have later batches beside them."""
         key, delay = config.monitored_maturity()
         if not (delay and config.data.time):
             return None
-        tables = [*_timed(config, "rows", config.data.path, config.condition()), *_timed(config, "labels", labels)]
+        tables = [
+            *_timed(config, "rows", config.data.path, config.condition()),
+            *_timed(config, "labels", labels),
+        ]
         later = _timed(config, "input", config.score.input) if named and config.score else []
-        times = [*(newest for _, newest in tables + later), *filter(None, (batch.newest for batch in batches))]
+        times = [
+            *(newest for _, newest in tables + later),
+            *filter(None, (batch.newest for batch in batches)),
+        ]
         if not times:
             return None
         newest = max((each for each in times if each.calendar == times[0].calendar), key=lambda n: n.time)
@@ -69,8 +77,8 @@ class Maturity:
             )
         if untimed:
             warnings.append(
-                f"{untimed:,} labelled rows are judged whatever their age, since their {self.config.data.time!r} is "
-                "unknown. Keep that column in the input of `score`."
+                f"{untimed:,} labelled rows are judged whatever their age, since their "
+                f"{self.config.data.time!r} is unknown. Keep that column in the input of `score`."
             )
         return warnings
 
@@ -79,22 +87,31 @@ class Maturity:
         id_column, time = columns = str(self.config.data.id), str(self.config.data.time)
         if not self.timed or id_column not in (source := self.timed.open()).schema.names:
             return repeat(None)
-        times = ([id_keys(each[id_column]), read_times(each[time], time)[0]] for each in source.batches(columns))
+        times = (
+            [id_keys(each[id_column]), read_times(each[time], time)[0]] for each in source.batches(columns)
+        )
         return look_up(self.config, ids, times)
 
 
-def _timed(config: Config, name: str, rows: Listing | Paths, where: Formula | None = None) -> list[tuple[Listing, Newest]]:
+def _timed(
+    config: Config, name: str, rows: Listing | Paths, where: Formula | None = None
+) -> list[tuple[Listing, Newest]]:
     """The rows with their newest time, unless they are gone or have none. Only new files are read."""
     time, file = config.data.time, cache_file(config, f"newest-{name}.json")
     with suppress(LeastcostError):
         listing = rows if isinstance(rows, Listing) else Listing.of(rows)
         keys, known = file_keys(listing, time, where and where.text), read_cache(file, NewestSoFar)
         known = known if known.files <= {*keys.values()} else NewestSoFar()
-        new, found = listing.open({path for path, key in keys.items() if key not in known.files}), known.newest
+        new, found = (
+            listing.open({path for path, key in keys.items() if key not in known.files}),
+            known.newest,
+        )
         if new.rows and time in new.schema.names:
             times = filter(None, [found, RowFilter(new, where, time).newest])
             found = max(times, key=lambda each: each.time, default=None)
         if new.files:
-            file.write_bytes(NewestSoFar(files=frozenset(keys.values()), newest=found).model_dump_json().encode())
+            file.write_bytes(
+                NewestSoFar(files=frozenset(keys.values()), newest=found).model_dump_json().encode()
+            )
         return [(listing, found)] if found else []
     return []

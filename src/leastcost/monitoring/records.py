@@ -109,7 +109,9 @@ class Entry:
         self.brief = self.brief.model_copy(update={"stamp": stamp_of(self.file.info())})
 
 
-def find_entries(folder: Location, outputs: Mapping[Location, LoggedBatch], briefs: Mapping[str, Brief]) -> list[Entry]:
+def find_entries(
+    folder: Location, outputs: Mapping[Location, LoggedBatch], briefs: Mapping[str, Brief]
+) -> list[Entry]:
     """A record is named for its output's digest. It is read only if `briefs` has none that is up to date."""
     stamps, entries = {info.base_name: stamp_of(info) for info in folder.entries()}, []
     for output, batch in outputs.items():

@@ -46,13 +46,14 @@ class MonitorRun:
         self._shared: MonitoringRecord | None = None
 
     def examine(self) -> MonitorResult:
-        """One decisions folder, or each under a folder that is new or has other labels. It keeps no record."""
+        """One decisions folder, or each under a folder that is new or has other labels."""
         config, (found, warnings) = self.config, self._find()
         self._cache = read_cache(self._cache_file, LedgerCache)
         entries = find_entries(self.store.location / "monitored", found.outputs, self._cache.briefs)
         counted = CountedRows(found.log, frozenset(entry.batch.number for entry in entries))
         labels, unread = Labels.open(config, self._named_labels)
-        maturity = labels and Maturity.find(config, labels.listing, found.outputs.values(), self._named_decisions)
+        batches, named = found.outputs.values(), self._named_decisions
+        maturity = Maturity.find(config, labels.listing, batches, named) if labels else None
         if labels and maturity is None and config.monitored_maturity()[1]:
             unread.append(f"Labels are judged whatever their age: no input has {config.data.time!r}.")
         stamps = self._stamps(labels, counted)
@@ -61,7 +62,9 @@ class MonitorRun:
             for entry in entries
             if self._is_named(entry) or entry.brief.is_due(*stamps[entry.batch.number], maturity)
         ]
-        opened = [(entry, BatchSums(batch, config, labels, maturity)) for entry, batch in self._open(due, warnings)]
+        opened = [
+            (entry, BatchSums(batch, config, labels, maturity)) for entry, batch in self._open(due, warnings)
+        ]
         add_rows({entry.batch.number: sums for entry, sums in opened}, counted, labels, maturity)
         self._entries, self._changed = entries, [entry for entry, _ in opened]
         examinations = [self._update(entry, sums, *stamps[entry.batch.number]) for entry, sums in opened]
@@ -103,10 +106,12 @@ class MonitorRun:
         return found, warnings
 
     def _stamps(self, labels: Labels | None, counted: CountedRows) -> dict[int, tuple[str | None, str]]:
-        """For each batch: of its labels and the keys that say how they are read, and of its rows that count."""
+        """For each batch: of its labels with the keys that bear on them, and of its rows that count."""
         data, found = self.config.data, labels.stamps(counted.log, counted.batches) if labels else {}
         keys = " ".join([*(self.config.reveals or ()), data.propensity or "", *data.segments])
-        return {n: (labels and f"{found.get(n, 0)} {keys}", counted.stamp(n)) for n in counted.batches}
+        return {
+            n: (f"{found.get(n, 0)} {keys}" if labels else None, counted.stamp(n)) for n in counted.batches
+        }
 
     def _is_named(self, entry: Entry) -> bool:
         return entry.output == self.place
@@ -135,7 +140,9 @@ class MonitorRun:
             entry.update(segments=sums.segments.sums | earlier.segments)
         else:
             entry.update(decided=sums.decided, outcomes=now, segments=sums.segments.sums, labels=None)
-        entry.update(counted=counted, **{"labels": labels, "oldest_young": sums.oldest_young} if labels else {})
+        entry.update(
+            counted=counted, **{"labels": labels, "oldest_young": sums.oldest_young} if labels else {}
+        )
         is_news = now is not None and not (before and (_was_archived(now, before) or _is_same(now, before)))
         if same_rows and not (named or is_news):
             return None

@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from leastcost.costs.table import CostTable
-from leastcost.errors import listed
 from leastcost.decision_log.schema import SEGMENT
+from leastcost.errors import listed
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.segments import MOST_KEPT, OTHER, Segments, SegmentSums, commonest
 from leastcost.monitoring.batch import MonitoredBatch
@@ -60,18 +59,24 @@ class BatchSegments:
 
     @property
     def sums(self) -> dict[str, Segments]:
-        return {c: each + self._labels.get(c, SegmentLabels()).population for c, each in self._actions.items()}
+        return {
+            c: each + self._labels.get(c, SegmentLabels()).population for c, each in self._actions.items()
+        }
 
     def names(self, rows: pa.Table) -> dict[str, np.ndarray]:
-        """Each logged row's segment, by column. The commonest values get sums of their own, while there is room."""
+        """Each row's segment, by column. The commonest values get sums of their own while there is room."""
         names = {}
         for column in self._columns:
-            if SEGMENT.format(column) not in rows.column_names or rows[SEGMENT.format(column)].null_count == len(rows):
+            if SEGMENT.format(column) not in rows.column_names or rows[
+                SEGMENT.format(column)
+            ].null_count == len(rows):
                 self._missing.add(column)
                 continue
             values, kept = rows[SEGMENT.format(column)].to_pandas(), self._kept[column]
             kept[:] = [*dict.fromkeys(kept + commonest(values.value_counts().to_dict()))][:MOST_KEPT]
-            names[column] = values.where(values.isin(kept) | values.isna(), OTHER).to_numpy(object, na_value=None)
+            names[column] = values.where(values.isin(kept) | values.isna(), OTHER).to_numpy(
+                object, na_value=None
+            )
         return names
 
     def add_actions(self, actions: np.ndarray, names: dict[str, np.ndarray], at: np.ndarray) -> None:
@@ -86,4 +91,6 @@ class BatchSegments:
 
     def warnings(self) -> list[str]:
         cause = "It was not in the input, or not under `data.segments`, when the batch was scored."
-        return [f"The segment {listed(sorted(self._missing))} is unknown for this batch. {cause}"] * bool(self._missing)
+        return [f"The segment {listed(sorted(self._missing))} is unknown for this batch. {cause}"] * bool(
+            self._missing
+        )

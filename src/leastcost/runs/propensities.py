@@ -59,7 +59,7 @@ def _from_decisions(config: Config, frame: pd.DataFrame, y: np.ndarray) -> np.nd
     log = find_batches(config, Location.of(score.output)).log if score else read_log(config)
     if not log.head.files:
         return np.full(len(frame), np.nan)
-    names = [name for name in (data.id, data.time) if name in frame]
+    names = [name for name in (data.id, data.time) if name and name in frame]
     keys = Facts(data, CostTable((), (), ()), ()).of(pa.table(select(frame, names)))
 
     def look_up_by(key: str) -> np.ndarray:

@@ -3,9 +3,9 @@
 from pydantic import BaseModel
 
 from leastcost.config import Config
+from leastcost.decision_log.access import find_batches, read_log
 from leastcost.io.location import Location
 from leastcost.monitoring.records import Entry, find_entries
-from leastcost.decision_log.access import find_batches, read_log
 from leastcost.store.versions import Store
 
 
@@ -46,9 +46,16 @@ def _awaiting_labels(config: Config, store: Store) -> dict[str, Location]:
     log = find_batches(config, Location.of(config.score.output)).log if config.score else read_log(config)
     batches = [each for each in log.head.batches.values() if each.has_ids and each.place and not each.dry_run]
     found: dict[str, Location] = {}
-    for entry in reversed(find_entries(store.location / "monitored", {log.location(b): b for b in batches}, {})):
+    for entry in reversed(
+        find_entries(store.location / "monitored", {log.location(b): b for b in batches}, {})
+    ):
         batch = entry.batch
-        if batch.version not in found and _may_get_labels(entry, config) and log.files_of([batch.number]) and log.holds(batch):
+        if (
+            batch.version not in found
+            and _may_get_labels(entry, config)
+            and log.files_of([batch.number])
+            and log.holds(batch)
+        ):
             found[batch.version] = entry.output
     return found
 

@@ -159,6 +159,7 @@ class Batch:
     ) -> BatchRecord:
         decider, tally = self.run.decider, sum((each.tally for each in receipts), Tally())
         limits = {decider.costs.actions[action]: limit for action, limit in settlement.limits.items()}
+        explored = Explored(rows=tally.explored, spent=tally.spent, budget=settlement.budget)
         priced = decider.model.has_probabilities
         constant = best_constant(tally.constant_costs, limits) if priced else None
         summary = BatchSummary(
@@ -174,8 +175,7 @@ class Batch:
             constant_action=constant,
             constant_cost=None if constant is None else tally.constant_costs[constant],
             capacity=limits,
-            explored=decider.exploration
-            and Explored(rows=tally.explored, spent=tally.spent, budget=settlement.budget),
+            explored=explored if decider.exploration else None,
             repeated=sum(
                 int(standing.later(slice(p.first_row, p.first_row + p.source.rows)).sum()) for p in self.parts
             ),

@@ -108,15 +108,16 @@ def _keys_of(id: str) -> np.ndarray:
 
 def _logged_rows(log: DecisionLog, batches: Collection[int], keys: np.ndarray) -> dict[int, pa.Table]:
     """By batch."""
-    found: dict[int, pa.Table] = {}
-    for file in log.files_of(batches):
-        if any(overlap(file.ids, (at, at)) for at in id_order(keys)):
-            if (matches := np.isin(log.files.read(file, [ID])[ID], keys)).any():
-                rows = log.files.read(file).filter(matches)
-                for number in (each for each in np.unique(rows[BATCH]).tolist() if each in batches):
-                    own = [*filter(None, [found.get(number)]), rows.filter(pc.equal(rows[BATCH], number))]
-                    found[number] = pa.concat_tables(own, promote_options="default")
-    return found
+    files = [f for f in log.files_of(batches) if any(overlap(f.ids, (at, at)) for at in id_order(keys))]
+    matches = (
+        log.places[f].start + np.flatnonzero(np.isin(log.files.read(f, [ID])[ID], keys)) for f in files
+    )
+    if not len(places := np.concatenate([np.empty(0, int), *matches])):
+        return {}
+    rows = log.take(places)
+    return {
+        n: rows.filter(pc.equal(rows[BATCH], n)) for n in rows[BATCH].unique().to_pylist() if n in batches
+    }
 
 
 @dataclass(frozen=True)
@@ -216,7 +217,7 @@ class _Recorded:
         return costs if np.isfinite(costs).all() else None
 
     def _features(self, columns: tuple[str, ...]) -> pa.Table:
-        """The row, from the log's sample. The input is only a last resort, for reasons that were not recorded."""
+        """For reasons that were not recorded: the row in the log's sample, or else in the input."""
         key, sample = self._row[ID], self.log.sample(self.batch)
         if (
             sample

@@ -77,7 +77,7 @@ class Settled:
         return cls(replace(settlement, choices=choices), prices)
 
     def ranked(self, batch: Iterable[Verdicts]) -> Self:
-        """From 1, for the largest gain among the rows with one action. Of equal rows, the earlier is first."""
+        """From 1, for the largest gain among the rows with one action. Ties go to the earlier row."""
         rows = Chunk.join(_Chunks(batch))
         actions = self.settlement.decide(rows).actions
         order = np.lexsort((-gains(rows.risks, actions, self.settlement.limits), actions))

@@ -20,9 +20,9 @@ from leastcost.decision_log.reader import DecisionLog, LoggedBatch
 from leastcost.decision_log.schema import KEY, LOCAL_TIME, OVERRIDDEN, Facts, matrix, nullable, numbers
 from leastcost.decision_log.standing import NewBatch, Standing
 from leastcost.decision_log.upgrade.costs import as_decided
-from leastcost.errors import ConfigError, DataError, LeastcostError
+from leastcost.errors import DataError, LeastcostError
 from leastcost.io.location import Location
-from leastcost.io.output import RECORD, read_output
+from leastcost.io.output import RECORD
 from leastcost.io.source import Source
 from leastcost.query.database import Columns, database, numbered
 from leastcost.reference.profile import Profile

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ from leastcost.policy.quota import LAST_PERIODS
 from leastcost.store.versions import Store
 
 FEWEST_DAYS = {"day": 1, "week": 7, "month": 28}
+REMEDY = "Deleting it gives that period all its slots back."
 
 
 class Claim(BaseModel, frozen=True):
@@ -74,13 +76,8 @@ def _with_other_slots(log: DecisionLog) -> DecisionLog:
     times: list[float] = []
     for file in periods:
         start = np.datetime64(file.name.removesuffix(".json")).astype(float)
-        claims = read_record(
-            file, Claims, "Deleting it gives that period all its slots back."
-        ).claims.values()
-        known = logged.get(start, Counter())
-        others: list[str | None] = [
-            *(sum((Counter(each.taken) for each in claims), Counter()) - known).elements()
-        ]
+        claims, known = read_record(file, Claims, REMEDY).claims.values(), logged.get(start, Counter())
+        others = [*(sum((Counter(each.taken) for each in claims), Counter[Any]()) - known).elements()]
         if file in periods[-LAST_PERIODS:]:
             others += [None] * (sum(each.rows for each in claims) - known.total() - len(others))
         phase = min(max((each.phase for each in claims), default=0), 0.999)

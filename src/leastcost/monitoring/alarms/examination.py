@@ -108,6 +108,7 @@ def _add_pooled(
     for pool in pools:
         host = judged[pool.host.batch.number]
         found += [(host, finding) for finding in judge(pool.findings(host.batch, limits, level), level)]
+    breaches = (each for examined in examinations for each in examined.findings if each.breach)
     shown = {(each.topic, each.subject) for each in breaches}
     for host, finding in sorted(found, key=lambda pair: pair[1].chance or 0):
         if finding.breach and (finding.topic, finding.subject) not in shown:

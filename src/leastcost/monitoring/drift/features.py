@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
+from leastcost.decision_log.outputs import open_output
 from leastcost.errors import LeastcostError, LeastcostWarning, StoreError, can_pass, nearest
 from leastcost.io.location import Location
 from leastcost.metrics.additive import Additive
@@ -14,7 +15,6 @@ from leastcost.monitoring.drift.effects import Counterfactual, Effect
 from leastcost.monitoring.drift.shifts import Shift
 from leastcost.monitoring.result import Finding
 from leastcost.reference.profile import Profile
-from leastcost.decision_log.outputs import open_output
 
 UNSEEN = -2
 

@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
+from leastcost.decision_log.schema import LoggedRows
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.means import Mean, Moments
-from leastcost.decision_log.schema import LoggedRows
 from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.findings.breaches import compare_costs, compare_shares
 from leastcost.monitoring.result import Band, Finding

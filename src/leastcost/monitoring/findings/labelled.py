@@ -8,13 +8,13 @@ import numpy as np
 
 from leastcost.config.monitor import MonitorConfig
 from leastcost.costs.table import CostTable
+from leastcost.decision_log.schema import LoggedRows
 from leastcost.errors import listed
 from leastcost.metrics.account import Account
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import UNLABELLED, propensities
 from leastcost.metrics.means import Mean
-from leastcost.decision_log.schema import LoggedRows
 from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.findings.breaches import compare_costs, compare_shares, unjudged
 from leastcost.monitoring.findings.forecasts import Forecasts

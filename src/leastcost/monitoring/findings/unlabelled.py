@@ -29,8 +29,12 @@ class DecisionSums(Additive, frozen=True):
         p, shares, cost = rows.probabilities, Moments(), Moments()
         # Under other costs, an action no longer says the same about a row's class.
         if not batch.pruned and (batch.reference.has_probabilities or not batch.repriced):
-            readings = np.array([each.reading for each in batch.reference.classes.values() if each.estimate]).T
-            shares = Moments.of(readings[rows.actions] if p is None else p @ readings) if readings.size else shares
+            readings = np.array(
+                [each.reading for each in batch.reference.classes.values() if each.estimate]
+            ).T
+            shares = (
+                Moments.of(readings[rows.actions] if p is None else p @ readings) if readings.size else shares
+            )
         if p is not None:
             cost = Moments.of(rows.risk_of(rows.cheapest)[:, np.newaxis])
         actions = np.bincount(rows.cheapest, minlength=len(batch.costs.actions)).tolist()

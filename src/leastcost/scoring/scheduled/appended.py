@@ -129,11 +129,11 @@ def _undecided(run: ScoringRun, rows: Source, found: Found) -> Source:
         db.make(
             "tried", "select id, bool_or(decided) decided from logged semi join newest using (id) group by id"
         )
+        db.make("open", "from newest left join tried using (id) where decided is not true")
         db.make(
-            "open",
-            "select row, decided is null fresh from newest left join tried using (id) where decided is not true",
+            "found", "select row, open.id is not null wanted, decided from new left join open using (row)"
         )
-        query = "select fresh is true, fresh is false from new left join open using (row) order by row"
+        query = "select wanted and decided is null, decided is false from found order by row"
         standings = zip(pieces, db.pieces(query, sizes), strict=True)
         kept = [
             each for each in (KeptRows.of(piece, wanted(piece, own)) for piece, own in standings) if each.rows

@@ -141,7 +141,8 @@ class Arrivals:
                 self.warnings.append(f"{inbox.root / batch} gained files since it was decided: a new batch.")
             self.warnings += [
                 f"{inbox.files[path].location} is a copy of a file that is decided in "
-                f"{ledger.folder / inbox.copies[path][0]}. It gets an output too, and its rows count once if they have ids."
+                f"{ledger.folder / inbox.copies[path][0]}. It gets an output too, "
+                "in which a row with an id repeats its decision."
                 for path in paths
                 if path in inbox.copies
             ][:1]
