@@ -1,13 +1,18 @@
-"""Publishing Markdown to the Prefect UI. `leastcost.report.markdown` builds and escapes it."""
+"""Publishing a report to the Prefect UI."""
 
 import re
 import zlib
 
 from prefect.artifacts import create_markdown_artifact
 
+from leastcost.report.blocks import Report
+from leastcost.report.render import markdown
 
-def publish(model: str, topic: str, markdown: str) -> None:
-    create_markdown_artifact(markdown, key=f"{slug(model)}-{topic}", description=f"leastcost: {topic}")
+
+def publish(model: str, topic: str, report: Report) -> None:
+    create_markdown_artifact(
+        markdown.render(report), key=f"{slug(model)}-{topic}", description=f"leastcost: {topic}"
+    )
 
 
 def slug(name: str) -> str:

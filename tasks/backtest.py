@@ -5,7 +5,8 @@ from functools import partial
 
 from leastcost.checks.report import CheckReport
 from leastcost.checks.training_data import run_checks
-from leastcost.report import backtests
+from leastcost.report import backtest
+from leastcost.report.render import html
 from leastcost.runs.backtest import BacktestResult, BacktestRun
 from leastcost.runs.inputs import load_training_data, plans_of
 from leastcost.tasks.artifacts import publish
@@ -55,6 +56,7 @@ def report(run: BacktestRun, found: Replay, notes: list[str], warnings: list[str
     result = BacktestResult(
         **dict(found), name=run.config.name, report=str(run.report), notes=notes, warnings=warnings
     )
-    run.report.write_bytes(backtests.page(result, run.config).encode())
-    publish(result.name, "backtest", backtests.markdown(result))
+    built = backtest.report(result, run.config)
+    run.report.write_bytes(html.render(built).encode())
+    publish(result.name, "backtest", built)
     return result

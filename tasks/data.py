@@ -1,7 +1,7 @@
 """Checking and loading labelled data."""
 
 from leastcost.checks.training_data import CheckReport, run_checks
-from leastcost.report import markdown
+from leastcost.report.checks import report
 from leastcost.report.words import count
 from leastcost.runs.inputs import TrainingData, load_training_data
 from leastcost.runs.new_version import Splits
@@ -18,7 +18,7 @@ from leastcost.training.workspace import Handle
 def check_data(run: Run) -> CheckReport:
     say("Checking %s rows.", f"{run.source.rows:,}")
     checks = run_checks(run.source, run.config, reference_checks(run.store))
-    publish(run.config.name, "labels", markdown.labels(checks))
+    publish(run.config.name, "labels", report(checks))
     checks.raise_if_failed()
     for warning in checks.warnings:
         warn(str(warning))

@@ -9,7 +9,7 @@ from leastcost.config.environment import expand
 from leastcost.io.location import Location
 from leastcost.io.output import Output
 from leastcost.learners.metacost.ensemble import VoteTotals, blocks, combine
-from leastcost.report import relabels
+from leastcost.report import relabelling
 from leastcost.runs import metacost_cache as cache
 from leastcost.runs.exports import relabel_counts, relabelled, write_tables
 from leastcost.runs.results import RelabelResult
@@ -71,13 +71,13 @@ def write_relabelled(
         warnings=[*warnings, *prepared.warnings],
     )
     output.commit(len(parts), result.model_dump(mode="json"))
-    publish(run.config.name, "relabelling", relabels.markdown(result))
+    publish(run.config.name, "relabelling", relabelling.report(result))
     return result
 
 
 def show_earlier(result: RelabelResult) -> RelabelResult:
     say("%s already holds this relabelling.", result.output)
-    publish(result.name, "relabelling", relabels.markdown(result, repeated=True))
+    publish(result.name, "relabelling", relabelling.report(result, repeated=True))
     return result
 
 

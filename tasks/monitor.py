@@ -2,7 +2,8 @@
 
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.run import MonitorRun
-from leastcost.report import monitoring, monitoring_page
+from leastcost.report import findings, monitoring
+from leastcost.report.render import html
 from leastcost.tasks.alerts import alert
 from leastcost.tasks.artifacts import publish
 from leastcost.tasks.events import BREACH_EVENT, emit
@@ -19,24 +20,25 @@ def examine(watch: MonitorRun) -> MonitorResult:
 
 @step("report", retry=True)
 def report(watch: MonitorRun, result: MonitorResult) -> None:
-    watch.report.write_bytes(monitoring_page.render(result, watch.ledger).encode())
+    built = monitoring.report(result, watch.ledger)
+    watch.report.write_bytes(html.render(built).encode())
     # An idle scheduled run would hide the last real findings behind an empty artifact.
     if result.batches or result.warnings:
-        publish(result.name, "monitoring", monitoring.markdown(result, watch.ledger))
+        publish(result.name, "monitoring", built)
 
 
 @step("announce breach")
 def announce(result: MonitorResult, notify: str | None) -> None:
     """One event for the whole run, so that it starts one retraining."""
     breaches = [
-        {"decisions": batch.decisions, "version": batch.version, "breach": monitoring.describe(finding)}
+        {"decisions": batch.decisions, "version": batch.version, "breach": findings.describe(finding)}
         for batch in result.alarms
         for finding in batch.breaches
     ]
-    warn(monitoring.headline(result))
+    warn(monitoring.summary(result))
     emit(BREACH_EVENT, result.name, {"breaches": breaches[:MOST_IN_EVENT]})
     lines = [f"{each['decisions']}: {each['breach']}" for each in breaches]
-    alert(notify, f"{result.name}: monitoring found a breach", [monitoring.headline(result), *lines])
+    alert(notify, f"{result.name}: monitoring found a breach", [monitoring.summary(result), *lines])
 
 
 @step("mark batches as monitored", retry=True)

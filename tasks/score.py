@@ -9,7 +9,7 @@ from leastcost.errors import LeastcostError, StoreError, can_pass
 from leastcost.io.location import Location
 from leastcost.io.source import Source
 from leastcost.policy.description import describe
-from leastcost.report import scores
+from leastcost.report import scoring
 from leastcost.report.words import count
 from leastcost.scoring.batch import ArrivedFile, Batch
 from leastcost.scoring.part import Part
@@ -97,7 +97,7 @@ def summarise(
     result = result_of(scorer, output, batches, decided_before)
     for warning in result.warnings:
         get_run_logger().warning("%s", warning)
-    publish(result.name, "decisions", scores.markdown(result, faults, describe(scorer.decider.costs)))
+    publish(result.name, "decisions", scoring.report(result, faults, describe(scorer.decider.costs)))
     return result
 
 

@@ -2,8 +2,8 @@
 
 from prefect import get_run_logger
 
-from leastcost.report import markdown
-from leastcost.report.page import render
+from leastcost.report import training
+from leastcost.report.render import html
 from leastcost.runs import new_version
 from leastcost.runs.champion import compare_with_current
 from leastcost.runs.new_version import Measured, Splits
@@ -57,7 +57,7 @@ def store_version(
     say("Storing the version and its report.")
 
     def report(version: str) -> bytes:
-        return render(version, evaluation, splits.checks).encode()
+        return html.render(training.report(version, evaluation, splits.checks)).encode()
 
     return new_version.add_version(run, splits, measured, evaluation, final.load(), {REPORT: report}).name
 
@@ -66,10 +66,9 @@ def store_version(
 def conclude(run: Run, name: str, unchanged: bool = False) -> TrainResult:
     version = run.store.find(name)
     new_version.promote_if_due(run, version)
-    files = {file: str(version.location / file) for file in version.manifest.files}
     result, evaluation = TrainResult.of(run.store, version, unchanged), evaluation_of(version)
     result = result.model_copy(update={"warnings": [*result.warnings, *mirror(run.config)]})
-    publish(result.name, "training", markdown.training(name, evaluation, files, result.current))
+    publish(result.name, "training", training.of_run(result, run.store))
     if evaluation.promotion.refusals and not unchanged:
         payload = result.model_dump(include={"version", "current", "reason"})
         emit(REFUSAL_EVENT, result.name, {**payload, "refusals": evaluation.promotion.refusals})

@@ -5,6 +5,7 @@ from lender import CONFIG, loans
 
 from leastcost.errors import DataError
 from leastcost.report import monitoring
+from leastcost.report.render import text
 
 HIDDEN = {"costs": {name: CONFIG["costs"][name] for name in ("approve", "decline")}, "reveals": ["approve"]}
 EXPLORING = HIDDEN | {"explore": "5%"}
@@ -37,7 +38,7 @@ def test_hidden_rows_are_not_missing_and_no_savings_are_claimed_on_them(lender, 
     assert not batch.warnings and not batch.breaches
     assert (result.estimate.rows, result.estimate.no_chance, result.savings) == (seen, 4000 - seen, 0)
     assert result.realised_cost == pytest.approx(rows["paid"][rows["seen"]].sum())
-    first, second = monitoring.summary(result)[:2]
+    first, second = text.render(monitoring.report(result)).split("\n\n")[:2]
     assert first.startswith(f"On {seen:,} labelled rows") and "cannot be seen" in first
     assert second.startswith(f"{4000 - seen:,} more rows had no chance of a label")
 

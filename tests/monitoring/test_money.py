@@ -6,7 +6,8 @@ import pytest
 from lender import CONFIG, loans
 
 from leastcost.monitoring.result import MonitorResult
-from leastcost.report import monitoring, monitoring_page
+from leastcost.report import monitoring
+from leastcost.report.render import html
 
 TWO_ACTIONS = {name: CONFIG["costs"][name] for name in ("approve", "decline")}
 
@@ -93,8 +94,7 @@ def test_a_loss_against_the_baseline_is_a_breach_and_is_told_first(watcher):
     assert result.savings < -0.2
     assert [(each.topic, each.subject) for each in result.batches[0].breaches] == [("savings", "review")]
     loss = f"costs {result.realised_cost - 40 * 6000:,.0f} more than always choosing"
-    assert loss in monitoring.summary(result)[0]
-    assert loss in monitoring.markdown(result, watcher.ledger).split("\n\n")[1]
+    assert loss in monitoring.report(result).headline
 
 
 @pytest.mark.parametrize("strategy", ["plain", "metacost"])
@@ -130,9 +130,9 @@ def test_the_page_has_the_money_then_the_trend_the_breaches_and_every_batch(untr
     for name, frame in zip(("calm", "<i>stormy"), frames, strict=True):
         untrained.decide(frame.rename(columns=renamed), name)
         result = untrained.monitor(labels=pd.concat(frames))
-    page = monitoring_page.render(result, untrained.ledger)
+    page = html.render(monitoring.report(result, untrained.ledger))
     parts = [f"{result.realised_cost:,.0f}", 'id="trend"', 'id="breaches"', 'id="drift"', "1 (calm)"]
     assert [page.index(part) for part in parts] == sorted(page.index(part) for part in parts)
     assert "&lt;b&gt;debt" in page and "<b>debt" not in page and "<i>stormy" not in page
-    assert page == monitoring_page.render(untrained.monitor(), untrained.ledger)
+    assert page == html.render(monitoring.report(untrained.monitor(), untrained.ledger))
     assert MonitorResult.model_validate_json(result.model_dump_json()) == result

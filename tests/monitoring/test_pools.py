@@ -2,7 +2,7 @@ import pandas as pd
 from lender import loans
 
 from leastcost.io.parquet import DataFile
-from leastcost.report import monitoring
+from leastcost.report.findings import describe
 
 
 def decide(watcher, numbers, rows=40, shift=0.0):
@@ -16,7 +16,7 @@ def test_drift_that_no_small_batch_shows_is_found_in_their_pool_and_announced_on
     decide(watcher, range(50), rows=20, shift=0.35)
     (alarm,) = watcher.monitor().alarms
     (drift,) = (finding for finding in alarm.breaches if finding.topic == "drift")
-    assert monitoring.describe(drift).startswith('Drift in "debt", over 50 batches: ')
+    assert describe(drift).startswith('Drift in "debt", over 50 batches: ')
     decide(watcher, range(50, 52), rows=20, shift=0.35)
     later = watcher.monitor()
     assert later.breached and not later.alarms

@@ -8,6 +8,7 @@ from leastcost.errors import ConfigError, DataError, StoreError
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.run import watching
 from leastcost.report import monitoring
+from leastcost.report.render import markdown, text
 
 
 def drifted(first_id=0):
@@ -31,7 +32,7 @@ def test_a_batch_asked_for_again_shows_its_breach_without_a_second_alarm(watcher
     watcher.decide(drifted())
     first, second = watcher.monitor("out/day"), watcher.monitor("out/day")
     assert (seen(first), seen(second), second.breached) == ({"day": True}, {"day": False}, True)
-    assert monitoring.headline(second) == "Breaches in 1 of 1 batch, 1 of them announced before."
+    assert monitoring.summary(second) == "Breaches in 1 of 1 batch, 1 of them announced before."
 
 
 def test_a_run_that_dies_before_announcing_loses_no_alarm(watcher):
@@ -135,9 +136,10 @@ def test_a_result_is_worded_with_users_text_kept_as_text(untrained):
     untrained.train(loans(2000, seed=0).rename(columns=renamed))
     untrained.decide(drifted().rename(columns=renamed))
     result = untrained.monitor(labels=drifted())
-    lines, page = monitoring.summary(result), monitoring.markdown(result, untrained.ledger)
+    report = monitoring.report(result, untrained.ledger)
+    lines, page = text.render(report).splitlines(), markdown.render(report)
     assert "Breaches in 1 of 1 batch." in lines
     assert any(line.startswith('  Breach: Drift in "<b>|debt": ') for line in lines)
     assert any("2,000 matched, 0 missing" in line for line in lines)
-    assert r'| Drift in "\<b\>\|debt" |' in page and "<b>" not in page
+    assert r'**Breach:** Drift in "\<b\>\|debt"' in page and "<b>" not in page
     assert MonitorResult.model_validate_json(result.model_dump_json()) == result

@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from leastcost.report.words import headline, money, percent
+from leastcost.report.training import headline
+from leastcost.report.words import money, percent
 from leastcost.training.evaluation.records import Gain
 
 

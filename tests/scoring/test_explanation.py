@@ -3,7 +3,8 @@ from lender import loans
 
 from leastcost import DataError
 from leastcost.config import load_config
-from leastcost.report.explanations import describe
+from leastcost.report.explanation import report
+from leastcost.report.render.text import render
 from leastcost.scoring.explanation import explain
 
 FRAME = loans(250)
@@ -26,7 +27,7 @@ def test_it_gives_the_costs_of_that_day_though_the_config_and_the_input_have_cha
     assert found.probabilities["yes"] == row["p_yes"] and found.risks["review"] == pytest.approx(40)
     assert found.reasons[0].column == row["reason_1"]
     assert found.flips[0].probability == pytest.approx(min(40 / (0.75 * loan["amount"]), 0.2 / 0.95))
-    assert "loss_share is 0.75" in describe(found)
+    assert "loss_share is 0.75" in render(report(found))
 
 
 def test_reasons_that_were_not_recorded_are_worked_out_only_from_the_same_row(lender):
@@ -45,7 +46,7 @@ def test_it_says_when_capacity_or_exploration_changed_the_action(lender):
     dearer = decided["expected_cost"] > decided.filter(like="cost_").min(axis=1)
     assert explained(lender, decided, decided["explored"])[2].changed_by == "exploration"
     found = explained(lender, decided, dearer & ~decided["explored"])[2]
-    assert (found.changed_by, found.cheapest) == ("capacity", "review") and "no slot" in describe(found)
+    assert (found.changed_by, found.cheapest) == ("capacity", "review") and "no slot" in render(report(found))
 
 
 def test_the_newest_of_several_batches_answers_and_an_unknown_id_is_named(lender):

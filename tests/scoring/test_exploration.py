@@ -3,7 +3,8 @@ import pytest
 from lender import CONFIG, loans
 
 from leastcost import ConfigError, load_model
-from leastcost.report.scores import describe
+from leastcost.report.render.text import render
+from leastcost.report.scoring import report
 from leastcost.scoring import batch
 from leastcost.scoring.summary import ScoreResult
 
@@ -22,7 +23,7 @@ def test_parts_order_and_load_model_all_explore_the_same_rows(lender, monkeypatc
     explored, spent = decided[decided["explored"]], summary.explored
     assert spent.rows == len(explored) > 0 and spent.budget == pytest.approx(0.02 * summary.constant_cost)
     assert summary.actions["review"] <= 100 or not more
-    assert f"Explored {len(explored)} rows" in " ".join(describe(ScoreResult.of("", "v1", "", [summary])))
+    assert f"Explored {len(explored)} rows" in render(report(ScoreResult.of("", "v1", "", [summary])))
 
 
 def test_the_summary_has_what_the_explored_rows_cost_beyond_the_cheapest_action(lender):

@@ -4,7 +4,6 @@ import pyarrow as pa
 import pytest
 from samples import dataset
 
-from leastcost.report.markdown import by_segment as as_markdown
 from leastcost.training.evaluation.outcome import Decisions
 from leastcost.training.evaluation.segments import by_segment
 
@@ -38,7 +37,3 @@ def test_the_interval_of_a_ratio_holds_the_truth_95_times_in_100():
         found = table(names, np.arange(400) % 2, actions.astype(int)).segments[1].ratios["1"]
         held += found.low <= 0.5 <= found.high
     assert 182 <= held <= 198
-
-
-def test_a_segments_name_stays_text():
-    assert r"\<b\>\|" in as_markdown([table(["<b>|"] * 60, [0, 1] * 30, [0] * 60)])

@@ -34,11 +34,14 @@ def demo(as_json: AsJson = False) -> None:
     tell(f"Wrote synthetic loans and a config to {config.parent}.")
     with prefect_session(load_checks):
         from leastcost import flows
-        from leastcost.report import scores, terminal
+        from leastcost.report import scoring, training
+        from leastcost.report.render.text import render
+        from leastcost.store.versions import Store
 
         trained = flows.train(str(config))
         scored = flows.score(str(config), str(batch), str(config.parent / "decisions"))
-    text = "\n".join(["This data is synthetic.", "", terminal.trained(trained), "", *scores.describe(scored)])
+    reports = training.of_run(trained, Store.of(load_config(config))), scoring.report(scored)
+    text = "\n\n".join(["This data is synthetic.", *map(render, reports)])
     data = {**trained.model_dump(mode="json"), "scored": scored.model_dump(mode="json")}
     show({**data, "config": str(config), "synthetic": True}, text, as_json)
 
@@ -68,7 +71,7 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
     from leastcost.config.fields import span
     from leastcost.labels.history import History
     from leastcost.policy.description import describe
-    from leastcost.report import terminal
+    from leastcost.report.checks import fit_to_train
     from leastcost.runs.inputs import load_training_data
     from leastcost.runs.results import reference_checks
     from leastcost.store.versions import Store
@@ -85,7 +88,7 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
     warnings += absent_input(settings)
     costs = describe(loaded.data.table, loaded.data.costs)
     data = {**checks.model_dump(mode="json"), "costs": costs, "notes": notes, "warnings": warnings}
-    show(data, terminal.checked(checks, costs, notes, warnings), as_json)
+    show(data, fit_to_train(checks, costs, notes, warnings), as_json)
 
 
 @app.command()
@@ -96,13 +99,14 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Check the data, train, store a version, and promote it if it earns that."""
-    validated(config, constants := constants_of(constant))
+    settings = validated(config, constants := constants_of(constant))
     with prefect_session(load_checks):
         from leastcost import flows
-        from leastcost.report import terminal
+        from leastcost.report import training
+        from leastcost.store.versions import Store
 
         result = flows.train(str(config.absolute()), constants=constants, force=force)
-    show(result, terminal.trained(result), as_json)
+    show(result, training.of_run(result, Store.of(settings)), as_json)
 
 
 @app.command()
@@ -121,10 +125,10 @@ def backtest(
     check_backtest(settings, steps, share)
     with prefect_session(load_checks):
         from leastcost import flows
-        from leastcost.report import backtests
+        from leastcost.report.backtest import report
 
         result = flows.backtest(str(config.absolute()), steps, share, constants=constants)
-    show(result, backtests.describe(result), as_json)
+    show(result, report(result, settings), as_json)
 
 
 @app.command()
@@ -139,10 +143,10 @@ def relabel(
     validated(config, constants := constants_of(constant))
     with prefect_session(load_checks):
         from leastcost import flows
-        from leastcost.report import relabels
+        from leastcost.report import relabelling
 
         result = flows.relabel(str(config.absolute()), output, constants=constants, overwrite=overwrite)
-    show(result, relabels.describe(result), as_json)
+    show(result, relabelling.report(result), as_json)
 
 
 @app.command()
@@ -165,10 +169,10 @@ def score(
         raise ConfigError("Say where the decisions go, with --output FOLDER.")
     with prefect_session(partial(find_version, settings, version)):
         from leastcost import flows
-        from leastcost.report import scores
+        from leastcost.report import scoring
 
         result = flows.score(str(config.absolute()), batch, output, version, overwrite, constants)
-    show(result, "\n".join(scores.describe(result)), as_json)
+    show(result, scoring.report(result), as_json)
 
 
 @app.command()
@@ -181,11 +185,11 @@ def explain(
     """Say why one row got its decision, from what was recorded then."""
     settings = load_config(config)
 
-    from leastcost.report import explanations
+    from leastcost.report.explanation import report
     from leastcost.scoring import explanation
 
     found = explanation.explain(settings, decisions, id)
-    show(found, explanations.describe(found), as_json)
+    show(found, report(found), as_json)
 
 
 @app.command()
@@ -204,7 +208,7 @@ def monitor(
         from leastcost.report import monitoring
 
         result = flows.monitor(str(config.absolute()), decisions, labels)
-    show(result, "\n".join(monitoring.summary(result)), as_json)
+    show(result, monitoring.report(result), as_json)
 
 
 @app.command()

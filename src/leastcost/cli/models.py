@@ -18,8 +18,7 @@ models = typer.Typer(help="List, promote, roll back and prune versions.", no_arg
 @models.command("list")
 def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
     """Show every version, and which one is current."""
-    from leastcost.report.text import table
-    from leastcost.report.words import percent
+    from leastcost.report.models import report
 
     store = _store(config)
     versions, promotions, current = store.versions(), store.history(), store.current_name()
@@ -29,20 +28,9 @@ def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
         {"version": v.name, "current": v.name == current, **v.manifest.model_dump(mode="json", include=shown)}
         for v in versions
     ]
-    rows = [
-        (
-            f"{v.name} ({status.get(v.name, 'not promoted')})",
-            f"{v.manifest.created:%Y-%m-%d %H:%M} UTC",
-            f"{v.manifest.strategy}, {v.manifest.learner}",
-            f"{v.manifest.rows:,}",
-            percent(v.manifest.savings),
-        )
-        for v in versions
-    ]
-    text = table(["Version", "Created", "Model", "Rows", "Savings"], rows, text_columns=3)
     history = [entry.model_dump(mode="json", exclude={"format"}) for entry in promotions]
     data = {"current": current, "versions": listing, "history": history}
-    show(data, text if rows else f"There is no version in {store.location} yet.", as_json)
+    show(data, report(versions, status, str(store.location)), as_json)
 
 
 @models.command()

@@ -5,10 +5,14 @@ import re
 import sys
 from typing import Any, NoReturn
 
+from leastcost.report.blocks import Report
+from leastcost.report.render.text import render
+
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def show(data: Any, text: str, as_json: bool) -> None:
+def show(data: Any, report: Report | str, as_json: bool) -> None:
+    text = report if isinstance(report, str) else render(report)
     print(
         json.dumps(data, default=lambda model: model.model_dump(mode="json")) if as_json else printable(text)
     )

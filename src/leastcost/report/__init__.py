@@ -1,1 +1,1 @@
-"""Figures, the HTML page and Markdown for Prefect."""
+"""Results for people. Each result has a file that builds it as `blocks`, and `render` lays those out."""

@@ -3,9 +3,9 @@
 import base64
 import io
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -20,8 +20,7 @@ from leastcost.training.evaluation.records import HoldoutResult, Ranking, Sweep
 
 COLOURS = ("#1d6a72", "#c0662b", "#6f5aa5", "#7d8a2e", "#b04a6e")
 INK, MUTED, GUIDE, RULE, PAPER = "#1e2a2e", "#5d6a6e", "#98a3a6", "#e9e7e1", "#fdfcf9"
-WIDE, NARROW, SQUARE = (700, 270), (350, 250), (340, 300)
-MOST_MARKS = 100
+MOST_POINTS = 100
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -49,74 +48,46 @@ _UNITS = ((1e12, "tn"), (1e9, "bn"), (1e6, "m"), (1e3, "k"))
 _style_lock = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Pictures:
-    """SVG data URIs, each None where there is nothing to draw. There is a calibration for each class."""
+def drawing(plot: Callable[..., Figure], *data: Any) -> Callable[[int], str]:
+    """`plot(width, *data)` as an SVG data URI, drawn only when a width is asked for, and once."""
 
-    sweep: str | None
-    narrow_sweep: str | None
-    roc: str | None
-    precision_recall: str | None
-    calibrations: list[str]
+    @cache
+    def draw(width: int) -> str:
+        svg, metadata = io.BytesIO(), {"Date": None, "Creator": None}
+        # matplotlib's settings are one set for the process, and tasks run in threads.
+        with _style_lock, matplotlib.style.context(_STYLE, after_reset=True):
+            plot(width, *data).savefig(svg, format="svg", transparent=True, metadata=metadata)
+        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
-
-def draw(sweep: Sweep | None, outcome: HoldoutResult, rankings: Sequence[Ranking]) -> Pictures:
-    swept = sweep if sweep and any(0 < threshold < 1 for threshold, _ in sweep.points) else None
-    with _style():
-        return Pictures(
-            sweep=_uri(cost_curve(swept, outcome, WIDE)) if swept else None,
-            narrow_sweep=_uri(cost_curve(swept, outcome, NARROW)) if swept else None,
-            roc=_uri(roc_curves(rankings)) if rankings else None,
-            precision_recall=_uri(precision_curves(rankings)) if rankings else None,
-            calibrations=[
-                _uri(calibration_curve(ranking, colour))
-                for ranking, colour in zip(rankings, COLOURS, strict=False)
-                if ranking.calibration
-            ],
-        )
+    return draw
 
 
-def draw_backtest(saved: np.ndarray, promoted: Sequence[bool]) -> list[str]:
-    """A wide picture and a narrow one."""
-    with _style():
-        return [_uri(savings_curves(saved, promoted, size)) for size in (WIDE, NARROW)]
+def running_totals(
+    width: int, across: str, saved: np.ndarray, crossed: Sequence[bool], forecast: bool = False
+) -> Figure:
+    """`saved` is [period, series]. The first series has the crosses, and a `forecast` follows it, dashed.
 
-
-def draw_trend(saved: np.ndarray, breached: Sequence[bool], sizes: Sequence[tuple[int, int]]) -> list[str]:
-    with _style():
-        return [_uri(trend_curves(saved, breached, size)) for size in sizes]
-
-
-def trend_curves(saved: np.ndarray, breached: Sequence[bool], size: tuple[int, int]) -> Figure:
-    """`saved` is running totals, [batch, realised or forecast]."""
-    figure, axes = _plot(size, "Batch", "Saved so far")
+    A long series is summed in bins of periods, and a bin has a cross if any of its periods has.
+    """
+    figure, axes = _plot(width, across, "Saved so far")
     # The artifact shows it too, on a background that may be dark.
     figure.add_artist(Rectangle((0, 0), 1, 1, color=PAPER, zorder=-1))
     axes.axhline(0, color=GUIDE, linewidth=0.8)
-    for totals, colour, style in reversed(list(zip(saved.T, (COLOURS[0], GUIDE), ("-", "--"), strict=False))):
-        axes.plot([0, *totals], style, color=colour)
-    marked = np.flatnonzero(breached)[-MOST_MARKS:]
-    axes.plot(marked + 1, saved[marked, 0], "x", color=INK, markersize=8, mew=2)
-    axes.xaxis.set_major_locator(MaxNLocator(size[0] // 70, integer=True))
+    edges = np.linspace(0, len(saved), min(len(saved), MOST_POINTS) + 1).round().astype(int)
+    totals = np.insert(saved.cumsum(axis=0), 0, 0, axis=0)[edges]
+    for at in reversed(range(saved.shape[1])):
+        style, colour = ("--", GUIDE) if forecast and at else ("-", COLOURS[at])
+        axes.plot(edges, totals[:, at], style, color=colour)
+    marked = np.flatnonzero(np.logical_or.reduceat(crossed, edges[:-1])) + 1
+    axes.plot(edges[marked], totals[marked, 0], "x", color=INK, markersize=8, mew=2)
+    axes.xaxis.set_major_locator(MaxNLocator(width // 70, integer=True))
     _money_axis(axes)
     return figure
 
 
-def savings_curves(saved: np.ndarray, promoted: Sequence[bool], size: tuple[int, int]) -> Figure:
-    """`saved` is running totals, [step, way of deciding]. The first way's points carry the verdicts."""
-    figure, axes = _plot(size, "Step", "Saved so far")
-    for totals, colour in reversed(list(zip(saved.T, COLOURS, strict=False))):
-        axes.plot([0, *totals], color=colour)
-    for step, (total, accepted) in enumerate(zip(saved[:, 0], promoted, strict=True), 1):
-        axes.plot(step, total, "o" if accepted else "x", color=INK, markersize=4 if accepted else 9, mew=2)
-    axes.xaxis.set_major_locator(MaxNLocator(10, integer=True))
-    _money_axis(axes)
-    return figure
-
-
-def cost_curve(sweep: Sweep, outcome: HoldoutResult, size: tuple[int, int]) -> Figure:
+def cost_curve(width: int, sweep: Sweep, outcome: HoldoutResult) -> Figure:
     """The axis is in log odds, or the threshold of a rare and costly class would hide in a corner."""
-    figure, axes = _plot(size, "Threshold", "Cost")
+    figure, axes = _plot(width, "Threshold", "Cost")
     thresholds, costs = np.array(sorted(point for point in sweep.points if 0 < point[0] < 1)).T
     axes.plot(logit(thresholds), costs, color=COLOURS[0])
     axes.axhline(outcome.constant_cost, color=GUIDE, linestyle="--", linewidth=1.2)
@@ -126,7 +97,7 @@ def cost_curve(sweep: Sweep, outcome: HoldoutResult, size: tuple[int, int]) -> F
 
     left, right = axes.get_xlim()
     ticks = _ODDS_TICKS[(logit(_ODDS_TICKS) >= left) & (logit(_ODDS_TICKS) <= right)]
-    if len(ticks) > size[0] // 60:
+    if len(ticks) > width // 60:
         ticks = ticks[::2]
     axes.set_xticks(logit(ticks), [f"{100 * tick:g}%" for tick in ticks])
 
@@ -141,8 +112,8 @@ def cost_curve(sweep: Sweep, outcome: HoldoutResult, size: tuple[int, int]) -> F
     return figure
 
 
-def roc_curves(rankings: Sequence[Ranking]) -> Figure:
-    figure, axes = _unit_square("Other rows wrongly flagged", "Rows of the class caught")
+def roc_curves(width: int, rankings: Sequence[Ranking]) -> Figure:
+    figure, axes = _unit_square(width, "Other rows wrongly flagged", "Rows of the class caught")
     _diagonal(axes, 1)
     for ranking, colour in zip(rankings, COLOURS, strict=False):
         axes.plot(*zip(*ranking.roc, strict=True), color=colour, clip_on=False)
@@ -150,8 +121,8 @@ def roc_curves(rankings: Sequence[Ranking]) -> Figure:
     return figure
 
 
-def precision_curves(rankings: Sequence[Ranking]) -> Figure:
-    figure, axes = _unit_square("Rows of the class caught", "Flags that are right")
+def precision_curves(width: int, rankings: Sequence[Ranking]) -> Figure:
+    figure, axes = _unit_square(width, "Rows of the class caught", "Flags that are right")
     for ranking, colour in zip(rankings, COLOURS, strict=False):
         axes.plot(*zip(*ranking.precision_recall, strict=True), color=colour, clip_on=False)
         if (precision := operating_precision(ranking)) is not None:
@@ -168,9 +139,9 @@ def operating_precision(ranking: Ranking) -> float | None:
     return caught * share / flagged if share and flagged else None
 
 
-def calibration_curve(ranking: Ranking, colour: str) -> Figure:
+def calibration_curve(width: int, ranking: Ranking, colour: str) -> Figure:
     """Both axes are square roots, which spreads out small probabilities and still has room for zero."""
-    figure, axes = _plot(SQUARE, "Probability given", "Share that was in the class")
+    figure, axes = _plot(width, "Probability given", "Share that was in the class", height=300)
     given, found, rows = np.array(ranking.calibration).T
     highest = max(given.max(), found.max())
     top = min((end for end in (0.01, 0.04, 0.25) if end >= highest), default=1.0)
@@ -183,23 +154,15 @@ def calibration_curve(ranking: Ranking, colour: str) -> Figure:
     return figure
 
 
-@contextmanager
-def _style() -> Iterator[None]:
-    # matplotlib's settings are one set for the process, and tasks run in threads.
-    with _style_lock, matplotlib.style.context(_STYLE, after_reset=True):
-        yield
-
-
-def _plot(size: tuple[int, int], across: str, up: str) -> tuple[Figure, Axes]:
+def _plot(width: int, across: str, up: str, height: int = 270) -> tuple[Figure, Axes]:
     """Margins are fixed, in points, since an automatic layout draws everything twice."""
-    width, height = size
     figure = Figure(figsize=(width / 72, height / 72))
     figure.subplots_adjust(left=58 / width, right=1 - 18 / width, bottom=42 / height, top=1 - 10 / height)
     return figure, figure.add_subplot(xlabel=across, ylabel=up)
 
 
-def _unit_square(across: str, up: str) -> tuple[Figure, Axes]:
-    figure, axes = _plot(SQUARE, across, up)
+def _unit_square(width: int, across: str, up: str) -> tuple[Figure, Axes]:
+    figure, axes = _plot(width, across, up, height=300)
     ticks = [0, 0.25, 0.5, 0.75, 1]
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(ticks, [percent(tick) for tick in ticks])
@@ -223,9 +186,3 @@ def _dot(axes: Axes, point: tuple[float, float], colour: str) -> None:
 def _brief(amount: float) -> str:
     unit, suffix = next((step for step in _UNITS if abs(amount) >= step[0]), (1, ""))
     return f"{amount / unit:.3g}{suffix}".replace("-", "−")
-
-
-def _uri(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", transparent=True, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -1,37 +1,18 @@
 """Tables by action and class, cut down to a size that a reader can take in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from leastcost.costs.names import sort_classes
-from leastcost.report.words import count
+from leastcost.report import words
+from leastcost.report.blocks import Table
 from leastcost.training.evaluation.records import Evaluation
 
 MOST_NAMES = 8
 
 
-@dataclass(frozen=True)
-class Grid:
-    """`cells` is [row][column]. Each has its figure and a shade, from -1 to 1."""
-
-    rows: list[str]
-    columns: list[str]
-    cells: list[list[tuple[float, float]]]
-
-
-@dataclass(frozen=True)
-class Grids:
-    """Rows are actions and columns are classes. If `cut`, the confusion matrices end in a sum of the rest."""
-
-    rows: Grid
-    money: Grid
-    mean_costs: Grid
-    cut: bool
-
-
-def grids(evaluation: Evaluation) -> Grids:
+def grids(evaluation: Evaluation) -> tuple[Table, Table, Table]:
+    """Rows, money and mean costs. Where names are left out, the first two end in a sum of the rest."""
     money = np.array(evaluation.diagnostics.confusion_money, dtype=float)
     rows = np.array(evaluation.diagnostics.confusion_rows)
     classes = _leading(np.abs(money).sum(axis=0), rows.sum(axis=0))
@@ -44,24 +25,21 @@ def grids(evaluation: Evaluation) -> Grids:
     down, across = _names(evaluation.actions, actions), _names(evaluation.classes, classes)
     rows, money = _gather(rows, actions, classes), _gather(money, actions, classes)
     costs = np.array(evaluation.mean_costs, dtype=float)[np.ix_(actions, classes)]
-    return Grids(
-        # Shaded within each class, or a rare class would never show.
-        rows=_grid(down, across, rows, rows.sum(axis=0)),
-        money=_grid(down, across, money, np.abs(money).max()),
-        mean_costs=_grid(down[: len(actions)], across[: len(classes)], costs, np.abs(costs).max()),
-        cut=rows.shape != costs.shape,
+
+    def grid(caption: str, figures: np.ndarray, spell: Callable[..., str], full: np.ndarray) -> Table:
+        with np.errstate(invalid="ignore"):
+            shades = np.nan_to_num(figures / full).tolist()
+        cells = [(name, *map(spell, row)) for name, row in zip(down, figures.tolist(), strict=False)]
+        return Table(
+            ["Action", *across[: figures.shape[1]]], cells, f"{caption}, by true class", shades=shades
+        )
+
+    return (
+        # Shaded within each class, or a rare class would never show, and not in the colour of a cost.
+        grid("Rows", rows, "{:,}".format, -rows.sum(axis=0)),
+        grid("Money", money, words.money, np.abs(money).max()),
+        grid("Average cost of one row", costs, words.money, np.abs(costs).max()),
     )
-
-
-def relabel_grid(relabelled: dict[str, dict[str, int]]) -> Grid:
-    """Rows by new label and true class. The classes that lost most rows are kept apart."""
-    labels = sort_classes({label for moves in relabelled.values() for label in moves})
-    rows = np.array([[moves.get(label, 0) for moves in relabelled.values()] for label in labels], dtype=int)
-    kept = np.array([moves.get(name, 0) for name, moves in relabelled.items()])
-    classes = _leading(rows.sum(axis=0) - kept, rows.sum(axis=0))
-    actions = _leading(rows.sum(axis=1), rows.sum(axis=1))
-    rows = _gather(rows, actions, classes)
-    return _grid(_names(labels, actions), _names(list(relabelled), classes), rows, rows.sum(axis=0))
 
 
 def _leading(first: np.ndarray, second: np.ndarray) -> list[int]:
@@ -72,7 +50,7 @@ def _leading(first: np.ndarray, second: np.ndarray) -> list[int]:
 
 def _names(names: Sequence[str], kept: list[int]) -> list[str]:
     rest = len(names) - len(kept)
-    return [names[code] for code in kept] + ([count(rest, "other")] if rest else [])
+    return [names[code] for code in kept] + ([words.count(rest, "other")] if rest else [])
 
 
 def _gather(matrix: np.ndarray, rows: list[int], columns: list[int]) -> np.ndarray:
@@ -83,10 +61,3 @@ def _gather(matrix: np.ndarray, rows: list[int], columns: list[int]) -> np.ndarr
 def _gather_rows(matrix: np.ndarray, kept: list[int]) -> np.ndarray:
     rest = np.delete(matrix, kept, axis=0)
     return np.vstack([matrix[kept], rest.sum(axis=0)]) if len(rest) else matrix[kept]
-
-
-def _grid(rows: list[str], columns: list[str], figures: np.ndarray, full: np.ndarray | float) -> Grid:
-    with np.errstate(invalid="ignore"):
-        shades = np.nan_to_num(figures / full)
-    cells = [list(zip(*row, strict=True)) for row in zip(figures.tolist(), shades.tolist(), strict=True)]
-    return Grid(rows, columns, cells)

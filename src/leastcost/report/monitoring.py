@@ -1,60 +1,52 @@
-"""What monitoring found, in words for the terminal and in Markdown for Prefect."""
+"""The report of `monitor`: the money so far, and what this run found.
+
+Its page shows only how things stand, so a run with nothing new writes the same page.
+"""
 
 from leastcost.monitoring.ledger import Ledger
-from leastcost.monitoring.result import BatchResult, Finding, Labelled, MonitorResult
-from leastcost.report import figures, ledgers, words
-from leastcost.report.markdown import MOST_ROWS, by_segment, first_rows, opening, table, text, warnings
+from leastcost.monitoring.result import BatchResult, Estimate, Finding, Labelled, Money, MonitorResult
+from leastcost.report import findings
+from leastcost.report import ledger as standing
+from leastcost.report.blocks import (
+    ARTIFACT,
+    TERMINAL,
+    Blocks,
+    Fold,
+    Lines,
+    Only,
+    Report,
+    Section,
+    Table,
+    warnings,
+)
+from leastcost.report.words import against, always, count, joined, money, percent, span
+from leastcost.training.evaluation.records import Gain
 
 MOST_BATCHES = 10
 
-TITLES = {
-    "savings": "Cost a row against always choosing {}",
-    "action_share": "Share of rows decided {}",
-    "expected_cost": "Expected cost a row",
-    "drift": "Drift in {}",
-    "estimated_share": "Estimated share of class {}",
-    "true_share": "True share of class {}",
-    "calibration": "Observed against predicted share of class {}",
-    "realised_cost": "Realised cost a row",
-}
+
+def report(result: MonitorResult, ledger: Ledger | None = None) -> Report:
+    """The terminal needs no `ledger`."""
+    headline, details = _money(result.money, result.estimate)
+    # New breaches first, then old ones, and within each the last by name.
+    batches = sorted(result.batches, key=lambda batch: (batch.alarm, bool(batch.breaches)))[::-1]
+    rest = len(batches) - MOST_BATCHES
+    more = f"And {count(rest, 'more batch', 'more batches')}." if rest > 0 else ""
+    blocks: Blocks = [
+        details,
+        Only(TERMINAL | ARTIFACT, [summary(result), warnings(result.warnings)]),
+        *(standing.blocks(ledger) if ledger else []),
+        Only(
+            TERMINAL | ARTIFACT,
+            [Section("run", "This run", "", [*map(_batch, batches[:MOST_BATCHES]), more])],
+        ),
+    ]
+    return Report(f"Monitoring {result.name}", headline, blocks, result.report)
 
 
-def summary(result: MonitorResult) -> list[str]:
-    """Plain lines, with no markup."""
-    lines = [*ledgers.sentences(result), headline(result)]
-    lines += [f"Warning: {warning}" for warning in result.warnings]
-    for batch in _shown(result):
-        details = [
-            *(f"Breach: {describe(finding)}" for finding in batch.breaches[:MOST_ROWS]),
-            *(describe(finding) for finding in _routine(batch)),
-            *(_labels(batch.labels) if batch.labels else ()),
-            *(f"Warning: {warning}" for warning in batch.warnings),
-        ]
-        lines += [f"{batch.decisions}: {_size(batch)}", *(f"  {detail}" for detail in details)]
-    return [*lines, *_unshown(result), f"Report: {result.report}"]
-
-
-def markdown(result: MonitorResult, ledger: Ledger) -> str:
-    """The UI drops a file:// link's target, so the page's money and trend are repeated here."""
-    blocks = [f"# Monitoring {text(result.name)}", *map(text, ledgers.sentences(result))]
-    blocks += [f"**{text(headline(result))}**", *warnings(result.warnings), opening(result.report)]
-    for picture in ledgers.trend(ledger, [figures.WIDE]):
-        blocks += ["## Money saved so far", f"![Money saved so far]({picture})", ledgers.TREND_KEY]
-        blocks.append(first_rows(*ledgers.batches_table(ledger)))
-    blocks += [by_segment(result.segments)] if result.segments else []
-    for batch in _shown(result):
-        findings = sorted(batch.findings, key=lambda finding: not finding.breach)[: 2 * MOST_ROWS]
-        rows = [(_title(each), *_figures(each), _verdict(each)) for each in findings]
-        blocks += [f"## {text(batch.decisions)}", text(_size(batch)), *warnings(batch.warnings)]
-        blocks += [table(["Measure", "Expected", "Found", "Verdict"], rows)] if rows else []
-        if batch.labels:
-            blocks += [*map(text, _labels(batch.labels)), *_calibration(batch.labels)]
-    return "\n\n".join(blocks + _unshown(result))
-
-
-def headline(result: MonitorResult) -> str:
+def summary(result: MonitorResult) -> str:
     breached, alarms = sum(bool(batch.breaches) for batch in result.batches), len(result.alarms)
-    batches = words.count(len(result.batches), "batch", "batches")
+    batches = count(len(result.batches), "batch", "batches")
     if not result.batches:
         found = "No new batch to monitor."
     elif not breached:
@@ -65,90 +57,84 @@ def headline(result: MonitorResult) -> str:
     return found + (f" Monitored before, with nothing new: {result.skipped:,}." if result.skipped else "")
 
 
-def describe(finding: Finding) -> str:
-    expected, found = _figures(finding)
-    if finding.topic == "savings":
-        return f"{_title(finding)}: {found}, where that would have cost {expected}."
-    return f"{_title(finding)}: {found}" + (f", where {expected} was expected." if expected else ".")
+def _money(paid: Money | None, estimate: Estimate | None) -> tuple[str, str]:
+    """The headline, and the sentences that say which rows it speaks for."""
+    if paid is None:
+        return "No decided row has a label and costs yet, so no money can be counted.", ""
+    labelled, cost = count(paid.rows, "labelled row"), _cost(paid)
+    unseen = "Every row had some chance of a label." if estimate else ""
+    if estimate and estimate.no_chance:
+        others = count(estimate.no_chance, "more row")
+        unseen = f"{others} had no chance of a label, and no figure speaks for them."
+    if estimate and (estimate.rows, estimate.cost) != (paid.rows, paid.realised):
+        share = ""
+        if estimate.savings_interval:
+            low, high = map(percent, estimate.savings_interval)
+            share = f", for savings of {percent(estimate.savings)} ({low} to {high}) against the baseline"
+        return _saved(f"{count(estimate.rows, 'row')}, by estimate", estimate, estimate.cost), (
+            f"The doubly robust estimate of their cost is {money(estimate.cost)} "
+            f"(95% interval {span(*estimate.cost_interval)}){share}. "
+            f"It rests on {labelled}, which {cost} {unseen}"
+        )
+    if estimate and estimate.no_chance:
+        unseen += " `explore` would measure them."
+    if estimate and paid.realised == paid.constant_cost:
+        return f"On {labelled}, the decisions {cost} What they saved cannot be seen.", unseen
+    return _saved(labelled, paid, paid.realised), joined(f"They {cost}", _baseline(paid), unseen)
 
 
-def _shown(result: MonitorResult) -> list[BatchResult]:
-    """New breaches first, then old ones, and within each the last by name."""
-    ordered = sorted(result.batches, key=lambda batch: (batch.alarm, bool(batch.breaches)))
-    return ordered[::-1][:MOST_BATCHES]
+def _saved(rows: str, totals: Money | Estimate, cost: float) -> str:
+    low, high = totals.saved_interval
+    saved = Gain(money=totals.constant_cost - cost, low=low, high=high)
+    return f"On {rows}, the model {against(saved, always(totals.constant_action))}."
 
 
-def _unshown(result: MonitorResult) -> list[str]:
-    rest = len(result.batches) - MOST_BATCHES
-    return [f"And {words.count(rest, 'more batch', 'more batches')}."] if rest > 0 else []
+def _cost(paid: Money) -> str:
+    forecast = "" if paid.expected is None else f", where {money(paid.expected)} was forecast"
+    return f"cost {money(paid.realised)}{forecast}."
 
 
-def _routine(batch: BatchResult) -> list[Finding]:
-    """The figures worth a line even when all is well. An estimate that is far off and no breach is noise."""
-    topics = ("action_share", "expected_cost", "estimated_share")
-    estimates = [each for each in batch.findings if each.topic == "estimated_share"]
-    doubtful = [each for each in estimates if each.chance is None or each.material]
-    return [each for each in batch.findings if each.topic in topics and not (each.breach or each in doubtful)]
+def _baseline(paid: Money) -> str:
+    share = "" if paid.savings is None else f": savings of {percent(paid.savings)} against that"
+    return f'Always choosing "{paid.constant_action}" would have cost {money(paid.constant_cost)}{share}.'
 
 
-def _size(batch: BatchResult) -> str:
+def _batch(batch: BatchResult) -> Fold:
     undecided = f", {batch.undecided:,} of them undecided" if batch.undecided else ""
-    return f"{words.count(batch.rows, 'row')} from version {batch.version}{undecided}."
+    calm = [finding for finding in batch.findings if not finding.breach]
+    blocks: Blocks = [
+        f"{count(batch.rows, 'row')} from version {batch.version}{undecided}.",
+        Lines([findings.describe(finding) for finding in batch.breaches], "Breach", "fail"),
+        Only(TERMINAL, [Lines([findings.describe(finding) for finding in calm if _is_routine(finding)])]),
+        Only(ARTIFACT, [findings.table(calm)]),
+        *(_labels(batch.labels) if batch.labels else []),
+        warnings(batch.warnings),
+    ]
+    return Fold(batch.decisions, blocks)
 
 
-def _title(finding: Finding) -> str:
-    subject = (
-        f'"{finding.subject}"' if finding.subject or finding.topic != "drift" else "all features together"
-    )
-    pooled = f", over {finding.batches:,} batches" if finding.batches > 1 else ""
-    return TITLES[finding.topic].format(subject) + pooled
+def _is_routine(finding: Finding) -> bool:
+    """Whether it is worth a line when all is well. An estimate that is far off and no breach is noise."""
+    if finding.topic == "estimated_share":
+        return finding.chance is not None and not finding.material
+    return finding.topic in ("action_share", "expected_cost")
 
 
-def _figures(finding: Finding) -> tuple[str, str]:
-    if finding.topic == "drift":
-        return "", _drift(finding)
-    spell = words.money if finding.topic.endswith(("cost", "savings")) else words.percent
-    return "" if finding.expected is None else spell(finding.expected), spell(finding.found)
-
-
-def _drift(finding: Finding) -> str:
-    moved = f"{'' if finding.subject else 'at least '}{words.percent(finding.found)} of rows have moved"
-    if finding.decisions_changed is not None:
-        moved += f", which changes {words.percent(finding.decisions_changed)} of decisions"
-        moved += f" and puts {words.money(finding.at_stake)} at stake" if finding.at_stake else ""
-    unseen = f"; {words.percent(finding.unseen)} of rows have a value that training did not meet"
-    return moved + (unseen if finding.unseen else "")
-
-
-def _verdict(finding: Finding) -> str:
-    if finding.chance is None:
-        return "not judged"
-    return "BREACH" if finding.breach else "within noise" if finding.material else "within tolerance"
-
-
-def _labels(labels: Labelled) -> list[str]:
+def _labels(labels: Labelled) -> Blocks:
     young = f", {labels.young:,} too young to judge" if labels.young else ""
     hidden = f"{labels.hidden:,} hidden by their action, " if labels.hidden else ""
-    lines = [
-        f"Labels: {labels.matched:,} matched, {labels.missing:,} missing, {hidden}"
-        f"{labels.repeated:,} repeated ({labels.conflicting:,} in conflict), "
-        f"{labels.unknown:,} of an unknown class{young}."
-    ]
-    if money := labels.money:
-        expected = "" if money.expected is None else f", where {words.money(money.expected)} was expected"
-        savings = "" if money.savings is None else f": savings of {words.percent(money.savings)}"
-        cost = f"{words.count(money.rows, 'labelled row')} cost {words.money(money.realised)}{expected}."
-        rival = (
-            f'Always choosing "{money.constant_action}" would have cost {words.money(money.constant_cost)}'
-        )
-        lines.append(cost if labels.hidden else f"{cost} {rival}{savings}.")
-    return lines
-
-
-def _calibration(labels: Labelled) -> list[str]:
-    rows = [
-        (f"{b.low:g} to {b.high:g}", f"{b.rows:,}", words.percent(b.predicted), words.percent(b.observed))
+    paid, base = labels.money, _baseline(labels.money) if labels.money and not labels.hidden else ""
+    bands = [
+        (f"{b.low:g} to {b.high:g}", f"{b.rows:,}", percent(b.predicted), percent(b.observed))
         for b in labels.bands
     ]
-    header = [f'Probability of "{labels.band_class}"', "Rows", "Predicted", "Observed"]
-    return [table(header, rows)] if rows else []
+    return [
+        f"Labels: {labels.matched:,} matched, {labels.missing:,} missing, {hidden}"
+        f"{labels.repeated:,} repeated ({labels.conflicting:,} in conflict), "
+        f"{labels.unknown:,} of an unknown class{young}.",
+        joined(count(paid.rows, "labelled row"), _cost(paid), base) if paid else "",
+        Only(
+            ARTIFACT,
+            [Table([f'Probability of "{labels.band_class}"', "Rows", "Predicted", "Observed"], bands)],
+        ),
+    ]

@@ -1,52 +1,69 @@
-"""The segments of one column as tables: one for each measure, or all in brief."""
+"""How segments differ: the largest gaps, and then each column's tables, folded."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from leastcost.metrics.segments import Interval, Segment, SegmentTable
+from leastcost.report.blocks import PAGE, Blocks, Fold, Only, Section, Table
 from leastcost.report.words import NO_FIGURE, money, percent, span
 
-MOST_ACTIONS = 6
+MOST_ACTIONS, MOST_GAPS = 6, 5
 
 
-class Measure(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
+def section(tables: Sequence[SegmentTable], rows: str) -> Section | None:
+    if not (tables := [table for table in tables if table.segments]):
+        return None
+    gaps = [row for _, row in sorted((gap for table in tables for gap in _gaps(table)), reverse=True)]
+    header = ["Column", "Measure", "Higher", "Lower", "Gap, in points"]
+    largest = Table(header, gaps[:MOST_GAPS], "The largest gaps", text_columns=4)
+    blocks: Blocks = [
+        largest if gaps else "No two segments differ by more than their intervals.",
+        *map(_fold, tables),
+    ]
+    guide = f"How {rows} fare in each segment, with 95% intervals. Small segments are pooled as (other)."
+    return Section("segments", "Segments", guide, blocks)
 
 
-def measures(table: SegmentTable) -> Iterator[Measure]:
-    """Without those that no segment has a figure for."""
-    segments, largest = table.segments, table.segments[:1]
-    labelled = [each for each in segments if each.labelled]
-    rows = [[each.name, f"{each.rows:,}", f"{each.labelled:,}", _savings(each)] for each in segments]
-    yield Measure("Rows, and savings against the baseline", ["Segment", "Rows", "Labelled", "Savings"], rows)
-    for action in _actions(table):
-        rows = [[s.name, _share(s.actions.get(action)), _ratio(s.ratios.get(action))] for s in segments]
-        rows[0][2] = "1"
-        yield Measure(f'Decided "{action}"', ["Segment", "Rate", f"Ratio to {largest[0].name}"], rows)
+def _gaps(table: SegmentTable) -> Iterator[tuple[float, list[str]]]:
+    """For each measure, the two segments whose intervals lie furthest apart, unless they overlap."""
+    measures: dict[str, dict[str, Interval]] = {}
+    for each in table.segments:
+        # Of two actions, one rate tells the other.
+        rates = list(each.actions.items())[-1 if len(each.actions) == 2 else 0 :]
+        found = {f'Rows decided "{action}"': rate for action, rate in rates}
+        found |= {f'Class "{name}" given a dearer action': rate for name, rate in each.errors.items()}
+        found |= {"Savings against the baseline": each.savings} if each.savings else {}
+        for measure, value in found.items():
+            measures.setdefault(measure, {})[each.name] = value
+    for measure, values in measures.items():
+        top, high = max(values.items(), key=lambda item: item[1].low)
+        bottom, low = min(values.items(), key=lambda item: item[1].high)
+        if high.low > low.high:
+            gap, ends = (
+                high.value - low.value,
+                [f"{top}: {percent(high.value)}", f"{bottom}: {percent(low.value)}"],
+            )
+            yield gap, [table.column, measure, *ends, f"{100 * gap:,.1f}"]
+
+
+def _fold(table: SegmentTable) -> Fold:
+    largest, labelled = table.segments[0], [each for each in table.segments if each.labelled]
+    actions = sorted(largest.actions, key=lambda action: -largest.actions[action].value)[:MOST_ACTIONS]
+    decided = [f'Decided "{action}"' for action in actions]
+    overview = [
+        [s.name, f"{s.rows:,}", f"{s.labelled:,}", *(_share(s.actions.get(a)) for a in actions), _savings(s)]
+        for s in table.segments
+    ]
+    ratios = [[s.name, *(_ratio(s.ratios.get(action)) for action in actions)] for s in table.segments[1:]]
+    details = [Table(["Segment", *decided], ratios, f'Each rate as a ratio to that of "{largest.name}"')]
     for name in dict.fromkeys(name for each in labelled for name in each.observed):
         rows = [
             [s.name, percent(s.predicted.get(name)), _share(s.observed.get(name)), _share(s.errors.get(name))]
             for s in labelled
         ]
         header = ["Segment", "Predicted share", "Observed share", "Got a dearer action"]
-        yield Measure(f'Class "{name}": calibration and error rate', header, rows)
-
-
-def overview(table: SegmentTable) -> tuple[list[str], list[list[str]]]:
-    actions = _actions(table)
-    rows = [
-        [s.name, f"{s.rows:,}", *(_share(s.actions.get(action)) for action in actions), _savings(s)]
-        for s in table.segments
-    ]
-    return ["Segment", "Rows", *(f'Decided "{action}"' for action in actions), "Savings"], rows
-
-
-def _actions(table: SegmentTable) -> list[str]:
-    """The most frequent in the largest segment."""
-    rates = table.segments[0].actions if table.segments else {}
-    return sorted(rates, key=lambda action: -rates[action].value)[:MOST_ACTIONS]
+        details.append(Table(header, rows, f'Class "{name}": calibration and error rate'))
+    header = ["Segment", "Rows", "Labelled", *decided, "Savings against the baseline"]
+    return Fold(f"By {table.column}", [Table(header, overview), Only(PAGE, details)])
 
 
 def _share(found: Interval | None) -> str:

@@ -72,6 +72,7 @@ class BatchSummary(BaseModel, frozen=True):
     constant_cost: float | None
     capacity: dict[str, Limit]
     reused: bool = False
+    repeated: int = 0
     explored: Explored | None = None
 
 
@@ -89,6 +90,7 @@ class ScoreResult(BaseModel, frozen=True):
     constant_cost: float | None
     batches: list[BatchSummary]
     decided_before: int = 0
+    dry_run: bool = False
     warnings: list[str] = []
 
     @classmethod

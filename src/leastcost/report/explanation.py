@@ -1,15 +1,14 @@
-"""One decision, explained for the terminal."""
+"""The report of `explain`."""
 
-from leastcost.report import text
-from leastcost.report.markdown import MOST_ROWS
-from leastcost.report.words import money, percent
+from leastcost.report.blocks import MOST_ROWS, Blocks, Fold, Lines, Place, Report, Table
+from leastcost.report.words import joined, money, percent
 from leastcost.scoring.explanation import Explanation
 
 
-def describe(found: Explanation) -> str:
+def report(found: Explanation) -> Report:
     when = f" on {found.decided_at:%Y-%m-%d at %H:%M} UTC" if found.decided_at else ""
     verdict = f'"{found.decision}"' if found.decision else f"nothing: {found.problem}"
-    likeliest = sorted(found.probabilities.items(), key=lambda item: -item[1])[:MOST_ROWS]
+    likeliest = sorted(found.probabilities.items(), key=lambda item: -item[1])
     flips = [
         f'If the probability of "{flip.name}" were '
         f'{percent(flip.probability)}, "{flip.action}" would be the cheapest.'
@@ -22,17 +21,17 @@ def describe(found: Explanation) -> str:
     ]
     reasons = [(reason.column, money(reason.effect)) for reason in found.reasons]
     earlier = [f"This id was also decided in {output}." for output in found.earlier[-MOST_ROWS:]]
-    return text.paragraphs(
-        f"For {found.id}, version {found.version}{when} decided {verdict}. {_cause(found)}".strip(),
-        text.table(["Class", "Probability"], [(name, percent(p)) for name, p in likeliest])
-        if likeliest
-        else "",
-        _risks(found) if found.risks else "",
-        text.table(["Reason", f'Effect against "{found.next_best}"'], reasons) if reasons else "",
-        "\n".join([*flips, *prices]),
-        "\n".join(["The costs of that day:", *found.cost_table]),
-        "\n".join([*found.notes, *earlier, f"Decisions: {found.output}"]),
-    )
+    blocks: Blocks = [
+        Table(["Class", "Probability"], [(name, percent(p)) for name, p in likeliest]),
+        _risks(found),
+        Table(["Reason", f'Effect against "{found.next_best}"'], reasons),
+        Lines([*flips, *prices]),
+        Fold("The costs of that day", [Lines(found.cost_table, most=len(found.cost_table))]),
+        Lines([*found.notes, *earlier], most=len(found.notes) + MOST_ROWS),
+        Place("Decisions", found.output),
+    ]
+    headline = f'For "{found.id}", version {found.version}{when} decided {verdict}.'
+    return Report(f"The decision for {found.id}", joined(headline, _cause(found)), blocks)
 
 
 def _cause(found: Explanation) -> str:
@@ -45,11 +44,11 @@ def _cause(found: Explanation) -> str:
     return "This model gives actions with no probabilities." if found.decision else ""
 
 
-def _risks(found: Explanation) -> str:
+def _risks(found: Explanation) -> Table:
     costs = found.costs or {}
     classes = list(found.probabilities) if costs and len(found.probabilities) <= 5 else []
     rows = [
         (action, money(risk), *(money(costs[action][name]) for name in classes))
-        for action, risk in sorted(found.risks.items(), key=lambda item: item[1])[:MOST_ROWS]
+        for action, risk in sorted(found.risks.items(), key=lambda item: item[1])
     ]
-    return text.table(["Action", "Expected cost", *(f'Cost if "{name}"' for name in classes)], rows)
+    return Table(["Action", "Expected cost", *(f'Cost if "{name}"' for name in classes)], rows)

@@ -1,66 +1,68 @@
-"""A scoring run in plain words, for the terminal and as Markdown for the Prefect UI."""
+"""The report of `score`."""
 
 import math
 from collections.abc import Sequence
 
 from leastcost.errors import listed
-from leastcost.report.markdown import MOST_ROWS, table, text
-from leastcost.report.words import count, money, percent
+from leastcost.report.blocks import (
+    ARTIFACT,
+    MOST_ROWS,
+    Blocks,
+    Lines,
+    Only,
+    Place,
+    Report,
+    Section,
+    Table,
+    warnings,
+)
+from leastcost.report.words import always, count, joined, money, percent
 from leastcost.scoring.summary import ScoreResult
 
 
-def describe(result: ScoreResult) -> list[str]:
-    """One sentence a line."""
+def report(result: ScoreResult, faults: Sequence[str] = (), costs: Sequence[str] = ()) -> Report:
     before = f"Decided before: {count(result.decided_before, 'file')}." if result.decided_before else ""
-    if not result.batches:
-        return [f"Nothing new was decided. {before}".strip()]
-    lines = [
-        _opening(result),
-        _actions(result),
-        _money(result),
-        *_capacity(result),
-        _exploration(result),
-        _undecided(result),
-        _unseen(result),
-        before,
-        *(f"Warning: {warning}" for warning in result.warnings),
-        f"Decisions: {result.output}",
+    blocks: Blocks = [
+        *(_decisions(result) if result.batches else []),
+        Section("costs", "Costs used", "", [Lines(costs)]),
+        Section("failed", "Failed", "", [Lines(faults)]),
     ]
-    return [line for line in lines if line]
+    return Report(f"{result.name} {result.version}", joined(_headline(result), before), blocks)
 
 
-def markdown(result: ScoreResult, faults: list[str], costs: Sequence[str] = ()) -> str:
-    blocks = [f"# {text(result.name)} {text(result.version)}", *map(text, describe(result))]
-    if len(result.batches) > 1:
-        rows = [
-            (batch.input, f"{batch.rows:,}", f"{batch.undecided:,}", money(batch.expected_cost))
-            for batch in result.batches[:MOST_ROWS]
-        ]
-        blocks += [_heading("Batches", len(result.batches))]
-        blocks += [table(["Input", "Rows", "Undecided", "Expected cost"], rows)]
-    if costs:
-        blocks += ["## Costs used", "\n".join(f"- {text(line)}" for line in costs)]
-    if faults:
-        blocks += [_heading("Failed", len(faults))]
-        blocks += ["\n".join(f"- {text(fault)}" for fault in faults[:MOST_ROWS])]
-    return "\n\n".join(blocks)
-
-
-def _heading(title: str, items: int) -> str:
-    return f"## {title}" + (f" (the first {MOST_ROWS} of {items:,})" if items > MOST_ROWS else "")
-
-
-def _opening(result: ScoreResult) -> str:
+def _headline(result: ScoreResult) -> str:
+    if not result.batches:
+        return "Nothing new was decided."
     rows = count(result.rows - result.undecided, "row")
-    if all(batch.reused for batch in result.batches):
-        return f"Nothing to do: the output already holds version {result.version}'s decisions for {rows}."
     batches = f" in {len(result.batches):,} batches" if len(result.batches) > 1 else ""
-    return f"Version {result.version} decided {rows}{batches}."
+    told = f"Version {result.version} decided {rows}{batches}."
+    if all(batch.reused for batch in result.batches):
+        told = f"Nothing to do: the output already holds version {result.version}'s decisions for {rows}."
+    dry = "This is a dry run: the output is written, but it takes no slots and is in force nowhere."
+    return joined(told, dry if result.dry_run else "")
+
+
+def _decisions(result: ScoreResult) -> Blocks:
+    lines = [_actions(result), _money(result), *_capacity(result), _exploration(result)]
+    lines += [_repeated(result), _undecided(result), _unseen(result)]
+    told: Blocks = [Lines([line for line in lines if line]), warnings(result.warnings)]
+    first, *others = result.batches
+    if not others:
+        return [*told, Only(ARTIFACT, [Place("Input", first.input)]), Place("Decisions", first.output)]
+    rows = [
+        (b.input, b.output, f"{b.rows:,}", f"{b.undecided:,}", money(b.expected_cost)) for b in result.batches
+    ]
+    table = Table(["Input", "Output", "Rows", "Undecided", "Expected cost"], rows, text_columns=2)
+    return [
+        *told,
+        Place("Decisions", result.output),
+        Only(ARTIFACT, [Section("batches", "Batches", "", [table])]),
+    ]
 
 
 def _actions(result: ScoreResult) -> str:
     taken = sorted(((name, rows) for name, rows in result.actions.items() if rows), key=lambda item: -item[1])
-    shares = [f"{name} {rows:,} ({percent(rows / result.rows)})" for name, rows in taken[:MOST_ROWS]]
+    shares = [f'"{name}" {rows:,} ({percent(rows / result.rows)})' for name, rows in taken[:MOST_ROWS]]
     rest = f" and {len(taken) - MOST_ROWS:,} more" if len(taken) > MOST_ROWS else ""
     return f"Actions: {', '.join(shares)}{rest}." if taken else ""
 
@@ -70,8 +72,8 @@ def _money(result: ScoreResult) -> str:
         return "This model has no honest probabilities, so there is no expected cost."
     if result.constant_cost is None:
         return ""
-    constants = {batch.constant_action for batch in result.batches} - {None}
-    other = f'always choosing "{constants.pop()}"' if len(constants) == 1 else "one action for each batch"
+    constants = {batch.constant_action for batch in result.batches if batch.constant_action is not None}
+    other = always(constants.pop()) if len(constants) == 1 else "one action for each batch"
     saved = result.constant_cost - result.expected_cost
     against = f"which is {money(abs(saved))} {'less' if saved > 0 else 'more'} than"
     against = "the same as" if math.isclose(result.constant_cost, result.expected_cost) else against
@@ -97,6 +99,15 @@ def _exploration(result: ScoreResult) -> str:
         return ""
     rows, spent, budget = map(sum, zip(*each, strict=True))
     return f"Explored {count(rows, 'row')}, for an expected {money(spent)} of a budget of {money(budget)}."
+
+
+def _repeated(result: ScoreResult) -> str:
+    rows = sum(batch.repeated for batch in result.batches)
+    return (
+        f"{count(rows, 'row')} already had a decision in force, which stays the one that counts."
+        if rows
+        else ""
+    )
 
 
 def _undecided(result: ScoreResult) -> str:

@@ -1,0 +1,88 @@
+"""A report as the Markdown of a Prefect artifact."""
+
+import re
+from pathlib import Path
+
+from leastcost.report.blocks import (
+    ARTIFACT,
+    Block,
+    Blocks,
+    Figure,
+    Fold,
+    Lines,
+    Place,
+    Report,
+    Section,
+    Table,
+    shown,
+)
+from leastcost.report.words import parts
+
+WIDTH = 700
+
+_MARKUP = re.compile(
+    r"""
+    [\\`*_\[\]<>|&#~$@]
+    | :(?=//) | (?<=www)\.     # would become a link
+    | ^[-+=:]                  # would start a list or underline a heading
+    | (?<=\d)[.)](?=\ |$)      # would end a list item's number
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def render(report: Report) -> str:
+    blocks = list(shown([report.headline, *report.blocks], ARTIFACT))
+    opening = next((at for at, block in enumerate(blocks) if isinstance(block, Section)), len(blocks))
+    pieces = _blocks(blocks[:opening]), _page(report.page), _blocks(blocks[opening:])
+    return "\n\n".join([f"# {_literal(report.title)}", *filter(None, pieces)])
+
+
+def _page(path: str) -> str:
+    """A page from a server may not link to a file, so a local one is given as an address to paste."""
+    if "://" in path:
+        return f"For the full report, download and open {_literal(path)}"
+    address = Path(path).absolute().as_uri()
+    return f"For the full report, paste this into the address bar:\n\n```\n{address}\n```" if path else ""
+
+
+def _blocks(blocks: Blocks) -> str:
+    return "\n\n".join(map(_block, shown(blocks, ARTIFACT)))
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Section() | Fold():
+            level = "##" if isinstance(block, Section) else "###"
+            return f"{level} {_literal(block.title)}\n\n{_blocks(block.blocks)}"
+        case Lines(title=""):
+            return "\n".join(f"- {_prose(row)}" for row in block.rows)
+        case Lines():
+            return "\n\n".join(f"**{_literal(block.title)}:** {_prose(row)}" for row in block.rows)
+        case Table():
+            cell = _prose if block.prose else _literal
+            rows = [
+                map(_literal, block.header),
+                ["---"] * len(block.header),
+                *(map(cell, r) for r in block.rows),
+            ]
+            return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        case Figure():
+            return f"![{_literal(block.title)}]({block.draw(WIDTH)})"
+        case Place():
+            return _literal(f"{block.label}: {block.path}")
+    return _prose(block)
+
+
+def _literal(text: str) -> str:
+    """On one line, and escaped so that Markdown shows it as it is."""
+    return _escape(" ".join(text.split()))
+
+
+def _prose(text: str) -> str:
+    found = parts(" ".join(text.split()))
+    return "".join(f"`{part}`" if role == "code" else _escape(part) for role, part in found)
+
+
+def _escape(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
