@@ -82,7 +82,7 @@ def _verdict(version: str, promotion: Promotion, run: TrainResult | None) -> Lin
         return Lines([told], "Unchanged" if run.unchanged else "Stored")
     if not promotion.promoted:
         return Lines([joined(f"{version} is only stored.", current, reason)], "Not promoted", "fail")
-    told = f"{version} replaces {champion}" if champion else f"{version} is the current version"
+    told = f"{version} replaces {champion}" if champion else f"{version} goes into use"
     untested = ", as nothing shows it to be worse" if champion and not promotion.gain else ""
     return Lines([f"{told}{untested}. {reason}"], "Promoted")
 
