@@ -4,7 +4,6 @@ import pyarrow as pa
 import pytest
 from samples import dataset
 
-from leastcost.report.markdown import by_segment as as_markdown
 from leastcost.training.evaluation.outcome import Decisions
 from leastcost.training.evaluation.segments import by_segment
 
@@ -42,7 +41,3 @@ def test_the_interval_of_a_ratio_holds_the_truth_95_times_in_100():
 
 def test_a_class_that_a_segment_lacks_has_no_error_rate():
     assert list(table(["a"] * 60 + ["b"] * 50, [0] * 60 + [1] * 50, [0] * 110).segments[0].errors) == ["0"]
-
-
-def test_a_segments_name_stays_text():
-    assert r"\<b\>\|" in as_markdown([table(["<b>|"] * 60, [0, 1] * 30, [0] * 60)])

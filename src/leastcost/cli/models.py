@@ -18,8 +18,7 @@ models = typer.Typer(help="List, promote, roll back and prune versions.", no_arg
 @models.command("list")
 def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
     """Show every version, which one is current, and any that is damaged."""
-    from leastcost.report.text import table
-    from leastcost.report.words import percent
+    from leastcost.report.models import report
 
     store = _store(config)
     (versions, damaged), promotions, current = store.listing(), store.history(), store.current_name()
@@ -29,21 +28,9 @@ def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
         {"version": v.name, "current": v.name == current, **v.manifest.model_dump(mode="json", include=shown)}
         for v in versions
     ]
-    rows = [
-        (
-            f"{v.name} ({status.get(v.name, 'not promoted')})",
-            f"{v.manifest.created:%Y-%m-%d %H:%M} UTC",
-            f"{v.manifest.strategy}, {v.manifest.learner}",
-            f"{v.manifest.rows:,}",
-            percent(v.manifest.savings),
-        )
-        for v in versions
-    ]
-    lines = [table(["Version", "Created", "Model", "Rows", "Savings"], rows, text_columns=3)] if rows else []
-    lines += [f"{name} ({status.get(name, 'not promoted')}): {cause}" for name, cause in damaged.items()]
     history = [entry.model_dump(mode="json", exclude={"format"}) for entry in promotions]
     data = {"current": current, "versions": listing, "damaged": damaged, "history": history}
-    show(data, "\n".join(lines) or f"There is no version in {store.location} yet.", as_json)
+    show(data, report(versions, damaged, status, str(store.location)), as_json)
 
 
 @models.command()

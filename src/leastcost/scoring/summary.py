@@ -80,8 +80,8 @@ class ScoreResult(BaseModel, frozen=True):
     constant_cost: float | None
     batches: list[BatchSummary]
     decided_before: int = 0
-    warnings: list[str] = []
     dry_run: bool = False
+    warnings: list[str] = []
 
     @classmethod
     def of(
