@@ -94,12 +94,14 @@ def test_a_stored_config_has_every_key_with_its_default(folder):
 @pytest.mark.parametrize("archive", ARCHIVES)
 def test_stored_decisions_can_still_be_monitored(folder):
     shutil.rmtree(folder / "store/loans/monitored", ignore_errors=True)
-    places = (str(folder / name) for name in ("decisions", "batch.parquet"))
-    result = MonitorRun(load_config(folder / "loans.yaml"), *places).examine()
-    assert [batch.labels.matched for batch in result.batches] == [100] * len(store_in(folder).versions())
+    config, labels = load_config(folder / "loans.yaml"), str(folder / "batch.parquet")
+    outputs = (str(folder / "decisions" / version.name) for version in store_in(folder).versions())
+    batches = [MonitorRun(config, output, labels).examine().batches[0] for output in outputs]
+    assert {batch.labels.matched for batch in batches} == {100}
+    assert MonitorRun(config, str(folder / "decisions"), labels).examine().money.rows == 100
     # Every applicant of the batch is 19, which a model that no longer loads cannot be asked about.
     opening = {version.name for version in loadable(store_in(folder))}
-    for batch in (each for each in result.batches if each.version not in opening):
+    for batch in (each for each in batches if each.version not in opening):
         assert "age" in [finding.subject for finding in batch.breaches]
 
 
@@ -117,7 +119,7 @@ def test_monitoring_records_still_say_what_was_announced(folder):
         if (records / f"{then}.json").exists():
             (records / f"{then}.json").rename(records / f"{now}.json")
     config = load_config(folder / "loans.yaml")
-    assert MonitorRun(config, str(folder / "decisions")).examine().skipped == len(list(records.iterdir()))
+    assert not MonitorRun(config, str(folder / "decisions")).examine().alarms
     version = next(batch["version"] for batch in batches if batch["alarm"])
     again = MonitorRun(config, str(folder / "decisions" / version)).examine()
     assert again.breached and not again.alarms

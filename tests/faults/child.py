@@ -9,13 +9,14 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from leastcost.config import load_config
+from leastcost.decision_log import writer
 from leastcost.flows import backtest, score, train
 from leastcost.io import location, locks, output
 from leastcost.runs import pruning
 from leastcost.scoring import batch
 from leastcost.store import promotions, version, versions
 
-WRITERS = {module.__file__ for module in (output, locks, promotions, version, versions)}
+WRITERS = {module.__file__ for module in (output, writer, locks, promotions, version, versions)}
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["leastcost.flows", "great_expectations"])

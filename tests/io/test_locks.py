@@ -35,7 +35,7 @@ def test_holders_take_turns_and_leave_nothing_behind(folder):
 
 def test_the_lock_of_a_killed_process_is_taken_over(folder):
     script = (
-        "import os, sys; from leastcost.io.location import Location; from leastcost.store import locks\n"
+        "import os, sys; from leastcost.io.location import Location; from leastcost.io import locks\n"
         "with locks.lock(Location.of(sys.argv[1]), 'another'): os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", script, str(folder / ".lock")]).returncode == -9

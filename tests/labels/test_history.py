@@ -16,7 +16,6 @@ from leastcost.io.location import Location
 from leastcost.io.overlap import check_apart
 from leastcost.io.parquet import DataFile
 from leastcost.io.source import Source
-from leastcost.labels import outcomes
 from leastcost.labels.history import History
 from leastcost.runs.sample import load_rows
 from leastcost.scoring.places import protected
@@ -128,13 +127,12 @@ def test_checks_and_loading_see_only_labelled_rows(write, configure):
     pd.testing.assert_frame_equal(frame, loans(200)[10:].reset_index(drop=True))
 
 
-def test_outcomes_beyond_the_budget_are_joined_a_slice_at_a_time(write, history, monkeypatch):
-    monkeypatch.setattr(outcomes, "BATCH_BYTES", 0)
+def test_outcomes_are_joined_alike_under_the_smallest_budget(write, history):
     write("rows/a.parquet", loans(300).drop(columns="bad"), row_group_size=70)
     write("late/a.parquet", loans(200)[["id", "bad"]])
-    sliced, whole = history({"memory": "8kB"}, outcomes="late"), history(outcomes="late")
-    assert sliced.read(["id", "bad"]).to_pydict() == loans(200)[["id", "bad"]].to_dict("list")
-    assert (sliced.notes, sliced.fingerprint()) == (whole.notes, whole.fingerprint())
+    tight, roomy = history({"memory": "8kB"}, outcomes="late"), history(outcomes="late")
+    assert tight.read(["id", "bad"]).to_pydict() == loans(200)[["id", "bad"]].to_dict("list")
+    assert (tight.notes, tight.fingerprint()) == (roomy.notes, roomy.fingerprint())
 
 
 def test_outcomes_that_match_no_id_are_refused_with_counts_and_examples(write, history):

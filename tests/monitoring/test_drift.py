@@ -141,7 +141,7 @@ def as_format_1(watcher, monkeypatch):
         if each.pop("category"):
             del each["edges"][-1], each["shares"][-2]
     old = upgrade.reference(json.dumps(stored).encode())
-    monkeypatch.setattr(Trained, "of", lambda version: Trained(version, old))
+    monkeypatch.setattr("leastcost.monitoring.batch.Trained", lambda version, _: Trained(version, old))
     monkeypatch.setattr(type(watcher.scorer()), "reference", old)
 
 

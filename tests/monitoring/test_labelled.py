@@ -95,21 +95,17 @@ def test_rows_that_changed_or_went_are_priced_as_they_were_decided(watcher):
         assert batch.labels.money.realised == pytest.approx(money.realised) and not batch.warnings
 
 
-def test_costs_that_the_risks_do_not_tell_come_from_the_labels_or_are_said_to_be_unknown(watcher):
+def test_costs_stay_as_they_were_decided_when_the_input_changes_or_goes(watcher):
     frame = loans(200)
     costs = {"approve": {"no": "-0.1 * amount", "yes": "amount"}, "decline": {"no": 0, "yes": 0}}
-    money = watcher.examine(frame, frame[LABELS], costs=costs).labels.money
-    watcher.write("in/day.parquet", pd.concat([frame, loans(10, first_id=0)]))
-    (batch,) = watcher.monitor("out/day", frame[LABELS]).batches
-    assert batch.labels.money == money and "has changed" not in str(batch.warnings)
-    watcher.write("in/day.parquet", frame.assign(amount=frame["amount"] + (frame.index < 20)))
-    (batch,) = watcher.monitor("out/day", frame[LABELS]).batches
-    assert batch.labels.money.rows == 180 and "has changed" in str(batch.warnings)
-    (watcher.folder / "in" / "day.parquet").unlink()
-    assert watcher.monitor("out/day", frame).batches[0].labels.money == money
-    (batch,) = watcher.monitor("out/day", frame[LABELS]).batches
-    assert batch.labels.money is None and batch.labels.bands
-    assert "Add 'amount' to the labels" in " ".join(batch.warnings)
+    watcher.configure(costs=costs)
+    approved, bad = watcher.decide(frame)["decision"] == "approve", frame["defaulted"] == "yes"
+    paid = (frame["amount"] * bad.map({True: 1, False: -0.1}))[approved].sum()
+    file = watcher.write("in/day.parquet", frame.assign(amount=frame["amount"].mask(bad, 1.0)))
+    assert watcher.monitor("out/day", frame[LABELS]).money.realised == pytest.approx(paid)
+    assert watcher.monitor_paths(watcher / "out/day", str(file)).money.realised == pytest.approx(paid)
+    file.unlink()
+    assert watcher.monitor("out/day", frame[LABELS]).money.realised == pytest.approx(paid)
 
 
 @pytest.mark.parametrize("name", ["monday.parquet", "day=1/a.parquet"])

@@ -17,6 +17,7 @@ def month(start, first_id=0):
 @pytest.fixture
 def january(watcher):
     frame = month("2026-01-01")
+    watcher.configure(data=DATA)
     watcher.decide(frame, "january")
     watcher.write("late/a.parquet", frame[["loan_id", "defaulted"]])
     return frame
@@ -47,8 +48,10 @@ def test_the_monitor_section_overrides_the_outcomes_and_the_maturity(watcher, ja
     assert watcher.monitor("out/january", data=DATA, monitor=keys).batches[0].labels.matched == 7
 
 
-def test_times_come_from_the_training_rows_once_the_input_is_gone(watcher, january):
-    (watcher.folder / "in/january.parquet").unlink()
+def test_times_that_the_input_lacked_come_from_the_training_rows(watcher):
+    january = month("2026-01-01")
+    watcher.decide(january.drop(columns="at"), "january")
+    watcher.write("late/a.parquet", january[["loan_id", "defaulted"]])
     result = watcher.monitor("out/january", data=DATA)
     assert result.batches[0].labels.matched == 200
     assert "whatever their age" in result.warnings[0]
@@ -63,7 +66,7 @@ def test_a_record_without_times_still_opens(watcher, january):
     (file,) = (watcher.folder / "store/loans/monitored").iterdir()
     record = json.loads(file.read_text())
     file.write_text(json.dumps({key: record[key] for key in ("format", "labels", "announced")}))
-    assert watcher.monitor(data=DATA).skipped == 1
+    assert watcher.monitor(data=DATA).batches[0].labels.young == 200
 
 
 def test_costs_that_compare_text_are_scored_and_monitored(watcher):

@@ -8,10 +8,11 @@ from lender import loans, risks_by_hand
 from scipy.optimize import linprog
 
 from leastcost import load_model
+from leastcost.decision_log.outputs import open_output
 from leastcost.errors import ConfigError, DataError
 from leastcost.io.location import Location
 from leastcost.io.source import Source
-from leastcost.scoring.batch import Batch, BatchRecord
+from leastcost.scoring.batch import Batch
 
 
 def write_files(lender, frame, rows=70):
@@ -30,7 +31,7 @@ def test_many_files_are_decided_in_order_and_summed_up_in_money(lender):
     assert summary.expected_cost == pytest.approx(risks.min(axis=1).sum())
     assert summary.constant_action == risks.sum().idxmin()
     assert summary.constant_cost == pytest.approx(risks.sum().min())
-    record = BatchRecord.read(Location.of(lender.folder / "out"))
+    _, record = open_output(Location.of(lender.folder / "out"))
     assert (record.version, record.costs["constants"]) == ("v1", {"loss_share": 0.75})
     assert (record.summary, record.profile.rows) == (summary, 800)
 

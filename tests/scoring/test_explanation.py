@@ -3,6 +3,7 @@ from lender import loans
 
 from leastcost import DataError
 from leastcost.config import load_config
+from leastcost.decision_log import sample
 from leastcost.report.explanation import report
 from leastcost.report.render.text import render
 from leastcost.scoring.explanation import explain
@@ -30,9 +31,14 @@ def test_it_gives_the_costs_of_that_day_though_the_config_and_the_input_have_cha
     assert "loss_share is 0.75" in render(report(found))
 
 
-def test_reasons_that_were_not_recorded_are_worked_out_only_from_the_same_row(lender):
-    lender.score(lender.write("batch.parquet", FRAME))
+def test_reasons_that_were_not_recorded_are_worked_out_only_from_the_same_row(lender, monkeypatch):
+    lender.score(lender.write("batch.parquet", FRAME.head(100)))
     where = (decided := lender.read())["p_yes"] > 0.6
+    lender.write("batch.parquet", FRAME.assign(debt=0.0))
+    assert explained(lender, decided, where)[2].reasons[0].column == "debt"
+
+    monkeypatch.setattr(sample, "MOST_ROWS", 1)
+    lender.score(lender.write("batch.parquet", FRAME), overwrite=True)
     assert explained(lender, decided, where)[2].reasons[0].column == "debt"
     lender.write("batch.parquet", FRAME.assign(debt=0.0))
     found = explained(lender, decided, where)[2]

@@ -34,13 +34,15 @@ Judged = tuple[Verdicts, pa.Table, pa.Table]
 class Receipt(BaseModel, frozen=True):
     """Written after a part's decisions, so it says that they are finished.
 
-    `files` are the part's rows for the log, or its drafts where rows depend on others.
+    `files` are the part's rows for the log, or its drafts where rows depend on others. If it is `stale`,
+    a commit that did not finish may have written the part again.
     """
 
     tally: Tally = Tally()
     profile: Profile = Profile()
-    files: tuple[LogFile, ...] = ()
+    files: list[LogFile] = []
     fingerprint: str = ""
+    stale: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,33 +85,28 @@ class Part:
 
         tally, files = (self._write_drafts if decider.needs_whole_batch else self._write)(judged())
         fingerprint = "" if self.run.scheduled else fingerprint_of(self.source)
-        receipt = Receipt(tally=tally + unseen, profile=profile, files=tuple(files), fingerprint=fingerprint)
-        self._receipt.write_bytes(receipt.model_dump_json().encode())
+        self._sign(Receipt(tally=tally + unseen, profile=profile, files=files, fingerprint=fingerprint))
 
     def verdicts(self, repeats: Repeats | None) -> Iterator[Verdicts]:
         """What `decide` found, less the rows that are repeated."""
         first_row = self.first_row
         for verdicts, _, _ in self._drafts():
-            own, first_row = (
-                repeats and repeats.of(first_row, len(verdicts.actions)),
-                first_row + len(verdicts.actions),
-            )
+            own = repeats and repeats.of(first_row, len(verdicts.actions))
+            first_row += len(verdicts.actions)
             yield verdicts.without(own.rows) if own else verdicts
 
     def finish(self, settled: Settled, repeats: Repeats | None) -> Receipt:
         """Writes the part again, if the whole batch or the decisions in force have a say in it."""
-        receipt, whole = self.receipt(), self.run.decider.needs_whole_batch
-        if not (whole or (repeats and repeats.of(self.first_row, self.source.rows).rows.any())):
+        receipt = self.receipt()
+        if self.run.decider.needs_whole_batch:
+            tally, files = self._write(self._drafts(), settled, repeats)
+        elif receipt.stale or (repeats and repeats.of(self.first_row, self.source.rows).rows.any()):
+            self._sign(receipt.model_copy(update={"stale": True}))
+            tally, files = self._write(self._judged(), None, repeats)
+        else:
             return receipt
-        # Should this run be killed, the next must not take the rewritten part for the receipt's.
-        if not whole:
-            self._receipt.delete()
-        tally, files = self._write(
-            self._drafts() if whole else self._judged(), settled if whole else None, repeats
-        )
-        return receipt.model_copy(
-            update={"tally": tally + Tally(unseen=receipt.tally.unseen), "files": files}
-        )
+        tally += Tally(unseen=receipt.tally.unseen)
+        return receipt.model_copy(update={"tally": tally, "files": files})
 
     def _judged(self) -> Iterator[Judged]:
         """At least one piece. Only a source without rows can lack a column."""
@@ -117,11 +114,8 @@ class Part:
         columns = list(dict.fromkeys([*decider.columns, *source.readable(self.facts.columns)]))
         types = dict(zip(source.schema.names, source.schema.types, strict=True))
         empty = pa.schema({name: types.get(name, pa.null()) for name in columns}).empty_table()
-        for rows in (
-            p
-            for table in (source.batches(columns) if source.rows else [empty])
-            for p in decider.pieces(table)
-        ):
+        tables = source.batches(columns) if source.rows else [empty]
+        for rows in chain.from_iterable(map(decider.pieces, tables)):
             try:
                 yield decider.judge(rows), self.facts.of(rows), rows
             except DataError as error:
@@ -157,9 +151,8 @@ class Part:
         tally, files = Tally(), []
         for verdicts, facts, rows in judged:
             columns = dict(zip(facts.column_names, facts.columns, strict=True)) | verdicts.draft()
-            columns |= {INPUT + name: rows[name] for name in self._carried} | {
-                IN_FORCE: verdicts.actions >= 0
-            }
+            columns |= {INPUT + name: rows[name] for name in self._carried}
+            columns[IN_FORCE] = verdicts.actions >= 0
             tally += Tally.of_problems(verdicts.problems)
             files.append(self.log_files.write(pa.table(columns), owner_of(self.output.location)))
         return tally, files
@@ -182,6 +175,9 @@ class Part:
     @property
     def _receipt(self) -> Location:
         return self.output.scratch / f"receipt-{self.number}.json"
+
+    def _sign(self, receipt: Receipt) -> None:
+        self._receipt.write_bytes(receipt.model_dump_json().encode())
 
     def _profile(self, rows: pa.Table, sampler: np.random.Generator) -> Profile:
         reference = self.run.reference

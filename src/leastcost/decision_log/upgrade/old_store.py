@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,7 +29,7 @@ class Claim(BaseModel, frozen=True):
 
     rows: int
     phase: float
-    taken: dict[str, int]
+    taken: dict[str | None, int]
 
 
 class Claims(BaseModel, frozen=True):
@@ -77,7 +76,7 @@ def _with_other_slots(log: DecisionLog) -> DecisionLog:
     for file in periods:
         start = np.datetime64(file.name.removesuffix(".json")).astype(float)
         claims, known = read_record(file, Claims, REMEDY).claims.values(), logged.get(start, Counter())
-        others = [*(sum((Counter(each.taken) for each in claims), Counter[Any]()) - known).elements()]
+        others = [*(sum((Counter(each.taken) for each in claims), Counter[str | None]()) - known).elements()]
         if file in periods[-LAST_PERIODS:]:
             others += [None] * (sum(each.rows for each in claims) - known.total() - len(others))
         phase = min(max((each.phase for each in claims), default=0), 0.999)
