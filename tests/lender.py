@@ -6,14 +6,21 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from leastcost.columns.times import read_periods
 from leastcost.config import load_config
 from leastcost.io.location import Location
 from leastcost.io.source import Source
+from leastcost.io.tables.formats import read_table
+from leastcost.monitoring import run as monitoring
+from leastcost.policy.demand import DEMAND, Demand, Volumes
 from leastcost.reference.profile import Reference
 from leastcost.runs.inputs import plans_of
 from leastcost.scoring.batch import score_batch
 from leastcost.scoring.run import ScoringRun
+from leastcost.scoring.scheduled.appended import Appended
+from leastcost.scoring.scheduled.arrivals import Arrivals, raise_faults, sole_run
 from leastcost.store.versions import Provenance, Store
 from leastcost.training.dataset import Dataset
 from leastcost.training.fit import Prepared, fit
@@ -30,6 +37,7 @@ CONFIG = {
     "strategy": "plain",
     "learner": "logistic",
 }
+TIMED = CONFIG["data"] | {"time": "at", "exclude": ["at"]}
 
 
 def loans(rows, seed=1, first_id=2**60):
@@ -49,6 +57,24 @@ def loans(rows, seed=1, first_id=2**60):
 
 def dated(rows, seed=0, first=0):
     return loans(rows, seed, first).assign(day=first + np.arange(rows))
+
+
+def days(first, count, seed=1):
+    """200 rows a day, evenly spread."""
+    rows = 200 * count
+    at = pd.Timestamp("2026-01-01") + pd.to_timedelta(first + np.arange(rows) / 200, unit="D")
+    return loans(rows, seed, 200 * first).assign(at=at.round("s"))
+
+
+def reviews(decided):
+    return (decided["decision"] == "review").sum()
+
+
+def paid_by_hand(frame, decided, loss_share=0.75):
+    """What the decisions cost, given the rows' true classes."""
+    rows = decided[["loan_id", "decision"]].merge(frame, on="loan_id")
+    costs = risks_by_hand(rows, rows["defaulted"] == "yes", loss_share)
+    return costs.to_numpy()[range(len(rows)), costs.columns.get_indexer(rows["decision"])].sum()
 
 
 def risks_by_hand(frame, p_yes, loss_share=0.75):
@@ -84,7 +110,7 @@ class Lender:
         y = (frame["defaulted"] == "yes").to_numpy().astype(int)
         counts = {"no": int((y == 0).sum()), "yes": int(y.sum())}
         table = config.cost_table().resolve(list(counts), list(counts.values()))
-        rows = Dataset.of(frame, y, table, exclude=["loan_id", "defaulted"])
+        rows = Dataset.of(frame, y, table, exclude=["loan_id", "defaulted", *config.data.exclude])
         (plan,), labels = plans_of(config), y if config.strategy == "metacost" else None
         model = fit(rows, plan, Prepared(labels=labels, from_costs=labels is not None)).model
         p, costs = model.probabilities(everyone) if model.has_probabilities else None, table.array(everyone)
@@ -105,7 +131,13 @@ class Lender:
             snapshots={},
         )
         store = Store.of(config)
-        version = store.add(model, {"reference.json": reference.model_dump_json().encode()}, record)
+        files = {"reference.json": reference.model_dump_json().encode()}
+        if (per := config.capacity_per) != "batch":
+            columns, ones = pa.table(everyone), np.ones(len(everyone))
+            volumes = Volumes.of(per, *read_periods(columns["at"], per, "at"), ones)
+            limited = [table.actions.index(action) for action in config.capacity]
+            files[DEMAND] = Demand.learn(volumes, columns.select(["amount"]), p, costs, ones, limited).dump()
+        version = store.add(model, files, record)
         return store.promote(version.name, "It is the newest.")
 
     def write(self, name, frame, **options):
@@ -114,12 +146,36 @@ class Lender:
         frame.to_parquet(path, index=False, **options)
         return path
 
-    def scorer(self):
-        return ScoringRun.find(load_config(self.path))
+    def scorer(self, constants=None, **options):
+        config = load_config(self.path, constants and {"constants": constants})
+        return ScoringRun.find(config, other_constants=bool(constants), **options)
 
-    def score(self, input, output="out", overwrite=False):
+    def score(self, input, output="out", overwrite=False, **options):
         to = Location.of(output if "://" in output else self.folder / output)
-        return score_batch(self.scorer(), Source.open(input), to, overwrite)
+        return score_batch(self.scorer(**options), Source.open(input), to, overwrite)
+
+    def score_new(self, input="in", output="out", overwrite=False, **options):
+        """What a scheduled run does, for a folder or a table."""
+        input, output = Location.of(self.folder / input), Location.of(self.folder / output)
+        run = self.scorer(scheduled_to=output, **options)
+        with sole_run(run, input, output):
+            if snapshot := read_table(input):
+                new = Appended.find(run, input, snapshot, output)
+                batches = [score_batch(run, new.rows, new.output)] if new.rows else []
+                new.remember()
+                return batches
+            arrivals = Arrivals.find(input, output, overwrite)
+            batches = [arrival.score(run) for arrival in arrivals.pending]
+        raise_faults([*batches, *arrivals.faults])
+        return batches
+
+    def account(self, labels, decisions="out"):
+        """The result of `monitor`."""
+        path = self.write("labels.parquet", labels[["loan_id", "defaulted"]])
+        with monitoring.sole_run(load_config(self.path), self / decisions, str(path)) as run:
+            result = run.examine()
+            run.remember()
+        return result
 
     def read(self, output="out"):
         return pd.read_parquet(self.folder / output)

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from leastcost.columns.identity import row_keys
+from leastcost.columns.identity import id_keys, id_order, row_keys, value_sums
 from leastcost.columns.values import to_frame
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -40,6 +40,7 @@ def test_keys_are_splitmix64_and_blake2b():
 )
 def test_a_key_does_not_depend_on_the_type(spellings, id_column):
     assert len({tuple(keys(values, id_column)) for values in spellings}) == 1
+    assert len({tuple(id_keys(pa.table({"x": values})["x"])) for values in spellings}) == 1
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,25 @@ def test_a_key_does_not_depend_on_the_type(spellings, id_column):
     ],
 )
 def test_different_ids_have_different_keys(values):
-    assert len(set(keys(values))) == len(values)
+    assert len(set(keys(values))) == len(set(id_keys(pa.chunked_array([values])))) == len(values)
+
+
+def test_text_ids_that_differ_in_one_byte_or_in_length_have_different_keys_wherever_they_stand():
+    texts = sorted({"a" * at + odd + "a" * rest for at in range(20) for rest in range(20) for odd in "ab\0"})
+    found = id_keys(pa.chunked_array([texts]))
+    assert len(set(found)) == len(texts)
+    assert id_keys(pa.chunked_array([texts[:7], texts[7:]])[5:]).tolist() == found[5:].tolist()
+
+
+def test_the_order_of_a_whole_number_id_is_the_number():
+    numbers = [-(10**17), -1, 0, 1, 12345, 10**18 - 1]
+    assert id_order(id_keys(pa.chunked_array([numbers]))).tolist() == numbers
+
+
+def test_a_sum_of_values_ignores_the_order_and_types_of_columns_but_not_their_names():
+    sums = value_sums(pa.table({"a": [1, 2], "b": [2, 1], "c": ["x", "x"]}))
+    other = pa.table({"c": pa.array(["x", "x"]).dictionary_encode(), "b": [2.0, 1.0], "a": [1.0, 2.0]})
+    assert sums.tolist() == value_sums(other).tolist() and sums[0] != sums[1]
 
 
 def test_a_row_is_known_by_its_values_under_their_names():

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from lender import CONFIG, Lender, loans
+from lender import CONFIG, Lender, days, loans, reviews
 
 from leastcost import ConfigError, LeastcostWarning, load_model
 from leastcost.config import load_config
@@ -15,19 +15,8 @@ from leastcost.scoring.explanation import explain
 KEYS = {"data": CONFIG["data"] | {"time": "at"}, "capacity": {"review": 10}, "capacity_per": "day"}
 
 
-def days(first, count, seed=1):
-    """200 rows a day, evenly spread."""
-    rows = 200 * count
-    at = pd.Timestamp("2026-01-01") + pd.to_timedelta(first + np.arange(rows) / 200, unit="D")
-    return loans(rows, seed, 200 * first).assign(at=at.round("s"))
-
-
 def in_batches(frame, rows):
     return [frame[start : start + rows] for start in range(0, len(frame), rows)]
-
-
-def reviews(decided):
-    return (decided["decision"] == "review").sum()
 
 
 @pytest.fixture(scope="module")

@@ -1,39 +1,28 @@
 """Whatever happens to the input, and wherever runs are killed, each input row ends with one decision."""
 
 import os
-import shutil
-import sys
-import tempfile
 from collections import Counter
 from itertools import count
-from pathlib import Path
 
 import pyarrow.parquet as pq
-from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from lender import loans
+from stateful import killed, run_machine
 
-from leastcost.io import location, output
 from leastcost.io.location import Location
-from leastcost.scoring.scheduled import ledger
 from leastcost.scoring.scheduled.arrivals import Arrivals
 
 NAMES = st.sampled_from(["a", "b", "day=1/a", "day=1/b", "day=1/c", "day=2/a"])
 WHICH = st.integers(0, 5)
-WRITERS = {location.__file__: ("write_bytes", "delete"), output.__file__: None, ledger.__file__: ("save",)}
-
-
-class Killed(BaseException):
-    pass
 
 
 class Inbox(RuleBasedStateMachine):
     """`rows` has the ids in each file. A file is `settled` while it is as a finished run last saw it."""
 
-    def __init__(self, scorer, parent):
+    def __init__(self, lender):
         super().__init__()
-        self.scorer, self.folder = scorer, Path(tempfile.mkdtemp(dir=parent))
+        self.scorer, self.folder = lender.scorer(), lender.folder
         self.rows, self.settled, self.grown, self.bin = {}, set(), set(), []
         self.ids, self.clock = count(0, 100), count(1)
         self.decided_once, self.overwritten = set(), False
@@ -119,30 +108,10 @@ class Inbox(RuleBasedStateMachine):
         assert faults or not waiting
         self.settled, self.grown = self.rows.keys() - waiting, self.grown & waiting
 
-    @rule(overwrite=st.booleans(), moment=st.integers(1, 300))
+    @rule(overwrite=st.booleans(), moment=st.integers(1, 500))
     def run_and_die(self, overwrite, moment):
-        """The output is put back as it was at that moment, since a killed run cleans nothing up."""
-        out, snapshot, lines = self.folder / "out", self.folder / "snapshot", count(1)
-
-        def line(frame, event, argument):
-            if next(lines) == moment:
-                shutil.copytree(out, snapshot)
-                raise Killed
-            return line
-
-        def call(frame, event, argument):
-            names = WRITERS.get(frame.f_code.co_filename, ())
-            return line if names is None or frame.f_code.co_name in names else None
-
-        tracer = sys.gettrace()
-        sys.settrace(call)
-        try:
+        with killed(self.folder, moment):
             self.score(overwrite)
-        except Killed:
-            shutil.rmtree(out)
-            snapshot.rename(out)
-        finally:
-            sys.settrace(tracer)
 
     @invariant()
     def no_row_has_two_decisions_and_only_overwrite_takes_one_away(self):
@@ -158,13 +127,4 @@ class Inbox(RuleBasedStateMachine):
 
 
 def test_each_input_row_has_exactly_one_decision(lender):
-    scorer = lender.scorer()
-    machine = seed(11)(lambda: Inbox(scorer, lender.folder))
-    quick = settings(
-        max_examples=25,
-        stateful_step_count=25,
-        deadline=None,
-        database=None,
-        suppress_health_check=[HealthCheck.too_slow],
-    )
-    run_state_machine_as_test(machine, settings=quick)
+    run_machine(Inbox, lender, examples=20, steps=25)

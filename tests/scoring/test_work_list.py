@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lender import loans, risks_by_hand
+from lender import loans
 
 from leastcost import ConfigError, DataError, load_model
-from leastcost.monitoring.run import MonitorRun
 
 ALL = {"keep": ["amount", "region"], "rank": True, "reasons": 2}
 RISKS = ["cost_approve", "cost_decline", "cost_review"]
@@ -79,15 +78,3 @@ def test_an_action_that_had_no_slot_is_not_the_next_best(lender):
     denied = decided[decided["expected_cost"] > 41]
     assert len(denied) > 20
     assert denied["gain"].to_numpy() == pytest.approx((denied["cost_approve"] - denied["cost_decline"]).abs())
-
-
-def test_monitoring_prices_a_batch_by_its_kept_columns_whatever_became_of_the_input(lender):
-    config, frame = lender.configure(decisions={"keep": "amount"}), loans(350)
-    lender.score(lender.write("batch.parquet", frame))
-    lender.write("batch.parquet", frame.assign(amount=1.0))
-    lender.write("labels.parquet", frame[["loan_id", "defaulted"]])
-    paid = risks_by_hand(frame, frame["defaulted"] == "yes")
-    expected = paid.to_numpy()[range(350), paid.columns.get_indexer(lender.read()["decision"])].sum()
-    assert MonitorRun(
-        config, lender / "out", lender / "labels.parquet"
-    ).examine().realised_cost == pytest.approx(expected)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from leastcost.columns.identity import NULL_KEY
 from leastcost.decision_log.reader import DecisionLog
-from leastcost.decision_log.schema import BATCH, DECISION, IN_FORCE, KEY
+from leastcost.decision_log.schema import BATCH, DECISION, IN_FORCE, KEY, OVERRIDDEN
 from leastcost.query.database import Columns, database
 
 
@@ -47,15 +47,16 @@ class CountedRows:
         def decided() -> Iterator[Columns]:
             for file in log.files_of(self.batches):
                 if file in own or any(map(file.may_share_rows, own)):
-                    table = log.files.read(file, [KEY, BATCH, IN_FORCE, DECISION])
+                    table = log.files.read(file, [KEY, BATCH, IN_FORCE, OVERRIDDEN, DECISION])
                     rows = np.flatnonzero(_decided_in(table, self.batches))
-                    yield [rows + log.places[file].start, *table.take(rows).columns[:3]]
+                    yield [rows + log.places[file].start, *table.take(rows).columns[:4]]
 
         if not own:
             return np.empty(0, np.int64)
         with database(log.config) as db:
-            db.load("decided(place bigint, key ubigint, batch bigint, in_force boolean)", decided())
-            query = f"""select arg_min(place, (batch, place)) from decided where key != {NULL_KEY}
+            columns = "place bigint, key ubigint, batch bigint, in_force boolean, overridden boolean"
+            db.load(f"decided({columns})", decided())
+            query = f"""select arg_min(place, (overridden, batch, place)) from decided where key != {NULL_KEY}
                 group by key having not bool_or(in_force)
                 union all select place from decided where key = {NULL_KEY} and not in_force"""
             return np.sort(np.concatenate([np.empty(0, np.int64), *(each for (each,) in db.rows(query))]))
@@ -74,9 +75,8 @@ class RowsOf:
         for file in self.log.files_of(self.batches):
             table = self.log.files.read(file, columns and [*columns, BATCH, IN_FORCE, DECISION])
             counts, own = table[IN_FORCE].to_numpy().copy(), self.log.places[file]
-            counts[
-                self.stand_ins[slice(*np.searchsorted(self.stand_ins, [own.start, own.stop]))] - own.start
-            ] = True
+            first, last = np.searchsorted(self.stand_ins, [own.start, own.stop])
+            counts[self.stand_ins[first:last] - own.start] = True
             table = table.filter(counts & _decided_in(table, self.batches))
             starts = np.flatnonzero(np.diff(numbers := table[BATCH].to_numpy(), prepend=-1))
             for start, size in zip(starts, np.diff(starts, append=len(table)), strict=True):
