@@ -7,6 +7,7 @@ Run it on Linux, on an idle machine. Each measurement has a process of its own.
 
 import argparse
 
+import speed_log
 import speed_metacost
 import speed_scoring
 import speed_training
@@ -19,6 +20,9 @@ PARTS = {
     "growth": speed_metacost.growth,
     "scoring": speed_scoring.scoring,
     "deciding": speed_scoring.deciding,
+    "history": speed_log.history,
+    "log": speed_log.overhead,
+    "decide": speed_log.decide,
     "starting": speed_training.starting,
     "default": speed_training.default,
     "large": speed_training.large,

@@ -25,7 +25,5 @@ def test_a_lookup_gives_what_pandas_does_in_the_pieces_that_were_asked(tmp_path)
 
 
 def test_duckdb_is_not_imported_until_there_is_a_join():
-    program = (
-        "import sys, leastcost.scoring.batch; sys.exit('duckdb' in sys.modules)"
-    )
+    program = "import sys, leastcost.scoring.batch; sys.exit('duckdb' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
