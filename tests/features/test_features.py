@@ -106,7 +106,7 @@ def test_many_values_each_get_a_code_and_a_frequency():
     trained = ["top"] * 9 + [f"v{i:03}" for i in range(300)] * 2
     features = Features.fit(rows(trained))
     batch = rows(["top", "v000", "v299", "new", None])
-    assert (features.names, features.cardinalities) == (("x", "x (frequency)"), (302, 0))
+    assert (features.sources, features.cardinalities) == (("x", "x"), (302, 0))
     expected = [[0, np.log(9)], [1, np.log(2)], [300, np.log(2)], [301, 0], [nan, nan]]
     assert_allclose(matrix(trained, batch["x"].to_pylist()), expected, rtol=1e-6)
     assert features.unseen(batch) == {"x": 1}
@@ -120,7 +120,7 @@ def test_very_many_distinct_values_keep_the_model_small():
 def test_dates_give_the_time_and_the_calendar_parts_that_vary():
     trained = [datetime(2024, 1, 1), datetime(2024, 2, 1, 6, 30), None]
     features = Features.fit(rows(trained))
-    assert features.names == ("x (time)", "x (month)", "x (weekday)", "x (hour)")
+    assert features.encoders["x"].parts == ("time", "month", "weekday", "hour")
     assert features.sources == ("x",) * 4
     assert_allclose(matrix(trained), [[0, 1, 0, 0], [31 + 6.5 / 24, 2, 3, 6.5], [nan] * 4], rtol=1e-6)
     nanoseconds = pa.array([datetime(2024, 1, 3)], pa.timestamp("ns", "UTC"))

@@ -43,8 +43,8 @@ class Category(Serializable):
         return cls("category", values, len(values) + 1, counts)
 
     @property
-    def outputs(self) -> dict[str, int]:
-        return {"": self.codes, " (frequency)": 0} if self.counts else {"": self.codes}
+    def cardinalities(self) -> tuple[int, ...]:
+        return (self.codes, 0) if self.counts else (self.codes,)
 
     def write(self, column: pa.ChunkedArray, out: np.ndarray) -> None:
         positions = self.positions(column)

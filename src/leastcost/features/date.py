@@ -33,8 +33,8 @@ class Date(Serializable):
         return replace(whole, parts=("time", *varying))
 
     @property
-    def outputs(self) -> dict[str, int]:
-        return {f" ({part})": 0 for part in self.parts}
+    def cardinalities(self) -> tuple[int, ...]:
+        return (0,) * len(self.parts)
 
     def write(self, column: pa.ChunkedArray, out: np.ndarray) -> None:
         times = as_microseconds(column, self.zone)

@@ -59,19 +59,14 @@ class Features:
         return {name: encoder.kind for name, encoder in self.encoders.items()}
 
     @property
-    def names(self) -> tuple[str, ...]:
-        """The name of each matrix column."""
-        return tuple(name + ending for name, encoder in self.encoders.items() for ending in encoder.outputs)
-
-    @property
     def sources(self) -> tuple[str, ...]:
         """The input column of each matrix column."""
-        return tuple(name for name, encoder in self.encoders.items() for _ in encoder.outputs)
+        return tuple(name for name, encoder in self.encoders.items() for _ in encoder.cardinalities)
 
     @property
     def cardinalities(self) -> tuple[int, ...]:
         """The number of codes in each matrix column, or 0 for a number."""
-        return tuple(codes for encoder in self.encoders.values() for codes in encoder.outputs.values())
+        return tuple(codes for encoder in self.encoders.values() for codes in encoder.cardinalities)
 
     def transform(self, rows: Frame) -> np.ndarray:
         """A float32 matrix, with NaN for a null and no infinities. Columns are matched by name."""
@@ -84,7 +79,7 @@ class Features:
             block = np.empty(target.shape[::-1], np.float32)
             at = 0
             for name, encoder in self.encoders.items():
-                width = len(encoder.outputs)
+                width = len(encoder.cardinalities)
                 with self._reading(name, columns[name]):
                     encoder.write(plain(columns[name].slice(start, step)), block[at : at + width])
                 at += width
@@ -128,10 +123,7 @@ def _why_useless(column: pa.ChunkedArray, kind: str) -> str | None:
     # One value beside nulls is not constant: whether it is there may tell the classes apart.
     if not column.null_count and pc.all(pc.equal(column, column[0])).as_py():
         return "it has the same value in every row"
-    if (
-        kind == "category"
-        and len(column) >= DISTINCT_ROWS
-        and len(column.unique()) >= DISTINCT_SHARE * len(column)
-    ):
+    long_text = kind == "category" and len(column) >= DISTINCT_ROWS
+    if long_text and len(column.unique()) >= DISTINCT_SHARE * len(column):
         return "nearly every row has its own value, so it looks like an id or free text"
     return None

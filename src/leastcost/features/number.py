@@ -35,21 +35,20 @@ class Number(Serializable):
         first, middle, last = map(float, np.quantile(values, [0.01, 0.5, 0.99], method="lower"))
         width = last - first or float(values.max()) - float(values.min())
         origin = middle if abs(middle) > FAR * width else 0.0
-        sizes = np.abs(_finite(as_numbers(column, origin)) if origin else values)
+        values = _finite(as_numbers(column, origin)) if origin else values
+        sizes = np.abs(values)
         typical = float(np.quantile(sizes[sizes > 0], 0.5, method="lower")) if sizes.any() else 1.0
         scale = 1.0 if 1e-6 < typical < 1e12 else 2.0 ** min(1000, -int(np.log2(typical)))
         with np.errstate(over="ignore"):
-            ends = _finite(as_numbers(column, origin)) if origin else values
-            low, high = np.clip([ends.min() * scale, ends.max() * scale], -LARGEST, LARGEST).astype(
-                np.float32
-            )
+            ends = np.array([values.min(), values.max()]) * scale
+        low, high = ends.clip(-LARGEST, LARGEST).astype(np.float32)
         margin = (high - low) / 10 or 1
         return cls(kind, origin, scale, float(low - margin), float(high + margin))
 
     @property
-    def outputs(self) -> dict[str, int]:
-        """For each matrix column, the ending of its name and its number of codes."""
-        return {"": 0}
+    def cardinalities(self) -> tuple[int, ...]:
+        """For each of its matrix columns, the number of codes, or 0 for a number."""
+        return (0,)
 
     def write(self, column: pa.ChunkedArray, out: np.ndarray) -> None:
         """Fills `out`, which has a row for each output."""

@@ -42,7 +42,7 @@ class Histogram(BaseModel, frozen=True):
 def outputs_of(features: Features, column: str) -> slice:
     """Where an input column lies in the matrix."""
     first = features.sources.index(column)
-    return slice(first, first + len(features.encoders[column].outputs))
+    return slice(first, first + len(features.encoders[column].cardinalities))
 
 
 def values_of(features: Features, rows: Frame, matrix: np.ndarray) -> Iterator[np.ndarray]:
@@ -54,7 +54,7 @@ def values_of(features: Features, rows: Frame, matrix: np.ndarray) -> Iterator[n
             yield np.where(positions > len(encoder.values), np.nan, positions)
         else:
             yield matrix[:, first].astype(np.float64)
-        first += len(encoder.outputs)
+        first += len(encoder.cardinalities)
 
 
 def encode(encoder: Category, values: np.ndarray) -> np.ndarray:
@@ -70,32 +70,25 @@ def describe(
     matrix, described = features.transform(frame), []
     bins = np.empty((len(matrix), len(features.encoders)), np.int16)
     weights = weights / weights.sum()
-    for at, (name, values) in enumerate(
-        zip(features.encoders, values_of(features, frame, matrix), strict=True)
-    ):
+    columns = zip(features.encoders, values_of(features, frame, matrix), strict=True)
+    for at, (name, values) in enumerate(columns):
         encoder, usual = features.encoders[name], 0.0
         if not isinstance(encoder, Category):
             # Every part of a date moves as time passes, so only its nulls are monitored.
             edges = [] if encoder.kind == "date" else _quantile_edges(values, weights)
         elif encoder.counts:
-            edges, values = (
-                _category_edges(encoder),
-                np.where(learned_from, _left_out(encoder, values), values),
-            )
+            edges = _category_edges(encoder)
+            values = np.where(learned_from, _left_out(encoder, values), values)
             matrix[:, outputs_of(features, name)] = encode(encoder, values)
         else:
             edges, usual = _category_edges(encoder), _share_met_once(values, weights)
-        histogram = Histogram(
-            name=name,
-            column=name,
-            edges=edges,
-            shares=[],
-            category=isinstance(encoder, Category),
-            usually_unseen=usual,
+        category = isinstance(encoder, Category)
+        blank = Histogram(
+            name=name, column=name, edges=edges, shares=[], category=category, usually_unseen=usual
         )
-        bins[:, at] = histogram.bins(values)
-        shares = histogram.count(bins[:, at], weights).tolist()
-        described.append(histogram.model_copy(update={"shares": shares}))
+        bins[:, at] = blank.bins(values)
+        shares = blank.count(bins[:, at], weights).tolist()
+        described.append(blank.model_copy(update={"shares": shares}))
     return described, matrix, bins
 
 

@@ -68,14 +68,11 @@ class Refit(BaseModel, frozen=True):
         actions = model.predictor.actions(X, costs) if risks is None else decisions.least(risks)
         taken = np.eye(len(model.costs.actions))[actions].T @ weights
         outputs = taken if p is None else weights @ p
+        by_class = zip(model.classes, shares, strict=True)
         return cls(
             actions=dict(zip(model.costs.actions, taken, strict=True)),
             expected_cost=None if risks is None else weights @ risks.min(axis=1),
-            estimates={
-                name: outputs @ each.reading
-                for name, each in zip(model.classes, shares, strict=True)
-                if each.reading
-            },
+            estimates={name: outputs @ share.reading for name, share in by_class if share.reading},
         )
 
 
