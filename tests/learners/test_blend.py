@@ -36,8 +36,9 @@ def sample(count, seed=0):
 
 def rows_of(X, y, cardinalities=()):
     classes, codes = np.unique(y, return_inverse=True)
-    cardinalities = cardinalities or (0,) * X.shape[1]
-    return TrainingRows.of(X, codes, np.ones(len(y)), make_folds(y), len(classes), cardinalities, seed=0)
+    blend = Blend(cardinalities)
+    blend.classes_ = classes
+    return TrainingRows.of(X, codes, np.ones(len(y)), make_folds(y), blend)
 
 
 def through_files(dumped):

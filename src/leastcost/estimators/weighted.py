@@ -101,9 +101,8 @@ class WeightedClassifier(Wrapper):
         return kinds.checked(X[column], f"The column {column!r}")
 
     def _weigh(self, X: Any, codes: np.ndarray, costs: np.ndarray, seed: int) -> np.ndarray:
-        if not (
-            isinstance(self.weights, Mapping) or (isinstance(self.weights, str) and self.weights in KINDS)
-        ):
+        is_named = isinstance(self.weights, str) and self.weights in KINDS
+        if not (is_named or isinstance(self.weights, Mapping)):
             raise ConfigError(
                 f"`weights` must be one of {', '.join(KINDS)}, {{class: weight}} or {{'column': name}}."
                 + nearest(str(self.weights), KINDS)
@@ -119,7 +118,6 @@ class WeightedClassifier(Wrapper):
             named = cross_predict(make_folds(codes, seed=seed), predict)
             return float(realised(cheapest_for(named, costs), codes, costs).sum())
 
-        by_class = kinds.class_weights(
-            self.weights, codes, self.costs_.classes, kinds.from_costs(costs), cost
-        )
+        stakes = kinds.from_costs(costs)
+        by_class = kinds.class_weights(self.weights, codes, self.costs_.classes, stakes, cost)
         return kinds.of_rows(by_class, codes)

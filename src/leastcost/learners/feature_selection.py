@@ -20,12 +20,7 @@ SELECTORS: dict[str, Callable[[int], Any]] = {
 
 
 def select_columns(
-    selector: str,
-    X: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray | None,
-    cardinalities: tuple[int, ...],
-    seed: int,
+    selector: str, X: np.ndarray, y: np.ndarray, weights: Any, cardinalities: tuple[int, ...], seed: int
 ) -> np.ndarray:
     """The columns of `X` that have at least one dense column of average importance or more."""
     dense = DenseEncoder.fit(X, cardinalities)
@@ -55,6 +50,5 @@ class FeatureView(Serializable):
         kept = kept if self.dense is None else self.dense.transform(kept)
         if not self.trend:
             return kept
-        return np.column_stack(
-            [kept, np.zeros(len(X), np.float32) if periods is None else periods.astype(np.float32)]
-        )
+        periods = np.zeros(len(X)) if periods is None else periods
+        return np.column_stack([kept, periods.astype(np.float32)])

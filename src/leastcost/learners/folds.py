@@ -32,7 +32,6 @@ def first_folds(folds: np.ndarray, share: float = 1) -> list[np.ndarray]:
 
 def cross_predict(folds: np.ndarray, predict: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
     """Each row's out-of-fold prediction. `predict` gets the positions to train on, and those to predict."""
-    parts = [
-        predict(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)
-    ]
+    masks = (folds == fold for fold in np.unique(folds))
+    parts = [predict(np.flatnonzero(~held), np.flatnonzero(held)) for held in masks]
     return np.concatenate(parts)[folds.argsort(kind="stable").argsort()]

@@ -19,9 +19,8 @@ ROWS_AT_ONCE = 16_384
 
 @dataclass(eq=False, repr=False)
 class Logistic(BuiltIn):
-    """Multinomial, with an L2 penalty. `C` is as in scikit-learn, and `coef_` is [class, column]."""
+    """Multinomial, with an L2 penalty. `coef_` is [class, column]."""
 
-    C: float = 1.0
     dense_: DenseEncoder = field(init=False)
     coef_: np.ndarray = field(init=False)
     intercept_: np.ndarray = field(init=False)
@@ -37,7 +36,6 @@ class Logistic(BuiltIn):
             solver = "newton-cholesky" if free * width <= MOST_NEWTON_COEFFICIENTS else "newton-cg"
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 model = LogisticRegression(solver=solver, tol=1e-6)
-                model.set_params(**{"alpha": 1 / self.C} if hasattr(model, "alpha") else {"C": self.C})
                 model.fit(self.dense_.transform(X).astype(np.float64), codes, sample_weight)
             self.coef_[-free:], self.intercept_[-free:] = model.coef_, model.intercept_
         return self

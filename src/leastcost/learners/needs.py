@@ -12,11 +12,9 @@ from leastcost.errors import ConfigError
 
 def is_frozen(estimator: Any) -> bool:
     """Whether `fit` leaves the classifier as it is."""
-    return (
-        is_frozen(estimator[-1])
-        if isinstance(estimator, Pipeline)
-        else isinstance(estimator, FrozenEstimator)
-    )
+    if isinstance(estimator, Pipeline):
+        return is_frozen(estimator[-1])
+    return isinstance(estimator, FrozenEstimator)
 
 
 def require_refits(estimator: Any, method: str) -> None:

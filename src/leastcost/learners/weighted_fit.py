@@ -52,11 +52,8 @@ def has_contrast(y: np.ndarray, weights: np.ndarray | None) -> bool:
 
 def seeded(estimator: Any, seed: int) -> Any:
     """A clone whose unset `random_state`s, at any depth, are `seed`."""
-    unset = [
-        key
-        for key, value in estimator.get_params().items()
-        if key.rpartition("__")[2] == "random_state" and value is None
-    ]
+    params = estimator.get_params()
+    unset = [key for key in params if key.rpartition("__")[2] == "random_state" and params[key] is None]
     return clone(estimator).set_params(**dict.fromkeys(unset, seed)) if unset else clone(estimator)
 
 

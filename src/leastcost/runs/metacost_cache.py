@@ -17,13 +17,8 @@ from leastcost.training.strategies.metacost import tally_block
 
 def cache_file(run: Run, data: Dataset, plan: Plan, whole_input: bool) -> Location:
     """The costs are not in the key, so relabelling at new prices needs no new resamples either."""
-    settings = [
-        repr((plan.learner, plan.recency)),
-        plan.select,
-        asdict(plan.resampling),
-        code_key(),
-        whole_input,
-    ]
+    learner = repr((plan.learner, plan.recency))
+    settings = [learner, plan.select, asdict(plan.resampling), code_key(), whole_input]
     key = digest(data.X, data.y, data.groups, data.time, data.features.dump(), settings)
     return run.store.work / "estimates" / run.fingerprint / f"{key}.npz"
 
@@ -34,13 +29,13 @@ def tally(run: Run, data: Dataset, plan: Plan, whole_input: bool, block: range) 
     if not whole_input:
         return own
     answer, present = probabilities if plan.resampling.p else votes, np.unique(data.y)
-    whole, start = VoteTotals.empty(run.source.rows, len(present)), 0
+    whole, start = VoteTotals(np.zeros((run.source.rows, len(present)), np.int64), own.never_left_out), 0
     for table in run.source.batches(data.features.columns):
         X = view.transform(data.features.transform(table))
         for model in own.models.values():
             whole.add(slice(start, start + len(X)), answer(model, X, present))
         start += len(X)
-    whole.totals[data.positions], whole.never_left_out = own.totals, own.never_left_out
+    whole.totals[data.positions] = own.totals
     return whole
 
 

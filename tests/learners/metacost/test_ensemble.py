@@ -18,7 +18,6 @@ from leastcost.learners.metacost.ensemble import (
     estimate,
     fastest_path,
     fit_final,
-    tally,
 )
 from leastcost.learners.metacost.general import GeneralPath
 from leastcost.learners.metacost.linear import LogisticPath
@@ -36,7 +35,7 @@ def skewed(rows, classes=2, rare=0.1, seed=0):
 
 
 def path_of(*arguments):
-    return type(fastest_path(GeneralPath(*arguments)))
+    return type(fastest_path(*arguments))
 
 
 def textbook(estimator, X, y, resampling):
@@ -135,7 +134,7 @@ def test_sparse_rows_and_the_built_in_learner_take_the_logistic_path():
     X = ((X - X.mean(axis=0)) / X.std(axis=0)).astype(np.float32)
     expected = textbook(CONVERGED, X.astype(float), y, Resampling(4))
     for estimator, rows in [(LogisticRegression(), sparse.csr_array(X)), (Logistic(), X)]:
-        totals = tally(estimator, rows, y, Resampling(4), range(4), keep_models=True)
+        totals = fastest_path(estimator, rows, y, Resampling(4)).tally(range(4), keep_models=True)
         found = combine([totals])
         kept = np.mean([model.predict_proba(rows) for model in totals.models.values()], axis=0)
         assert path_of(estimator, rows, y, Resampling(4)) is LogisticPath
@@ -156,7 +155,7 @@ def test_the_result_is_the_same_however_the_work_is_shared_out(estimator):
     X, y = skewed(500)
     X, resampling = X.astype(np.float32), Resampling(12, q=False)
     whole = estimate(estimator, X, y, resampling, n_jobs=1).probabilities
-    pieces = [tally(estimator, X, y, resampling, block) for block in blocks(resampling)]
+    pieces = [fastest_path(estimator, X, y, resampling).tally(block) for block in blocks(resampling)]
     np.testing.assert_array_equal(combine(reversed(pieces)).probabilities, whole)
     np.testing.assert_array_equal(estimate(estimator, X, y, resampling, n_jobs=2).probabilities, whole)
 
@@ -178,8 +177,8 @@ def test_memory_does_not_grow_with_the_resamples(estimator):
 def test_the_boosting_path_thins_the_common_class_without_bias_and_can_be_turned_off():
     X, y = skewed(20_000, rare=0.02)
     X, booster = X.astype(np.float32), Boosting(rounds=40)
-    chance = BoostingPath(booster, X, y, Resampling()).chance
-    assert (chance[y == 1] == 1).all() and chance[y == 0].mean() < 0.25
+    inclusion = BoostingPath(booster, X, y, Resampling()).inclusion
+    assert (inclusion[y == 1] == 1).all() and inclusion[y == 0].mean() < 0.25
 
     fast, exact = (estimate(booster, X, y, Resampling(6, q=False, fast=on)) for on in (True, False))
     assert path_of(booster, X, y, Resampling(fast=True)) is BoostingPath

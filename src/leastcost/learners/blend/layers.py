@@ -28,9 +28,8 @@ class Layers(Serializable):
 
     @property
     def work(self) -> float:
-        return self.basis.work + sum(
-            w.size / 15_000 + b.size / 300 for w, b in zip(self.stack[::2], self.stack[1::2], strict=True)
-        )
+        layers = zip(self.stack[::2], self.stack[1::2], strict=True)
+        return self.basis.work + sum(weights.size / 15_000 + biases.size / 300 for weights, biases in layers)
 
 
 def forward(stack: Stack, Z: np.ndarray) -> list[np.ndarray]:

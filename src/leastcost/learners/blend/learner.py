@@ -53,13 +53,8 @@ class Member:
 
     def dump(self) -> Plain:
         kind = next(name for name, kind in KINDS.items() if isinstance(self.model, kind))
-        return {
-            "kind": kind,
-            "model": self.model.dump(),
-            "floor": self.floor,
-            "kept": self.kept,
-            "width": self.width,
-        }
+        reading = {"floor": self.floor, "kept": self.kept, "width": self.width}
+        return {"kind": kind, "model": self.model.dump(), **reading}
 
     @classmethod
     def load(cls, plain: Plain) -> Self:
@@ -76,11 +71,9 @@ class CrossFittedMember:
     @classmethod
     def of(cls, spec: MemberSpec, rows: TrainingRows) -> Self:
         rows = spec.sample(rows)
-        crossed, member = (
-            spec.cross(rows),
-            partial(Member, floor=spec.smoothing * rows.priors, kept=rows.kept, width=rows.X.shape[1]),
-        )
-        return cls(member(crossed.final), [member(model) for model in crossed.by_fold])
+        models = spec.cross(rows)
+        member = partial(Member, floor=spec.smoothing * rows.priors, kept=rows.kept, width=rows.X.shape[1])
+        return cls(member(models.final), [member(model) for model in models.by_fold])
 
     def out_of_fold(self, X: np.ndarray, folds: np.ndarray) -> np.ndarray:
         """Each row's scores by the model that did not see its fold."""
@@ -105,9 +98,7 @@ class Blend(BuiltIn):
         if folds is None and groups is not None:
             folds = make_folds(codes, groups, seed=self.random_state)
         folds = self._usable(folds, codes, live)
-        cardinalities = self.cardinalities or (0,) * X.shape[1]
-        parts = X[live], codes[live], weights[live], folds[live], len(self.classes_), cardinalities
-        rows = TrainingRows.of(*parts, self.random_state % 2**32, self.monotone).case_control()
+        rows = TrainingRows.of(X[live], codes[live], weights[live], folds[live], self).case_control()
         self.pairs_ = rows.pairs
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
         with threadpool_limits(1, user_api="blas"):
@@ -137,9 +128,8 @@ class Blend(BuiltIn):
         if not np.ptp(rows.y) or not rows.X.shape[1]:
             return {}
         names = [name for name, spec in MEMBERS.items() if spec.suits(rows, large)]
-        return dict(
-            zip(names, self._map(lambda name: CrossFittedMember.of(MEMBERS[name], rows), names), strict=True)
-        )
+        trials = self._map(lambda name: CrossFittedMember.of(MEMBERS[name], rows), names)
+        return dict(zip(names, trials, strict=True))
 
     def _pool(
         self, trials: dict[str, CrossFittedMember], rows: TrainingRows, large: bool
@@ -150,9 +140,8 @@ class Blend(BuiltIn):
         scores = np.stack(self._map(lambda trial: trial.out_of_fold(rows.X, rows.folds), trials.values()))
         work = np.array([trial.final.model.work for trial in trials.values()])
         budget = _budget(work[0], rows.X.shape[1]) if large else np.inf
-        pool = fit_pool_within(budget, work, scores, rows.y, rows.fair / rows.kept[rows.y])
-        slopes = zip(trials, pool.slopes.tolist(), strict=True)
-        return {name: slope for name, slope in slopes if slope}, pool.offsets
+        slopes, offsets = fit_pool_within(budget, work, scores, rows.y, rows.fair / rows.kept[rows.y])
+        return {name: slope for name, slope in zip(trials, slopes.tolist(), strict=True) if slope}, offsets
 
     def _answer(self, n_rows: int, scores: Callable[[str], np.ndarray]) -> np.ndarray:
         total = np.tile(self.offsets_, (n_rows, 1))

@@ -6,6 +6,7 @@ from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
+from leastcost.learners.base import BuiltIn
 from leastcost.learners.blend.pairs import SMOOTHING, Pairs
 from leastcost.learners.trees.case_control import row_inclusion
 from leastcost.learners.trees.target_statistics import FoldTotals
@@ -41,36 +42,18 @@ class TrainingRows:
     monotone: tuple[int, ...]
 
     @classmethod
-    def of(
-        cls,
-        X: np.ndarray,
-        y: np.ndarray,
-        weights: np.ndarray,
-        folds: np.ndarray,
-        n_classes: int,
-        cardinalities: tuple[int, ...],
-        seed: int,
-        monotone: tuple[int, ...] = (),
-    ) -> Self:
+    def of(cls, X: np.ndarray, y: np.ndarray, weights: np.ndarray, folds: np.ndarray, blend: BuiltIn) -> Self:
+        """With the settings and the classes of the `blend`."""
+        cardinalities = blend.cardinalities or (0,) * X.shape[1]
         pairs = Pairs.fit(X, y, cardinalities, folds)
         many = (*(codes if codes > FEW_CODES else 0 for codes in cardinalities), *pairs.cardinalities)
         X, weights = pairs.transform(X), weights / weights.mean()
         totals = FoldTotals.of(X, y, weights, folds, many, SMOOTHING, counted=True)
-        codes = cardinalities + pairs.cardinalities
-        return cls(
-            X,
-            y,
-            weights,
-            folds,
-            int(folds.max()) + 1,
-            np.ones(n_classes),
-            codes,
-            seed,
-            pairs,
-            many,
-            totals,
-            monotone + (0,) * (X.shape[1] - len(monotone)),
-        )
+        cardinalities += pairs.cardinalities
+        kept, seed = np.ones(len(blend.classes_)), blend.random_state % 2**32
+        monotone = blend.monotone + (0,) * (X.shape[1] - len(blend.monotone))
+        n_folds = int(folds.max()) + 1
+        return cls(X, y, weights, folds, n_folds, kept, cardinalities, seed, pairs, many, totals, monotone)
 
     @property
     def n_classes(self) -> int:

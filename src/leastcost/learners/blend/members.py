@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from leastcost.learners.blend.basis import ramps, ranks, squashed, steps, straight
+from leastcost.learners.blend.basis import Shape, ramps, ranks, squashed, steps, straight
 from leastcost.learners.blend.logistic import Kernel, additive
 from leastcost.learners.blend.member import FoldModels, TrainingRows
 from leastcost.learners.blend.network import network
@@ -54,6 +54,15 @@ def _booster(rows: int, cells: int, classes: int, **params: float) -> MemberSpec
     return MemberSpec(cross, rows, cells, classes, all_codes=True, monotone=True)
 
 
+def _forest(rows: int, cells: int, trees: int, random_cuts: bool, classes: int | None = None) -> MemberSpec:
+    cross = partial(ForestMember.cross, trees=trees, random_cuts=random_cuts)
+    return MemberSpec(cross, rows, cells, classes, smoothing=0.05, only="small")
+
+
+def _network(only: Literal["small", "large"], shapes: list[Shape], hidden: tuple[int, ...]) -> MemberSpec:
+    return MemberSpec(partial(network, shapes=shapes, hidden=hidden), 100_000, 3_000_000, only=only)
+
+
 # The slowest come first, so that no thread is left with one of them at the end.
 MEMBERS = {
     "deep boosting": _booster(500_000, 8_000_000, classes=100, eta=0.1, subsample=0.7),
@@ -86,27 +95,10 @@ MEMBERS = {
     "sparse linear": MemberSpec(
         SparseLinear.cross, 200_000, 5_000_000, 10, all_codes=True, only="many codes", monotone=True
     ),
-    "network": MemberSpec(
-        partial(network, shapes=[squashed, ramps, steps]), 100_000, 3_000_000, only="small"
-    ),
-    "light network": MemberSpec(
-        partial(network, shapes=[squashed], hidden=(48, 24)), 100_000, 3_000_000, only="large"
-    ),
-    "extra trees": MemberSpec(
-        partial(ForestMember.cross, trees=32, random_cuts=True),
-        20_000,
-        1_000_000,
-        smoothing=0.05,
-        only="small",
-    ),
-    "forest": MemberSpec(
-        partial(ForestMember.cross, trees=20, random_cuts=False),
-        10_000,
-        400_000,
-        100,
-        smoothing=0.05,
-        only="small",
-    ),
+    "network": _network("small", [squashed, ramps, steps], hidden=(96, 64)),
+    "light network": _network("large", [squashed], hidden=(48, 24)),
+    "extra trees": _forest(20_000, 1_000_000, trees=32, random_cuts=True),
+    "forest": _forest(10_000, 400_000, trees=20, random_cuts=False, classes=100),
     "additive": MemberSpec(partial(additive, shapes=[ranks, ramps]), 30_000, 1_500_000, 100, monotone=True),
     "kernel": MemberSpec(partial(Kernel.cross, shapes=[squashed]), 20_000, 1_500_000, 30, only="small"),
     "rank kernel": MemberSpec(partial(Kernel.cross, shapes=[ranks]), 20_000, 1_500_000, 10),

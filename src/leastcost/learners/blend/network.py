@@ -10,7 +10,6 @@ from leastcost.learners.blend.basis import Basis, Shape
 from leastcost.learners.blend.layers import Layers, Stack, best, copies, forward, log_priors
 from leastcost.learners.blend.member import FoldModels, TrainingRows
 
-HIDDEN = (96, 64)
 BATCH = 128
 RATE = 6e-3
 DECAY = 0.7
@@ -18,7 +17,7 @@ MOST_STEPS = 2000
 PATIENCE = 6
 
 
-def network(rows: TrainingRows, shapes: Sequence[Shape], hidden: Sequence[int] = HIDDEN) -> FoldModels:
+def network(rows: TrainingRows, shapes: Sequence[Shape], hidden: Sequence[int]) -> FoldModels:
     basis = Basis.fit(rows.X, rows.cardinalities, shapes)
     Z = basis.transform(rows.X)
     stack = best(_descent(Z, rows, hidden), Z, rows, PATIENCE)
@@ -36,15 +35,14 @@ def _descent(Z: np.ndarray, rows: TrainingRows, hidden: Sequence[int]) -> Iterat
     draw_weights = rows.weights * ~np.array(rows.held)
     stack[-2:] = stack[-2] / 10, log_priors(rows, draw_weights)
     means, firsts, seconds = ([np.zeros_like(part) for part in stack] for _ in range(3))
+    states = list(zip(stack, means, firsts, seconds, strict=True))
     epoch = int(np.clip(len(Z) / BATCH, 10, 100))
     for done in range(0, MOST_STEPS, epoch):
         batches = np.stack([rng.choice(len(Z), (epoch, BATCH), p=p / p.sum()) for p in draw_weights], axis=1)
         for step, batch in enumerate(batches, done + 1):
             rate = RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
             gradients = _gradients(stack, Z[batch], rows.y[batch])
-            for part, mean, first, second, gradient in zip(
-                stack, means, firsts, seconds, gradients, strict=True
-            ):
+            for (part, mean, first, second), gradient in zip(states, gradients, strict=True):
                 # The tiny terms keep idle weights' moments from becoming subnormal, which is very slow.
                 first += 0.1 * (gradient - first + 1e-20)
                 second += 0.01 * (gradient**2 - second + 1e-16)

@@ -39,26 +39,21 @@ class BoosterMember(Serializable):
     def cross(cls, rows: TrainingRows, eta: float, mirrored: bool = False, **params: Any) -> FoldModels:
         """XGBoost cuts at one end of a gap between values. With `mirrored` numbers, it takes the other."""
         whole = rows.totals.cross_fitted(rows.X, rows.folds)
-        native = np.pad(
-            np.subtract(rows.cardinalities, rows.many_codes), (0, whole.shape[1] - rows.X.shape[1])
-        )
+        native = np.subtract(rows.cardinalities, rows.many_codes)
+        native = np.pad(native, (0, whole.shape[1] - len(native)))
         signs = np.where(mirrored & (native == 0), -1, 1).astype(np.float32)
         params["max_bin"] = int(np.clip(BINS // len(signs), 64, 1024))
         monotone = tuple(signs[: len(rows.monotone)] * rows.monotone)
-        trainer = BoosterTrainer(
-            rows.n_classes, tuple(native), rows.seed, 1, {**params, "eta": eta}, monotone
-        )
+        trainer = BoosterTrainer(rows.n_classes, tuple(native), rows.seed, 1, params | {"eta": eta}, monotone)
         binned = trainer.bin(whole * signs, rows.y, rows.weights)
 
         def without(held: np.ndarray) -> np.ndarray:
             return rows.totals.cross_fitted(rows.X, rows.folds, held) * signs
 
-        crossed = trainer.cross_fit(without, rows.y, rows.weights, rows.held, binned)
+        rounds, boosters = trainer.cross_fit(without, rows.y, rows.weights, rows.held, binned)
         # Half steps are nearly as steady as the mean of the folds, and the added rows bear a tenth more.
-        final = replace(trainer, params={**params, "eta": eta / 2}).grow(binned, round(2.2 * crossed.rounds))
-        by_fold = [
-            cls(trees, signs, rows.totals.statistics(fold)) for fold, trees in enumerate(crossed.trees)
-        ]
+        final = replace(trainer, params=params | {"eta": eta / 2}).grow(binned, round(2.2 * rounds))
+        by_fold = [cls(trees, signs, rows.totals.statistics(fold)) for fold, trees in enumerate(boosters)]
         return FoldModels(by_fold, cls(final, signs, rows.totals.statistics()))
 
     def probabilities(self, X: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from leastcost.learners.trees.xgboost_trees import BoosterTrainer, stopping_rows
 from leastcost.thinning import draw
 
 # The largest class is thinned to about this many rows for each row of the others, but to no fewer than that.
-ROWS_PER_RARE_ROW, LEAST_ROWS = 4, 4000
+PER_RARE_ROW, LEAST_ROWS = 4, 4000
 # On so few rows a tree's time goes into its bins, and a mean of many boosters needs no fine bins or steps.
 THINNED = {"max_bin": 64, "eta": 0.25}
 # New labels have no noise to step around, and small steps would close in on them for a thousand rounds.
@@ -40,9 +40,7 @@ class BoostingPath(GeneralPath):
         super().__post_init__()
         booster, seed = self.estimator, self.resampling.seed
         self.trainer = BoosterTrainer(len(self.classes), booster.cardinalities, seed, 1, booster.params)
-        self.inclusion = row_inclusion(
-            lambda: self.X, self.codes, self.trainer, ROWS_PER_RARE_ROW, LEAST_ROWS
-        )
+        self.inclusion = row_inclusion(lambda: self.X, self.codes, self.trainer, PER_RARE_ROW, LEAST_ROWS)
         if self.inclusion.min() < 1:
             self.trainer = replace(self.trainer, params={**THINNED, **(booster.params or {})})
         rows = draw(self.inclusion, seed)
@@ -53,8 +51,7 @@ class BoostingPath(GeneralPath):
 
     @classmethod
     def serving(cls, general: GeneralPath) -> Self | None:
-        served = general.resampling.fast and type(general.estimator) is Boosting and len(general.classes) > 1
-        if not served:
+        if not general.resampling.fast or type(general.estimator) is not Boosting or len(general.classes) < 2:
             return None
         return cls(general.estimator, general.X, general.y, general.resampling, general.groups)
 

@@ -45,10 +45,6 @@ class Resampling:
                 break
         return everywhere
 
-    def open_rows(self, rows: int) -> np.ndarray:
-        """A mask of the rows that a model answers for even if it was fitted on them."""
-        return np.ones(rows, dtype=bool) if self.q else self.never_left_out(rows)
-
 
 def _require_whole(name: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

@@ -32,9 +32,11 @@ class BaggedProbabilities:
     never_left_out: int
 
 
-def estimate(estimator: Any, X: Any, y: Any, resampling: Resampling, **options: Any) -> BaggedProbabilities:
-    """Each row's class probabilities, from all resamples. The `options` are those of `tally`."""
-    return combine([tally(estimator, X, y, resampling, range(resampling.n_estimators), **options)])
+def estimate(
+    estimator: Any, X: Any, y: Any, resampling: Resampling, n_jobs: int | None = None
+) -> BaggedProbabilities:
+    """Each row's class probabilities, from all resamples."""
+    return combine([fastest_path(estimator, X, y, resampling).tally(range(resampling.n_estimators), n_jobs)])
 
 
 def fit_final(estimator: Any, X: Any, labels: np.ndarray, seed: int, n_jobs: int | None = None) -> Any:
@@ -53,17 +55,10 @@ def blocks(resampling: Resampling) -> list[range]:
     return [resamples[start : start + BLOCK] for start in resamples[::BLOCK]]
 
 
-def tally(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    resampling: Resampling,
-    block: range,
-    n_jobs: int | None = None,
-    keep_models: bool = False,
-    groups: np.ndarray | None = None,
-) -> VoteTotals:
-    """One block's part of the estimate."""
+def fastest_path(
+    estimator: Any, X: Any, y: Any, resampling: Resampling, groups: np.ndarray | None = None
+) -> GeneralPath | LogisticPath:
+    """A way to fit the resamples. Its `tally` gives one block's part of the estimate."""
     y = np.asarray(y)
     if not len(y) or count_rows(X) != len(y):
         raise DataError(f"MetaCost got {count_rows(X):,} rows and {len(y):,} labels. Give one label a row.")
@@ -73,13 +68,7 @@ def tally(
             "Set p=False to count the models' votes instead."
         )
     X = X.tocsr() if sparse.issparse(X) else X
-    path = fastest_path(GeneralPath(for_any_labels(estimator), X, y, resampling, groups))
-    part = path.tally(block, n_jobs, keep_models)
-    part.never_left_out = 0 if resampling.q else int(resampling.never_left_out(len(y)).sum())
-    return part
-
-
-def fastest_path(general: GeneralPath) -> GeneralPath | LogisticPath:
+    general = GeneralPath(for_any_labels(estimator), X, y, resampling, groups)
     return LogisticPath.serving(general) or BoostingPath.serving(general) or general
 
 

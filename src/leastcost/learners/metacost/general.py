@@ -31,9 +31,15 @@ class GeneralPath:
 
     def __post_init__(self) -> None:
         self.classes, self.codes = np.unique(self.y, return_inverse=True)
-        self.open_rows = self.resampling.open_rows(len(self.y))
+        rows = len(self.y)
+        # The rows that a model answers for even if it was fitted on them.
+        self.open_rows = np.ones(rows, bool) if self.resampling.q else self.resampling.never_left_out(rows)
 
-    def tally(self, block: range, n_jobs: int | None, keep_models: bool) -> VoteTotals:
+    def no_votes(self) -> VoteTotals:
+        never_left_out = 0 if self.resampling.q else int(self.open_rows.sum())
+        return VoteTotals(np.zeros((len(self.y), len(self.classes)), np.int64), never_left_out)
+
+    def tally(self, block: range, n_jobs: int | None = None, keep_models: bool = False) -> VoteTotals:
         if n_jobs is None and isinstance(self.estimator, BuiltIn):
             n_jobs = self.estimator.n_jobs or -1
         lanes = min(effective_n_jobs(n_jobs), len(block))
@@ -42,7 +48,7 @@ class GeneralPath:
         return merged(run(delayed(self._lane)(block[lane::lanes], keep_models) for lane in range(lanes)))
 
     def _lane(self, resamples: range, keep_models: bool) -> VoteTotals:
-        tally = VoteTotals.empty(len(self.y), len(self.classes))
+        tally = self.no_votes()
         answer = probabilities if self.resampling.p else votes
         for resample in resamples:
             counts = self.resampling.counts(resample, len(self.y))

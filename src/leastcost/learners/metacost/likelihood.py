@@ -32,9 +32,8 @@ class Resamples:
     tilt: np.ndarray | None = None
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Resamples":
-        return Resamples(
-            self.counts[chosen], self.present[chosen], None if self.tilt is None else self.tilt[chosen]
-        )
+        tilt = None if self.tilt is None else self.tilt[chosen]
+        return Resamples(self.counts[chosen], self.present[chosen], tilt)
 
     @property
     def strength(self) -> np.ndarray:
@@ -151,9 +150,8 @@ class Likelihood:
             rows, probabilities = self.rows[span], self._probabilities_of_one(coef, one, span)
             variance = np.abs([np.einsum("ij,ij->i", rows @ blocks[k, :, k], rows) for k in range(outputs)])
             growth = np.exp(np.minimum(2 * np.sqrt(variance), -LEAST_SCORE))
-            return (variance * np.minimum(probabilities * (1 - probabilities + 1e-7) * growth, 0.25)).sum(
-                axis=0
-            )
+            curvature = np.minimum(probabilities * (1 - probabilities + 1e-7) * growth, 0.25)
+            return (variance * curvature).sum(axis=0)
 
         return np.concatenate(list(self.across(part)), dtype=np.float64)
 

@@ -55,10 +55,10 @@ class LogisticPath:
             return None
         return cls(general, matrix) if _pays(general, matrix.shape[1]) else None
 
-    def tally(self, block: range, n_jobs: int | None, keep_models: bool) -> VoteTotals:
+    def tally(self, block: range, n_jobs: int | None = None, keep_models: bool = False) -> VoteTotals:
         """A batch is never split, since that would change its rounding. It goes with its first resample."""
         firsts = [resample for resample in block if resample % BATCH == 0]
-        tally = VoteTotals.empty(len(self.general.y), len(self.general.classes))
+        tally = self.general.no_votes()
         if not firsts:
             return tally
         resamples = range(self.general.resampling.n_estimators)
@@ -80,11 +80,9 @@ class LogisticPath:
     def _loss(self, n_jobs: int | None) -> Iterator[Likelihood]:
         estimator, blas = self.general.estimator, ThreadpoolController().select(user_api="blas")
         allowed = max((library["num_threads"] for library in blas.info()), default=1)
+        threads = effective_n_jobs(n_jobs) if n_jobs else allowed
         # Our threads share out the steps between the matrix products too, which BLAS's own cannot.
-        with (
-            blas.limit(limits=1),
-            ThreadPoolExecutor(effective_n_jobs(n_jobs) if n_jobs else allowed) as pool,
-        ):
+        with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:
             intercept = getattr(estimator, "fit_intercept", True)
             yield Likelihood.of(self.matrix, self.general.codes, inverse_penalty(estimator), intercept, pool)
 
@@ -102,9 +100,8 @@ class LogisticPath:
             for span, answers in loss.across(lambda span: (span, self._answers(loss, coef, batch, span))):
                 tally.add(span, answers)
             if keep_models:
-                tally.models.update(
-                    zip(numbers[mixed].tolist(), self._models(loss, coef, batch), strict=True)
-                )
+                models = self._models(loss, coef, batch)
+                tally.models.update(zip(numbers[mixed].tolist(), models, strict=True))
         return numbers[~mixed].tolist()
 
     def _draw(self, loss: Likelihood, resamples: range) -> Resamples:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +20,6 @@ class VoteTotals:
     totals: np.ndarray
     never_left_out: int = 0
     models: dict[int, Any] = field(default_factory=dict)
-
-    @classmethod
-    def empty(cls, rows: int, classes: int) -> Self:
-        return cls(np.zeros((rows, classes), dtype=np.int64))
 
     def add(self, rows: np.ndarray | slice, answers: np.ndarray) -> None:
         if not np.isfinite(answers).all():

@@ -21,12 +21,10 @@ class TargetStatistics(Serializable):
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         """The matrix, with the statistics after its own columns."""
+        if not self.columns:
+            return X
         pairs = zip(self.columns, self.tables, strict=True)
-        return (
-            np.hstack([X, *(table[codes_of(X[:, j], len(table) - 1)] for j, table in pairs)])
-            if self.columns
-            else X
-        )
+        return np.hstack([X, *(table[codes_of(X[:, j], len(table) - 1)] for j, table in pairs)])
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,8 @@ class FoldTotals:
         for j in columns:
             shape = folds.max() + 1, cardinalities[j] + 1
             cells = folds * shape[1] + codes_of(X[:, j], cardinalities[j])
-            sums.append(
-                np.dstack([np.bincount(cells, part, np.prod(shape)).reshape(shape) for part in parts])
-            )
+            by_class = [np.bincount(cells, part, np.prod(shape)).reshape(shape) for part in parts]
+            sums.append(np.dstack(by_class))
         return cls(columns, sums, smoothing, counted)
 
     def statistics(self, *without: int) -> TargetStatistics:

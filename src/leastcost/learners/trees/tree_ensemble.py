@@ -1,7 +1,6 @@
 """Trees grown by scikit-learn, kept as plain data and walked by XGBoost's fast predictor."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -41,8 +40,7 @@ class TreeEnsemble:
     leaf_values: sparse.csr_array
 
     @classmethod
-    def of(cls, flat_trees: Iterable[FlatTree], n_columns: int, n_jobs: int | None = None) -> Self:
-        trees = list(flat_trees)
+    def of(cls, trees: list[FlatTree], n_columns: int, n_jobs: int | None = None) -> Self:
         booster = load_booster(_model(trees, n_columns), n_jobs)
         starts = np.cumsum([0] + [tree.leaf_values.shape[0] for tree in trees[:-1]])
         return cls(booster, starts, sparse.vstack([tree.leaf_values for tree in trees], format="csr"))

@@ -70,17 +70,10 @@ class BoosterTrainer:
         self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, like: xgb.DMatrix | None = None
     ) -> xgb.DMatrix:
         """The rows in XGBoost's bins. Borrowing the bins of `like` saves most of the time."""
-        return xgb.QuantileDMatrix(
-            X,
-            y,
-            weight=weights,
-            ref=like,
-            feature_types=["c" if 0 < count <= MOST_NATIVE_CODES else "q" for count in self.cardinalities]
-            or None,
-            enable_categorical=True,
-            max_bin=(self.params or {}).get("max_bin"),
-            nthread=self.n_jobs,
-        )
+        kinds = ["c" if 0 < count <= MOST_NATIVE_CODES else "q" for count in self.cardinalities]
+        bins = (self.params or {}).get("max_bin")
+        options: dict[str, Any] = {"enable_categorical": True, "max_bin": bins, "nthread": self.n_jobs}
+        return xgb.QuantileDMatrix(X, y, weight=weights, ref=like, feature_types=kinds or None, **options)
 
     def start(self, train: xgb.DMatrix, *validation: xgb.DMatrix) -> xgb.Booster:
         """A booster with no trees yet, which gives every row the class shares of `train`."""
@@ -109,7 +102,7 @@ class BoosterTrainer:
         self,
         X: np.ndarray | Callable[[np.ndarray], np.ndarray],
         y: np.ndarray,
-        weights: np.ndarray | None,
+        weights: np.ndarray,
         held: list[np.ndarray],
         like: xgb.DMatrix,
         rounds: int | None = None,
@@ -118,7 +111,16 @@ class BoosterTrainer:
 
         Given `rounds`, it grows exactly that many. `X` may be a function that makes the matrix for a mask.
         """
-        folds = [_Fold(self, X(mask) if callable(X) else X, y, weights, mask, like) for mask in held]
+
+        def fold_of(mask: np.ndarray) -> _Fold:
+            matrix = X(mask) if callable(X) else X
+            train = self.bin(matrix[~mask], y[~mask], weights[~mask], like)
+            test = self.bin(matrix[mask], y[mask], like=train)
+            # Rows of a class that this fold never saw only get worse, and would stop it at once.
+            fair = weights[mask] * np.isin(y[mask], y[~mask])
+            return _Fold(self.start(train, test), train, test, y[mask], fair)
+
+        folds = [fold_of(mask) for mask in held]
         best_loss, best_round, done = np.inf, 0, 0
         while done < (rounds or min(best_round + PATIENCE, MOST_ROUNDS)):
             step = range(done, done + (rounds or ROUNDS_PER_CHECK))
@@ -136,23 +138,14 @@ class FoldBoosters(NamedTuple):
     trees: list[FittedBooster]
 
 
-class _Fold:
-    def __init__(
-        self,
-        trainer: BoosterTrainer,
-        X: np.ndarray,
-        y: np.ndarray,
-        weights: np.ndarray | None,
-        held: np.ndarray,
-        like: xgb.DMatrix,
-    ):
-        weights = np.ones(len(y)) if weights is None else weights
-        self.train = trainer.bin(X[~held], y[~held], weights[~held], like)
-        self.test = trainer.bin(X[held], y[held], like=self.train)
-        self.booster = trainer.start(self.train, self.test)
-        self.y = y[held]
-        # Rows of a class that this fold never saw only get worse, and would stop it at once.
-        self.weights = weights[held] * np.isin(self.y, y[~held])
+class _Fold(NamedTuple):
+    """A growing booster. `y` and `weights` are those of its `test` rows."""
+
+    booster: xgb.Booster
+    train: xgb.DMatrix
+    test: xgb.DMatrix
+    y: np.ndarray
+    weights: np.ndarray
 
     def advance(self, rounds: range) -> float:
         """The validation loss after these rounds."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from leastcost.learners.feature_selection import FeatureView
-from leastcost.learners.metacost.ensemble import BaggedProbabilities, VoteTotals, combine, tally
+from leastcost.learners.metacost.ensemble import BaggedProbabilities, VoteTotals, combine, fastest_path
 from leastcost.policy.decisions import cheapest_for, least, risks, shift_priors
 from leastcost.training.dataset import Dataset
 from leastcost.training.fit import Prepared, explain_fit_errors, learner_for
@@ -25,9 +25,10 @@ def prepare(data: Dataset, plan: Plan) -> Prepared:
 def tally_block(
     data: Dataset, plan: Plan, block: range, keep_models: bool = False
 ) -> tuple[VoteTotals, FeatureView]:
-    (learner, view, X), n_jobs = learner_for(data, plan), plan.n_jobs or -1
+    learner, view, X = learner_for(data, plan)
     with explain_fit_errors(data, plan):
-        return tally(learner, X, data.y, plan.resampling, block, n_jobs, keep_models, data.groups), view
+        path = fastest_path(learner, X, data.y, plan.resampling, data.groups)
+        return path.tally(block, plan.n_jobs or -1, keep_models), view
 
 
 def relabel(data: Dataset, plan: Plan, estimate: BaggedProbabilities) -> Prepared:
