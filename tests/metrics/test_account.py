@@ -9,10 +9,12 @@ COSTS = np.array([[[0.0, 10], [1, 0]]])
 RIVALS = {"approve": 0, "decline": 1}
 
 
-def four_rows(chance):
+def four_rows(propensity):
     """Two approved rows, and two to be declined, of which one was explored and is bad."""
     forecast = np.array([[1, 0], [1, 0], [0.5, 0.5], [0.5, 0.5]])
-    return Evidence(np.array([0, 0, 1, -1]), COSTS, np.ones(4), np.array([1, 1, chance, chance]), forecast)
+    return Evidence(
+        np.array([0, 0, 1, -1]), COSTS, np.ones(4), np.array([1, 1, propensity, propensity]), forecast
+    )
 
 
 def test_an_explored_row_stands_for_others_but_what_it_cost_counts_once():

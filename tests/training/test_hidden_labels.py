@@ -18,9 +18,9 @@ DECISIONS = decisions_of(build(dataset(*risky(2000, seed=1)), Plan(learner="logi
 
 
 def test_the_estimate_is_unbiased_and_its_interval_covers_the_truth():
-    truth, chances = measure(DATA, DECISIONS, None, 0), np.where(DECISIONS.actions == 0, 1, 0.05)
-    hidden = np.random.default_rng(0).random((100, len(DATA))) > chances
-    found = [measure(DATA.hiding(each, chances), DECISIONS, None, 0) for each in hidden]
+    truth, propensities = measure(DATA, DECISIONS, None, 0), np.where(DECISIONS.actions == 0, 1, 0.05)
+    hidden = np.random.default_rng(0).random((100, len(DATA))) > propensities
+    found = [measure(DATA.hiding(each, propensities), DECISIONS, None, 0) for each in hidden]
     assert np.mean([each.constant_cost for each in found]) == pytest.approx(truth.constant_cost, rel=0.01)
     assert (
         sum(each.over_constant.low < truth.over_constant.money < each.over_constant.high for each in found)
@@ -28,18 +28,23 @@ def test_the_estimate_is_unbiased_and_its_interval_covers_the_truth():
     )
 
 
-def only_segment(hidden, chances):
-    (table,) = by_segment(DATA.hiding(hidden, chances), DECISIONS, pa.table({"s": ["a"] * len(DATA)}), "1")
+def only_segment(hidden, propensities):
+    (table,) = by_segment(
+        DATA.hiding(hidden, propensities), DECISIONS, pa.table({"s": ["a"] * len(DATA)}), "1"
+    )
     return table.segments[0]
 
 
-@pytest.mark.parametrize("chance", [0.2, 0.02])
-def test_a_segments_figures_are_unbiased_estimates_for_all_its_rows(chance):
+@pytest.mark.parametrize("propensity", [0.2, 0.02])
+def test_a_segments_figures_are_unbiased_estimates_for_all_its_rows(propensity):
     declined, good = DECISIONS.actions == 1, DATA.y == 0
     cost = np.sum(declined & good) + 10 * np.sum(~declined & ~good)
     truth = np.array([declined[good].mean(), 1 - good.mean(), 1 - cost / good.sum()])
-    chances = np.where(declined, chance, 1)
-    found = [only_segment(each, chances) for each in np.random.default_rng(0).random((100, 4000)) > chances]
+    propensities = np.where(declined, propensity, 1)
+    found = [
+        only_segment(each, propensities)
+        for each in np.random.default_rng(0).random((100, 4000)) > propensities
+    ]
     low, value, high = np.transpose(
         [[(f.low, f.value, f.high) for f in (s.errors["0"], s.observed["1"], s.savings)] for s in found]
     )
@@ -55,9 +60,9 @@ def test_a_segment_claims_nothing_where_the_hidden_rows_had_no_chance():
 
 
 def test_a_noisy_estimate_does_not_become_the_baseline():
-    chances = np.where(DECISIONS.actions == 0, 1, 0.002)
-    hidden = np.random.default_rng(0).random((20, len(DATA))) > chances
-    found = {measure(DATA.hiding(each, chances), DECISIONS, None, 0).constant_action for each in hidden}
+    propensities = np.where(DECISIONS.actions == 0, 1, 0.002)
+    hidden = np.random.default_rng(0).random((20, len(DATA))) > propensities
+    found = {measure(DATA.hiding(each, propensities), DECISIONS, None, 0).constant_action for each in hidden}
     assert found == {measure(DATA, DECISIONS, None, 0).constant_action}
 
 

@@ -3,6 +3,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from leastcost.checks.report import CheckReport
 from leastcost.io.source import Source
 from leastcost.runs.sample import load_rows, rows_that_fit
 from leastcost.thinning import class_inclusion
@@ -26,17 +27,22 @@ def source_of(folder, table, files=1, **options):
     return Source.open(folder)
 
 
+def load(source, columns, counts, budget, seed=0):
+    checks = CheckReport(results=[], rows=sum(counts.values()), counts=counts, columns={})
+    return load_rows(source, columns, "y", checks, rows_that_fit(source, columns, budget), seed)
+
+
 @pytest.mark.parametrize("labels", [[1.0, None, 0.0, 7.0, np.nan, 1.0], ["1", None, "0", "7", None, "1.0"]])
 def test_rows_that_fit_are_all_kept_but_for_null_and_unknown_labels(tmp_path, labels):
     source = source_of(tmp_path, pa.table({"x": range(6), "unused": range(6), "y": labels}))
-    frame, positions = load_rows(source, ["x", "y"], "y", {"1": 2, "0": 1}, 4 * 10**9, seed=0)
+    frame, positions = load(source, ["x", "y"], {"1": 2, "0": 1}, 4 * 10**9)
     assert list(frame) == ["x", "y"]
     assert frame["x"].tolist() == positions.tolist() == [0, 2, 5]
 
 
 def test_over_budget_the_rare_class_stays_whole(tmp_path):
     source = source_of(tmp_path, TABLE)
-    frame, positions = load_rows(source, TABLE.column_names, "y", COUNTS, 10**7, seed=0)
+    frame, positions = load(source, TABLE.column_names, COUNTS, 10**7)
     assert frame["y"].sum() == 300
     assert len(frame) == pytest.approx(rows_that_fit(source, TABLE.column_names, 10**7), rel=0.05)
     assert frame["x"].tolist() == positions.tolist()
@@ -47,7 +53,7 @@ def test_the_sample_depends_on_the_seed_and_not_on_the_files(tmp_path):
     one = source_of(tmp_path / "one", TABLE)
     many = source_of(tmp_path / "many", TABLE, files=30, use_dictionary=False, row_group_size=999)
     first, second, third = (
-        load_rows(source, TABLE.column_names, "y", COUNTS, 10**7, seed)[1].tolist()
+        load(source, TABLE.column_names, COUNTS, 10**7, seed)[1].tolist()
         for source, seed in [(one, 0), (many, 0), (one, 1)]
     )
     assert first == second != third

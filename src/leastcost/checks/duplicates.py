@@ -36,5 +36,5 @@ def near_copies(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray | Non
     _, groups, sizes = np.unique(keys[0], return_inverse=True, return_counts=True)
     common = sizes[groups] > max(MOST_COPIES * len(frame), BEYOND_CHANCE)
     groups = np.where(common, len(sizes) + np.arange(len(frame)), groups)
-    repeats, by_chance = (len(frame) - len(np.unique(each)) for each in (groups, keys[1]))
-    return groups if repeats > BEYOND_CHANCE * (by_chance + 1) else None
+    repeats, if_shuffled = (len(frame) - len(np.unique(each)) for each in (groups, keys[1]))
+    return groups if repeats > BEYOND_CHANCE * (if_shuffled + 1) else None

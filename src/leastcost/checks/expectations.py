@@ -110,12 +110,10 @@ def _add_up(chunks: list[dict[str, Any]], mostly: float) -> tuple[bool, str]:
     checked = rows - nulls
     if not checked:
         return False, "could not be checked: every value is null"
-    examples = dict.fromkeys(
-        str(value) for chunk in chunks for value in chunk.get("partial_unexpected_list", ())
-    )
+    examples = [str(value) for chunk in chunks for value in chunk.get("partial_unexpected_list", ())]
     detail = f"{unexpected:,} of {checked:,} rows are unexpected"
     if examples:
-        detail += f", such as {listed(list(examples)[:3])}"
+        detail += f", such as {listed(list(dict.fromkeys(examples))[:3])}"
     if mostly < 1:
         detail += f"; {100 * (1 - mostly):.3g}% is tolerated"
     if nulls:

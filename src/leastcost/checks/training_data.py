@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import cast
 
 import pandas as pd
-import pyarrow as pa
 
 from leastcost.checks.expectation_types import build_expectations
 from leastcost.checks.expectations import run_expectations
@@ -88,12 +87,13 @@ def _summarise(source: Source, config: Config, reference: CheckReport | None) ->
             f"Training needs at least two classes with costs, but {holds}, and `costs` names "
             f"{listed(expected)}. {remedy} Costs are action -> true class -> cost."
         )
+    kinds = {field.name: kind_of(field.type) for field in source.schema}
     return DataSummary(
         rows=source.rows,
         nulls=source.rows - sum(found.values()),
         counts={name: found[name] for name in expected},
         unknown={name: found[name] for name in sort_classes(found.keys() - set(expected))},
-        columns={field.name: _kind(field.type) for field in source.schema},
+        columns={name: KIND_WORDS.get(kind, kind) for name, kind in kinds.items()},
         reference=reference,
     )
 
@@ -110,21 +110,14 @@ def count_labels(source: Source, label: str) -> Counter[str]:
     return counts
 
 
-def _kind(arrow_type: pa.DataType) -> str:
-    kind = kind_of(arrow_type)
-    return KIND_WORDS.get(kind, kind)
-
-
 def _run_rules(summary: DataSummary, config: Config, validator: Validator) -> list[CheckResult]:
     measures = {name: rule(summary, config) for name, (rule, _) in RULES.items()}
     # Shorter columns are padded with nulls, which the expectation passes over.
-    figures = pd.DataFrame(
-        {name: pd.Series([*m.figures.values()], dtype=float) for name, m in measures.items()}
-    )
+    columns = {name: pd.Series([*each.figures.values()], dtype=float) for name, each in measures.items()}
     between = great_expectations().expectations.ExpectColumnValuesToBeBetween
     judged = [name for name, measure in measures.items() if measure.figures]
     limits = [between(column=n, min_value=measures[n].least, max_value=measures[n].most) for n in judged]
-    outcomes = dict(zip(judged, validator.validate(figures, limits, "SUMMARY"), strict=True))
+    outcomes = dict(zip(judged, validator.validate(pd.DataFrame(columns), limits, "SUMMARY"), strict=True))
     results = []
     for name, measure in measures.items():
         if name not in outcomes or outcomes[name].success:

@@ -13,6 +13,9 @@ from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import expected_variance
 from leastcost.policy.decisions import best_constant, savings
 
+# The code of each possible baseline.
+Rivals = Mapping[str, int]
+
 
 class Money(BaseModel, frozen=True):
     """Totals over the `rows` that have a label and costs. `saved_interval` is the money saved, at 95%."""
@@ -79,10 +82,8 @@ class Account(Additive, frozen=True):
     constants: dict[str, ConstantAction] = {}
 
     @classmethod
-    def of(
-        cls, rows: Evidence, actions: np.ndarray, unexplored: np.ndarray, rivals: Mapping[str, int]
-    ) -> Self:
-        """`unexplored` are the actions but for exploration, and `rivals` the codes of possible baselines."""
+    def of(cls, rows: Evidence, actions: np.ndarray, unexplored: np.ndarray, rivals: Rivals) -> Self:
+        """`unexplored` are the actions but for exploration."""
         seen, p = rows.propensity > 0, rows.probabilities
         # An explored row stands in for rows that were not, so what exploring cost is added unweighted.
         ours = rows.by_class(unexplored)
@@ -129,10 +130,9 @@ class Account(Additive, frozen=True):
 
     def baseline(self, estimated: bool = False) -> str | None:
         """As `Evidence.baseline` chooses it."""
+        costs = {name: each.cost for name, each in self.rivals.items()}
         by_forecast = estimated and self.forecast_rows
-        totals = {
-            a: each.cost.forecast if by_forecast else each.cost.total for a, each in self.rivals.items()
-        }
+        totals = {name: cost.forecast if by_forecast else cost.total for name, cost in costs.items()}
         return best_constant(totals) if totals and self.rows else None
 
     def money(self, baseline: str | None = None, selected: bool = False) -> Money | None:

@@ -60,9 +60,8 @@ class Evidence:
     @cached_property
     def classes(self) -> np.ndarray:
         """[row, class]: for how many real rows of each class a row counts."""
-        return self.weights[:, None] * doubly_robust(
-            self.y, self.probabilities * self.guided, self.propensity
-        )
+        guide = self.probabilities * self.guided
+        return self.weights[:, None] * doubly_robust(self.y, guide, self.propensity)
 
     @cached_property
     def counted(self) -> np.ndarray:

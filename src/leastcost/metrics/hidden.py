@@ -14,23 +14,22 @@ def propensities(y: np.ndarray, recorded: np.ndarray | None = None) -> np.ndarra
     return labelled if recorded is None else np.where((recorded > 0) & (recorded < 1), recorded, labelled)
 
 
-def allow_for_overrides(chances: np.ndarray, explored: np.ndarray, labelled: np.ndarray) -> np.ndarray:
+def allow_for_overrides(propensity: np.ndarray, explored: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """A label after a hiding action came another way, as by an override, and stands for no other row.
 
     An explored row stands for as many fewer as its neighbours have such labels.
     """
-    hiding = np.flatnonzero((chances < 1) & ~explored)
+    hiding = np.flatnonzero((propensity < 1) & ~explored)
     if not labelled[hiding].any():
-        return chances
+        return propensity
     nearby = uniform_filter1d(labelled[hiding].astype(float), NEIGHBOURS).round(6)
-    share = np.interp(np.arange(len(chances)), hiding, nearby)
-    return np.where(
-        explored, _inverse(share + (1 - share) * _inverse(chances)), np.where(labelled, 1, chances)
-    )
+    share = np.interp(np.arange(len(propensity)), hiding, nearby)
+    stands_for = share + (1 - share) * _inverse(propensity)
+    return np.where(explored, _inverse(stands_for), np.where(labelled, 1, propensity))
 
 
 def is_contradicted(y: np.ndarray, recorded: np.ndarray) -> bool:
-    """Whether the rows with an uncertain label have far more labels than their chances add up to."""
+    """Whether the rows with an uncertain label have far more labels than their propensities add up to."""
     unsure = (recorded > 0) & (recorded < 1)
     expected, labelled = recorded[unsure].sum(), np.sum(y[unsure] != UNLABELLED)
     # Data that lists only its labelled rows is in order: each of them stands for others.

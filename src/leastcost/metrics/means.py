@@ -24,9 +24,8 @@ class Mean(BaseModel, frozen=True):
         value = shares @ values
         squares = (values - value) ** 2
         variance, error = shares @ squares, shares**2 @ squares
-        return cls(
-            value=value, variance=variance, rows=variance / error if error else effective_rows(weights)
-        )
+        rows = variance / error if error else effective_rows(weights)
+        return cls(value=value, variance=variance, rows=rows)
 
     @classmethod
     def share(cls, count: float, rows: float) -> Self:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, model_validator
 
 from leastcost.columns.values import as_text, plain
 from leastcost.costs.table import CostTable
-from leastcost.metrics.account import Account, Amount, ConstantAction
+from leastcost.metrics.account import Account, Amount, ConstantAction, Rivals
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.evidence import Evidence, Z, widened
 from leastcost.metrics.hidden import UNLABELLED, speaks_for_all
@@ -125,19 +125,13 @@ class SegmentSums(Additive, frozen=True):
 
     @classmethod
     def of_labels(
-        cls,
-        table: CostTable,
-        rows: Evidence,
-        actions: np.ndarray,
-        unexplored: np.ndarray,
-        rivals: Mapping[str, int],
+        cls, table: CostTable, rows: Evidence, actions: np.ndarray, unexplored: np.ndarray, rivals: Rivals
     ) -> Self:
         """The arguments are those of `Account.of`."""
         known, counts, p, weights = rows.y != UNLABELLED, rows.classes, rows.probabilities, rows.weights
         labels, names = rows.y[:, None] == np.arange(len(table.classes)), table.classes
-        cheapest = least(np.swapaxes(rows.costs, 1, 2).reshape(-1, len(table.actions))).reshape(
-            -1, len(names)
-        )
+        by_class = np.swapaxes(rows.costs, 1, 2)
+        cheapest = least(by_class.reshape(-1, len(table.actions))).reshape(-1, len(names))
         wrong, taken_wrong = unexplored[:, None] != cheapest, actions[:, None] != cheapest
         errors = (counts * wrong).sum(axis=0) + weights @ (labels * (1.0 * taken_wrong - wrong))
         doubt, expected = 1 - rows.propensity[:, None], weights[:, None] * p
@@ -171,6 +165,8 @@ class SegmentSums(Additive, frozen=True):
         measured = self.labelled.is_known and speaks_for_all(self.hidden, self.account.no_chance)
         known = [each for each in classes if measured and each in self.classes]
         rates, theirs = self.rates(), {} if self is largest else largest.rates()
+        forecast = [each for each in known if each in self.predicted]
+        observed = {each: self.labelled.share(self.classes[each].total, self._noise(each)) for each in known}
         savings = saved = None
         if measured and (money := self.account.estimate(baseline)):
             saved = _around(money.constant_cost - money.cost, *money.saved_interval)
@@ -183,12 +179,8 @@ class SegmentSums(Additive, frozen=True):
             actions=rates,
             ratios={a: _ratio(rates[a], rate) for a, rate in theirs.items() if a in rates and rate.value},
             errors={each: self._error(each) for each in known if self.classes[each].is_known},
-            predicted={
-                each: self.predicted[each] / self.labelled.total for each in known if each in self.predicted
-            },
-            observed={
-                each: self.labelled.share(self.classes[each].total, self._noise(each)) for each in known
-            },
+            predicted={each: self.predicted[each] / self.labelled.total for each in forecast},
+            observed=observed,
             savings=savings,
             saved=saved,
         )
@@ -199,9 +191,8 @@ class SegmentSums(Additive, frozen=True):
         return self.classes[name].share(self.wrong[name], self._noise(name, (1 - rate) ** 2, rate**2))
 
     def _noise(self, name: str, wrong: float = 1, right: float = 1) -> float:
-        return (
-            self.wrong_noise.get(name, Noise()) * wrong + self.right_noise.get(name, Noise()) * right
-        ).variance
+        noise = self.wrong_noise.get(name, Noise()) * wrong + self.right_noise.get(name, Noise()) * right
+        return noise.variance
 
 
 class Segments(Additive, frozen=True):
@@ -227,10 +218,8 @@ class Segments(Additive, frozen=True):
         whole = sum(shown.values(), SegmentSums())
         classes = sorted(whole.classes, key=lambda name: whole.classes[name].total)[:MOST_CLASSES]
         largest = next(iter(shown.values()), whole)
-        return SegmentTable(
-            column=column,
-            segments=[sums.segment(name, largest, classes, baseline) for name, sums in shown.items()],
-        )
+        segments = [sums.segment(name, largest, classes, baseline) for name, sums in shown.items()]
+        return SegmentTable(column=column, segments=segments)
 
 
 def spelled(column: pa.ChunkedArray) -> np.ndarray:

@@ -39,10 +39,8 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
         keyed, new = [id_column] if id_column else champion.model.features.columns, None
         # Beside the keys of a sample, the other rows of its common classes would look new.
         if current.manifest.seen_all and set(keyed) <= set(frame):
-            new = ~np.isin(
-                _marked(row_keys(frame, id_column, keyed), data.has_label),
-                np.load(io.BytesIO(current.read(TRAINED_KEYS))),
-            )
+            trained = np.load(io.BytesIO(current.read(TRAINED_KEYS)))
+            new = ~np.isin(_marked(row_keys(frame, id_column, keyed), data.has_label), trained)
         champion.model.features.transform(frame.head(1000).reindex(columns=champion.model.features.columns))
     except LeastcostError as error:
         if isinstance(error.__cause__, OSError):
@@ -57,9 +55,8 @@ def trained_keys(run: Run, data: Dataset, rows: int) -> tuple[np.ndarray, bool]:
     """The keys of the rows that a version learned from or sampled from, and whether all of them fit."""
     keys, fit = run.config.data, rows * BYTES_PER_KEY <= max(run.config.memory_budget, 10**8)
     columns, found = [keys.id] if keys.id else list(data.features.columns), []
-    for table in (
-        run.source.batches([*columns, keys.label]) if fit else run.batches(data, [*columns, keys.label])
-    ):
+    read = [*columns, keys.label]
+    for table in run.source.batches(read) if fit else run.batches(data, read):
         labelled = class_positions(table[keys.label], data.table.classes) >= 0
         found.append(_marked(row_keys(table, keys.id, columns), labelled))
     return np.unique(np.concatenate(found)), fit
@@ -80,6 +77,5 @@ def _champion(run: Run, version: Version, data: Dataset, refusals: int) -> Champ
         raise ConfigError(f"it learned from the segment {listed(barred)}, which is now excluded.")
     same_table = model.costs == data.table or then["costs"] == now["costs"] == "balanced"
     repriced = not same_table or any(then[key] != now[key] for key in ("capacity", "capacity_per", "priors"))
-    return Champion(
-        version.name, model, evaluation.outcome, evaluation.diagnostics.importance, refusals, repriced
-    )
+    importance = evaluation.diagnostics.importance
+    return Champion(version.name, model, evaluation.outcome, importance, refusals, repriced)

@@ -20,7 +20,7 @@ from leastcost.learners.weights import checked, given_by_class
 from leastcost.metrics.hidden import UNLABELLED
 from leastcost.policy.description import oddities
 from leastcost.runs.propensities import find_propensities
-from leastcost.runs.sample import load_rows
+from leastcost.runs.sample import load_rows, rows_that_fit
 from leastcost.training.dataset import Dataset
 from leastcost.training.directions import check_directions
 from leastcost.training.plan import Plan
@@ -57,19 +57,18 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     table = config.cost_table().resolve(classes, totals)
     unread = set(keys.exclude) - {*config.roles, *table.columns}
     columns = [name for name in source.schema.names if name not in unread]
-    flat = [
-        field.name for field in source.schema if field.name in columns and kind_of(field.type) != "nested"
-    ]
+    flat = [name for name in columns if kind_of(source.schema.field(name).type) != "nested"]
     costs_per_row = len(table.actions) * len(classes) if table.columns else 0
-    frame, positions = load_rows(
-        source, columns, keys.label, counts, config.memory_budget, config.seed, checks.skipped, costs_per_row
-    )
+    most_rows = rows_that_fit(source, columns, config.memory_budget, len(classes), costs_per_row)
+    frame, positions = load_rows(source, columns, keys.label, checks, most_rows, config.seed)
     y = class_positions(frame[keys.label], classes)
     unlabelled, *loaded = np.bincount(y - UNLABELLED, minlength=len(classes) + 1)
     prior_ratio, notes = _prior_ratio(config, classes, totals, np.array(loaded))
 
     sampled = bool(sum(loaded) < totals.sum())
-    kept, warnings = _usable(config, table, frame, y != UNLABELLED, flat, sampled)
+    # A sample holds both copies of a rare row but seldom of a common one, so dropping would move the priors.
+    copied = copies(frame, flat, bool(keys.id)) & (not sampled)
+    kept, warnings = _usable(config, table, frame, y != UNLABELLED, copied)
     if not kept.all():
         frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
     labelled, column = y != UNLABELLED, config.weight_column
@@ -121,27 +120,19 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
 
 
 def _usable(
-    config: Config,
-    table: CostTable,
-    frame: pd.DataFrame,
-    labelled: np.ndarray,
-    flat: list[str],
-    sampled: bool,
+    config: Config, table: CostTable, frame: pd.DataFrame, labelled: np.ndarray, copied: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     """The rows that have costs and are no copies. Training tolerates as many unpriced as scoring does."""
     priced = np.broadcast_to(~np.isnan(table.array(frame, strict=False)).any(axis=(1, 2)), len(frame))
     if 1 - priced[labelled].mean() > config.checks.undecided:
         table.array(frame[labelled])
-    # A sample holds both copies of a rare row but seldom of a common one, so dropping would move the priors.
-    copied = copies(frame, flat, bool(config.data.id)) & (not sampled)
     causes = {
         "are left out, because a cost formula is null for them.": ~priced,
         "are copies of earlier ones, and are left out. Write each row once.": copied,
     }
     timed = labelled | frame[config.data.time].notna().to_numpy() if config.data.time else True
-    return priced & ~copied & timed, [
-        f"{rows.sum():,} rows {cause}" for cause, rows in causes.items() if rows.any()
-    ]
+    warnings = [f"{rows.sum():,} rows {cause}" for cause, rows in causes.items() if rows.any()]
+    return priced & ~copied & timed, warnings
 
 
 def _groups(config: Config, frame: pd.DataFrame, flat: list[str]) -> tuple[np.ndarray | None, list[str]]:
@@ -181,10 +172,9 @@ def _prior_ratio(
             for name, kept, total in zip(classes, loaded, totals, strict=True)
             if kept < total
         ]
-        limited = config.memory_budget < config.memory
-        limit = (
-            f" (here {config.memory_budget / 1e9:.1f} GB, by the machine's or container's limit)" * limited
-        )
+        limit = ""
+        if config.memory_budget < config.memory:
+            limit = f" (here {config.memory_budget / 1e9:.1f} GB, by the machine's or container's limit)"
         notes.append(
             f"The data exceeds the memory budget{limit}, so training kept {', '.join(thinned[:5])}. "
             "Probabilities and money are corrected for this. The checks covered every row."

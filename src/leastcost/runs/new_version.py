@@ -80,14 +80,10 @@ def measure_challenger(run: Run, holdout: Dataset, challenger: Fit, blind: Fit, 
         columns = pa.concat_tables(run.batches(holdout, config.data.segments))
         segments = by_segment(holdout, decisions, columns, outcome.constant_action)
     if free and config.monotone:
-        rows, theirs = (
-            holdout.with_forecast(decisions.probabilities),
-            decisions_of(free.model.predictor, holdout),
-        )
-        constraint = Constraint(
-            directions=in_words(config.monotone),
-            gain=rows.evidence.gain(decisions.actions, theirs.actions, rows.groups, config.seed),
-        )
+        rows = holdout.with_forecast(decisions.probabilities)
+        theirs = decisions_of(free.model.predictor, holdout)
+        gain = rows.evidence.gain(decisions.actions, theirs.actions, rows.groups, config.seed)
+        constraint = Constraint(directions=in_words(config.monotone), gain=gain)
     diagnostics = diagnose(holdout, predictor, decisions, config.seed)
     return Measured(Handle(run.workspace, decisions), outcome, diagnostics, segments, constraint)
 
@@ -108,11 +104,8 @@ def promote_if_due(run: Run, version: Version) -> None:
     """Also finishes the work of a run that was killed between storing and promoting."""
     promotion, history = evaluation_of(version).promotion, run.store.history()
     never_current = all(entry.version != version.name for entry in history)
-    if (
-        promotion.promoted
-        and never_current
-        and all(entry.at <= version.manifest.created for entry in history)
-    ):
+    is_newest = all(entry.at <= version.manifest.created for entry in history)
+    if promotion.promoted and never_current and is_newest:
         run.store.promote(version.name, promotion.reason)
 
 
@@ -195,15 +188,8 @@ def add_version(
 ) -> Version:
     data, holdout, decisions = splits.all.load(), splits.holdout.load(), measured.decisions.load()
     frame, checks, keys = run.frame(holdout, data.features.columns), splits.checks, run.config.data
-    reference = Reference.build(
-        fit.model,
-        frame,
-        holdout.y,
-        holdout.sample_weight,
-        decisions.probabilities,
-        decisions.actions,
-        holdout.costs,
-    )
+    p, actions = decisions.probabilities, decisions.actions
+    reference = Reference.build(fit.model, frame, holdout.y, holdout.sample_weight, p, actions, holdout.costs)
     row_keys, seen_all = trained_keys(run, splits.population.load(), checks.rows)
     np.save(seen := io.BytesIO(), row_keys)
     files: dict[str, Content] = {
@@ -219,9 +205,8 @@ def add_version(
         tables = relabelled(run.batches(data), fit.prepared.probabilities, data.table)
         files["relabelled.parquet"] = write_tables(run.workspace / "relabelled.parquet", tables)
     elif fit.prepared.weights is not None:
-        tables = weight_tables(
-            run.batches(data, [*filter(None, [keys.id]), keys.label]), data, fit.prepared.weights
-        )
+        batches = run.batches(data, [*filter(None, [keys.id]), keys.label])
+        tables = weight_tables(batches, data, fit.prepared.weights)
         files["weights.parquet"] = write_tables(run.workspace / "weights.parquet", tables)
     provenance = Provenance(
         config=_without_credentials(run.config.model_dump(mode="json", by_alias=True)),
@@ -244,14 +229,8 @@ def _demand(run: Run, population: Dataset, holdout: Dataset, decisions: Decision
     time, table = str(run.config.data.time), holdout.table
     rows = pa.concat_tables(run.batches(holdout, list(dict.fromkeys([*table.columns, time]))))
     limited = list(slots(holdout.capacity, table.actions, rows=0))
-    return Demand.learn(
-        population.volumes,
-        rows,
-        np.asarray(decisions.probabilities),
-        holdout.costs,
-        holdout.sample_weight,
-        limited,
-    )
+    p = np.asarray(decisions.probabilities)
+    return Demand.learn(population.volumes, rows, p, holdout.costs, holdout.sample_weight, limited)
 
 
 def _without_credentials(value: Any) -> Any:

@@ -97,9 +97,9 @@ def _experiment_id(client: Any, uri: str, name: str) -> str:
     if found := client.get_experiment_by_name(name):
         return found.experiment_id
     # By default the artifacts would go under whichever folder the run was started in.
-    beside = (
-        Path(uri.removeprefix("sqlite:///")).with_name("mlruns").as_uri() if uri[:7] == "sqlite:" else None
-    )
+    beside = None
+    if uri.startswith("sqlite:"):
+        beside = Path(uri.removeprefix("sqlite:///")).with_name("mlruns").as_uri()
     return client.create_experiment(name, beside)
 
 

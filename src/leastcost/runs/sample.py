@@ -1,12 +1,13 @@
 """The training rows: all of them if they fit in memory, or else a sample that keeps the rare classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leastcost.checks.report import CheckReport
 from leastcost.columns.schema import kind_of
 from leastcost.columns.values import plain, to_frame
 from leastcost.costs.names import factorize
@@ -32,22 +33,15 @@ FEWEST_ROWS = 1000
 
 
 def load_rows(
-    source: Source,
-    columns: Sequence[str],
-    label: str,
-    counts: Mapping[str, int],
-    budget_bytes: int,
-    seed: int,
-    unlabelled: int = 0,
-    costs_per_row: int = 0,
+    source: Source, columns: Sequence[str], label: str, checks: CheckReport, most_rows: int, seed: int
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Rows of the classes in `counts`, and their places in the source. Its cut into files changes nothing.
+    """About `most_rows` rows, and their places in the source. Its cut into files changes nothing.
 
-    The other rows, of which there are `unlabelled`, get the room that is left, and at least a quarter of all.
+    Those without a usable label get the room that is left, and at least a quarter of all.
     """
-    fitting = rows_that_fit(source, columns, budget_bytes, len(counts), costs_per_row)
-    room = min(unlabelled, max(fitting - sum(counts.values()), fitting // 4))
-    by_class = class_inclusion(np.array(list(counts.values())), fitting - room)
+    counts, unlabelled = checks.counts, checks.skipped
+    room = min(unlabelled, max(most_rows - sum(counts.values()), most_rows // 4))
+    by_class = class_inclusion(np.array(list(counts.values())), most_rows - room)
     inclusion, other = dict(zip(counts, by_class, strict=True)), room / max(unlabelled, 1)
     # One draw for every row, kept or not, so that a row's draw depends on its position alone.
     random, tables, positions, start = np.random.default_rng(seed), [], [], 0
@@ -72,9 +66,8 @@ def rows_that_fit(
     types = [source.schema.field(name).type for name in columns]
     matrix_columns = sum(len(CALENDAR) if kind_of(type_) == "date" else 1 for type_ in types)
     row_bytes = _frame_bytes(source, columns) + 4 * MATRIX_COPIES * matrix_columns + BYTES_PER_ROW
-    return max(
-        FEWEST_ROWS, int(usable / (row_bytes + classes * BYTES_PER_CLASS + costs_per_row * BYTES_PER_COST))
-    )
+    row_bytes = row_bytes + classes * BYTES_PER_CLASS + costs_per_row * BYTES_PER_COST
+    return max(FEWEST_ROWS, int(usable / row_bytes))
 
 
 def _frame_bytes(source: Source, columns: Sequence[str]) -> float:
@@ -86,9 +79,8 @@ def _frame_bytes(source: Source, columns: Sequence[str]) -> float:
     for batch in source.batches(text) if text else ():
         head = batch.slice(0, MEASURED_ROWS - rows)
         rows += len(head)
-        length += sum(
-            pc.sum(pc.binary_length(c)).as_py() for c in map(plain, head.columns) if c.null_count < len(c)
-        )
+        filled = (column for column in map(plain, head.columns) if column.null_count < len(column))
+        length += sum(pc.sum(pc.binary_length(column)).as_py() for column in filled)
         if rows == MEASURED_ROWS:
             break
     return others + 8 * len(text) + length / max(rows, 1)

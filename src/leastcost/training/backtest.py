@@ -55,11 +55,9 @@ class Backtest:
         mature = learnable(time, time.max(), self._span("maturity"), None)
         shares = np.linspace(start, 1, steps + 1)[:-1]
         weights = self.data.sample_weight[mature]
-        ends: Any = (
-            np.unique(np.quantile(time[mature], shares, method="inverted_cdf", weights=weights))
-            if mature.any()
-            else []
-        )
+        ends: Any = []
+        if mature.any():
+            ends = np.unique(np.quantile(time[mature], shares, method="inverted_cdf", weights=weights))
         number = np.searchsorted(ends, time) * mature
         if not number.any():
             raise DataError(
@@ -86,54 +84,46 @@ class Backtest:
         data = data.encoded(Features.fit(frame[data.has_label], roles), frame)
         sides, auto = split(data, frame, config.holdout, config.seed), config.auto
         plans, _ = with_recency(sides.training, self.plans, config.recency)
-        challenger, selection = select(
-            sides.training, plans, auto.time_budget, auto.allow_without_probabilities
-        )
+        challenger, chosen = select(sides.training, plans, auto.time_budget, auto.allow_without_probabilities)
         predictor = challenger.model.predictor
         outcome = measure(sides.holdout, decisions_of(predictor, sides.holdout), None, config.seed)
-        comparison = (
-            compare_with_champion(champion, data, frame, ~seen[known], selection.plan) if champion else None
-        )
+        new = ~seen[known]
+        comparison = compare_with_champion(champion, data, frame, new, chosen.plan) if champion else None
         # Under `never` a person promotes, so the replay shows what the default policy would have done.
         promotion = judge(config.promote.replace("never", "not_worse"), outcome, comparison)
-        findings = Findings(
-            outcome=outcome, importance=importance(sides.holdout, predictor, config.seed), promotion=promotion
-        )
-        return build(data.labelled, selection.plan).model, findings
+        lost = importance(sides.holdout, predictor, config.seed)
+        findings = Findings(outcome=outcome, importance=lost, promotion=promotion)
+        return build(data.labelled, chosen.plan).model, findings
 
     def run(self, periods: list[np.ndarray], attempt: Attempt) -> Replay:
         """Under `explore`, the history is replayed a second time without it."""
         exploration, unexplored = self.config.exploration(self.data.table.actions), None
         trace = self._loop(periods, attempt, exploration)
         if exploration and exploration.share:
-            unexplored = self._loop(
-                periods,
-                lambda number, work: attempt(len(periods) + number, work),
-                replace(exploration, share=0),
-            )
+            unexplored = self._loop(periods, attempt, replace(exploration, share=0), done=len(periods))
         return summarise(self.data, periods, trace, unexplored, self.config.seed)
 
-    def _loop(self, periods: list[np.ndarray], attempt: Attempt, exploration: Exploration | None) -> Trace:
+    def _loop(
+        self, periods: list[np.ndarray], attempt: Attempt, exploration: Exploration | None, done: int = 0
+    ) -> Trace:
+        """`done` is the number of retrainings before this pass."""
         rows, champion, first = len(self.data), None, None
         # Three of them explore, so that they differ in their models alone. Each has slots of its own.
         loop, never, always, plain = Policy(exploration), Policy(exploration), Policy(exploration), Policy()
         trace = Trace(np.zeros((4, rows), int), np.zeros((rows, len(self.data.classes))), [])
-        seen, hidden, chances = np.zeros(rows, bool), np.zeros(rows, bool), np.ones(rows)
+        seen, hidden, propensity = np.zeros(rows, bool), np.zeros(rows, bool), np.ones(rows)
         for number, period in enumerate(periods, 1):
-            known, data = (
-                self.known_before(period),
-                self.data.hiding(hidden, chances) if exploration else self.data,
-            )
+            known = self.known_before(period)
+            data = self.data.hiding(hidden, propensity) if exploration else self.data
             try:
-                model, findings = attempt(number, partial(self.retrain, data, known, champion, seen))
+                model, findings = attempt(done + number, partial(self.retrain, data, known, champion, seen))
                 newest, promotion = (model, known), findings.promotion
                 first = first or newest
             except DataError as error:
                 if champion is None:
                     raise DataError(f"The first version cannot be trained. {error} Raise `start`.") from error
-                promotion = Promotion(
-                    promoted=False, reason=f"Training failed. {error}", refusals=champion.refusals
-                )
+                reason = f"Training failed. {error}"
+                promotion = Promotion(promoted=False, reason=reason, refusals=champion.refusals)
             if champion is None or promotion.promoted:
                 champion, seen = Champion(f"v{number}", model, findings.outcome, findings.importance), known
             else:
@@ -147,10 +137,8 @@ class Backtest:
                 (self._decide(plain, champion.model, seen, period)[0] if exploration else choices).actions,
             ]
             if exploration:
-                hidden[period], chances[period] = (
-                    ~np.isin(choices.actions, exploration.reveals),
-                    choices.propensity,
-                )
+                hidden[period] = ~np.isin(choices.actions, exploration.reveals)
+                propensity[period] = choices.propensity
                 trace.forecast[period] = data.take(period).with_forecast(p).forecast
         return trace
 

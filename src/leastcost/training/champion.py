@@ -58,9 +58,8 @@ def compare_with_champion(
     own = None if champion.repriced else champion.outcome
     found = Comparison(champion.version, champion.refusals, own=own, age=_age(data, new))
     if lost := [name for name in champion.key_columns if name not in frame or frame[name].isna().all()]:
-        return replace(
-            found, conflict=f"The data has lost {listed(lost)}, on which {champion.version} relies"
-        )
+        conflict = f"The data has lost {listed(lost)}, on which {champion.version} relies"
+        return replace(found, conflict=conflict)
     if missing := [name for name in champion.model.columns if name not in frame]:
         return replace(found, unusable=f"it needs {listed(missing)}, which the data no longer has.")
     if new is None:
@@ -81,10 +80,9 @@ def compare_with_champion(
     saved = rows.evidence.gain(ours.actions, theirs[theirs >= 0], blocks(rows), plan.seed)
     unmeasured = _unmeasured(rows, ours.actions, theirs[theirs >= 0])
     # Labels that are in doubt get no allowance for having been selected.
-    guessing = (
-        is_guessing(rows.labelled, ours.take(rows.has_label)) if found.anomaly else is_guessing(rows, ours)
-    )
-    return replace(found, gain=saved, unmeasured=unmeasured, guessing=guessing)
+    if found.anomaly:
+        rows, ours = rows.labelled, ours.take(rows.has_label)
+    return replace(found, gain=saved, unmeasured=unmeasured, guessing=is_guessing(rows, ours))
 
 
 def _unmeasured(data: Dataset, ours: np.ndarray, theirs: np.ndarray) -> float:
@@ -100,9 +98,8 @@ def _with_anomalies(
     model, classes, name = champion.model, data.table.classes, champion.version
     if not model.has_probabilities and np.count_nonzero(data.take(~new).counts) > 1:
         # A quick model of the rows that the champion saw gives the forecast in its place.
-        model = build(
-            data.take(~new).labelled, Plan(learner="boosting", seed=plan.seed, n_jobs=plan.n_jobs)
-        ).model
+        quick = Plan(learner="boosting", seed=plan.seed, n_jobs=plan.n_jobs)
+        model = build(data.take(~new).labelled, quick).model
     if not model.has_probabilities:
         return found
 

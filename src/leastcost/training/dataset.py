@@ -16,19 +16,8 @@ from leastcost.policy.exploration import LEAST_CHANCE
 from leastcost.thinning import class_inclusion, draw
 
 PER_ROW = (
-    "X",
-    "y",
-    "groups",
-    "weight_column",
-    "positions",
-    "time",
-    "propensity",
-    "forecast",
-    "unlabelled_weight",
-    "explored_weight",
-    "incumbent",
-    "period",
-    "phase",
+    *("X", "y", "groups", "weight_column", "positions", "time", "incumbent", "period", "phase"),
+    *("propensity", "forecast", "unlabelled_weight", "explored_weight"),
 )
 MOST_PAST_ROWS = 20_000
 
@@ -151,9 +140,8 @@ class Dataset:
         weights = pd.Series(self.sample_weight)
         before = ~held & (np.asarray(self.time) <= np.asarray(self.time)[held].max())
         theirs, ours = ((weights * side).groupby(self.period).sum() for side in (before, held))
-        shared = {
-            at: (theirs[at], theirs[at] / (theirs[at] + ours[at])) for at in ours.index[ours * theirs > 0]
-        }
+        divided = ours.index[ours * theirs > 0]
+        shared = {at: (theirs[at], theirs[at] / (theirs[at] + ours[at])) for at in divided}
         return replace(self.take(held), past=Past(light.take(earlier).volumes, self.take(rows), rows, shared))
 
     def take(self, chosen: np.ndarray) -> Self:
@@ -162,28 +150,24 @@ class Dataset:
 
     def thinned(self, among: np.ndarray, most: int, seed: int) -> Self:
         """About `most` of the rows at these positions. They stand for those that are left out too."""
-        chances = class_inclusion(np.bincount(self.y[among], minlength=len(self.classes)), most)
-        kept = self.take(among[draw(chances[self.y[among]], seed)])
-        return replace(kept, prior_ratio=self.prior_ratio / chances)
+        inclusion = class_inclusion(np.bincount(self.y[among], minlength=len(self.classes)), most)
+        kept = self.take(among[draw(inclusion[self.y[among]], seed)])
+        return replace(kept, prior_ratio=self.prior_ratio / inclusion)
 
-    def hiding(self, hidden: np.ndarray, chances: np.ndarray) -> Self:
-        """As if the `hidden` labels had not been seen, where each row had that chance of it."""
+    def hiding(self, hidden: np.ndarray, propensity: np.ndarray) -> Self:
+        """As if the `hidden` labels had not been seen, where each row had that `propensity` of a label."""
         y, before = np.where(hidden, UNLABELLED, self.y), 1 if self.propensity is None else self.propensity
-        return replace(
-            self, y=y, propensity=propensities(y, before * chances), unlabelled_weight=self.sample_weight
-        )
+        propensity = propensities(y, before * propensity)
+        return replace(self, y=y, propensity=propensity, unlabelled_weight=self.sample_weight)
 
     def with_forecast(self, probabilities: np.ndarray | None) -> Self:
         """The probabilities come from a model that has not seen these labels. Without any, the priors do."""
         if self.propensity is None:
             return self
-        priors = (self.counts + 0.5) * self.prior_ratio
-        return replace(
-            self,
-            forecast=np.tile(priors / priors.sum(), (len(self), 1))
-            if probabilities is None
-            else probabilities,
-        )
+        if probabilities is None:
+            priors = (self.counts + 0.5) * self.prior_ratio
+            probabilities = np.tile(priors / priors.sum(), (len(self), 1))
+        return replace(self, forecast=probabilities)
 
     def encoded(self, features: Features, frame: pd.DataFrame) -> Self:
         return replace(self, features=features, X=features.transform(frame))

@@ -72,9 +72,8 @@ def fit(data: Dataset, plan: Plan, prepared: Prepared) -> Fit:
             predictor, out_of_fold = _fit_once(data, plan, prepared.weights, prepared.labels), None
     predictor = replace(predictor, stand_ins=StandIns.fit(data.X, data.features.cardinalities))
     embeds_costs = prepared.from_costs and not plan.has_probabilities
-    return Fit(
-        out_of_fold, Model(data.features, predictor, data.table, plan.strategy, embeds_costs), prepared
-    )
+    model = Model(data.features, predictor, data.table, plan.strategy, embeds_costs)
+    return Fit(out_of_fold, model, prepared)
 
 
 def cross_validate(
@@ -85,9 +84,8 @@ def cross_validate(
     def predict(train: np.ndarray, test: np.ndarray) -> np.ndarray:
         seen, unseen = data.thinned(train, most_rows or len(data), plan.seed), data.take(test)
         predictor = fit(seen, plan, prepare(seen)).model.predictor
-        return (predictor.probabilities if plan.has_probabilities else predictor.actions)(
-            unseen.X, unseen.costs
-        )
+        answer = predictor.probabilities if plan.has_probabilities else predictor.actions
+        return answer(unseen.X, unseen.costs)
 
     predicted = cross_predict(make_folds(data.y, data.groups, seed=plan.seed), predict)
     return Trial(decide(data, predicted) if plan.has_probabilities else predicted)
@@ -140,15 +138,12 @@ def _fit_once(
     learner, view, X = learner_for(data, plan, weights)
     if labels is not None:
         learner = for_new_labels(learner, plan.resampling)
-    classifier, route = fit_classifier(
-        learner, X, data.y if labels is None else labels, weights, plan.seed, data.groups
-    )
-    predictor = Predictor(
-        view, classifier, "class", len(data.classes), route, margin_scale=margin_scale(classifier, X)
-    )
-    return (
-        predictor if labels is None else replace(predictor, gives="action", outputs=len(data.table.actions))
-    )
+    y = data.y if labels is None else labels
+    classifier, route = fit_classifier(learner, X, y, weights, plan.seed, data.groups)
+    scale = margin_scale(classifier, X)
+    if labels is None:
+        return Predictor(view, classifier, "class", len(data.classes), route, margin_scale=scale)
+    return Predictor(view, classifier, "action", len(data.table.actions), route, margin_scale=scale)
 
 
 def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Predictor, np.ndarray]:
@@ -161,8 +156,7 @@ def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Pred
             part = _fit_once(data.take(train), plan, None if weights is None else weights[train])
             return part.scores(data.X[test], plan.recency.periods(data.take(test).time))
 
-        whole = _fit_once(data, plan, weights)
-        view, classifier, route, scale = whole.view, whole.classifier, whole.route, whole.margin_scale
+        predictor = _fit_once(data, plan, weights)
         calibrator: Calibrator | None
         calibrator, p = Calibrator.fit(cross_predict(folds, scores), data.y, by_class, recent)
     else:
@@ -170,12 +164,11 @@ def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Pred
         classifier, route, calibrator, p, scale = cross_fit(
             learner, X, data.y, data.classes, folds, _times(weights, recent), by_class, plan.seed, recent
         )
+        predictor = Predictor(view, classifier, "class", len(data.classes), route, margin_scale=scale)
     by_row = by_class is not None and len(by_class) > 1
-    corrections = None if by_row else by_class, by_row, data.prior_ratio if data.resampled else None
-    predictor = Predictor(
-        view, classifier, "probabilities", len(data.classes), route, calibrator, *corrections
-    )
-    return replace(predictor, margin_scale=scale), p
+    predictor = replace(predictor, class_weights=None if by_row else by_class, cost_weighted=by_row)
+    prior_ratio = data.prior_ratio if data.resampled else None
+    return replace(predictor, gives="probabilities", calibrator=calibrator, prior_ratio=prior_ratio), p
 
 
 def _relevance(data: Dataset, plan: Plan) -> np.ndarray | None:

@@ -84,9 +84,8 @@ class Policy:
         real = max(round(weights.sum()), 1)
         size = max(round(real * self.scale), 1) if self.quota else min(real, MOST_STAND_INS)
         copied = np.searchsorted(np.cumsum(weights), (np.arange(size) + 0.5) * weights.sum() / size)
-        limits = {
-            a: most * size // real for a, most in slots(data.capacity, data.table.actions, real).items()
-        }
+        allowed = slots(data.capacity, data.table.actions, real)
+        limits = {action: most * size // real for action, most in allowed.items()}
         copies = own.take(copied)
         settled = settle([copies], self.quota or limits, usage=self.usage)
         self.usage, theirs = settled.usage, settled.decide(copies).actions

@@ -20,7 +20,7 @@ from leastcost.training.splits import forward_folds
 MOST_ROWS = 20_000
 # The half-life that is tried spans this share of the rows.
 NEWEST = 0.15
-CHANCE, MOST_CLASSES = 0.001, 8
+SIGNIFICANCE, MOST_CLASSES = 0.001, 8
 
 
 def choose_recency(data: Dataset, plan: Plan, setting: str | HalfLife) -> tuple[Recency, str]:
@@ -48,9 +48,8 @@ def _search(data: Dataset, plan: Plan) -> Recency:
     folds = [(train, test) for train, test in folds if train.counts.min() >= min(data.counts.min(), 10)]
 
     def brier_scores(recency: Recency, train: Dataset, test: Dataset) -> np.ndarray:
-        predictor = fit(
-            train, replace(plan.cost_blind(), select=None, recency=recency), Prepared()
-        ).model.predictor
+        quick = replace(plan.cost_blind(), select=None, recency=recency)
+        predictor = fit(train, quick, Prepared()).model.predictor
         return np.square(predictor.scores(test.X) - (test.y[:, None] == test.classes)).sum(axis=1)
 
     usual, best, lead = [brier_scores(default, *fold) for fold in folds], default, 0.0
@@ -70,9 +69,9 @@ def _drifts(data: Dataset) -> bool:
     """Whether the labels, or any feature within a class, differ between periods, by Kruskal-Wallis tests."""
     periods, X = np.asarray(Recency(trend=True).periods(data.time)), np.nan_to_num(data.X, nan=-np.inf)
     members = [data.y == code for code in np.argsort(-data.counts)[:MOST_CLASSES]]
-    chances: list[float] = []
+    p_values: list[float] = []
     for values, when in [(data.y[:, None], periods), *((X[rows], periods[rows]) for rows in members)]:
         varying = values[:, (values != values[:1]).any(axis=0)]
         if varying.size and len(each := np.unique(when)) > 1:
-            chances.extend(kruskal(*(varying[when == period] for period in each), axis=0).pvalue)
-    return any(chance < CHANCE / len(chances) for chance in chances)
+            p_values.extend(kruskal(*(varying[when == period] for period in each), axis=0).pvalue)
+    return any(p_value < SIGNIFICANCE / len(p_values) for p_value in p_values)

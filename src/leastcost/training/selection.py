@@ -56,10 +56,8 @@ def build(data: Dataset, plan: Plan) -> Fit:
 
 def try_on_folds(data: Dataset, plan: Plan, allow_without_probabilities: bool = True) -> Trial:
     """Any resamples are shared out among the folds."""
-    each, rough = (
-        -(-plan.resampling.n_estimators // N_FOLDS),
-        not _can_be_chosen(data, plan, allow_without_probabilities),
-    )
+    each = -(-plan.resampling.n_estimators // N_FOLDS)
+    rough = not _can_be_chosen(data, plan, allow_without_probabilities)
     resampling = replace(plan.resampling, n_estimators=min(each, ROUGH_RESAMPLES) if rough else each)
     plan, most_rows = replace(plan, resampling=resampling, rough=rough), _sample_size(data) if rough else None
     return cross_validate(data, plan, lambda rows: strategy(plan.strategy).prepare(rows, plan), most_rows)

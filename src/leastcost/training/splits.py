@@ -89,10 +89,8 @@ def holdout_mask(data: Dataset, share: float, seed: int) -> np.ndarray:
 
 def forward_folds(data: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
     """Masks to train on and to test, the newest first. Every test row is newer than its training rows."""
-    time = np.asarray(data.time)
-    ends = np.unique(
-        np.quantile(time, 1 - FORWARD_SHARE * np.arange(FORWARD_FOLDS + 1), method="inverted_cdf")
-    )
+    time, shares = np.asarray(data.time), 1 - FORWARD_SHARE * np.arange(FORWARD_FOLDS + 1)
+    ends = np.unique(np.quantile(time, shares, method="inverted_cdf"))
     return [(time <= start, (start < time) & (time <= end)) for start, end in pairwise(ends)][::-1]
 
 

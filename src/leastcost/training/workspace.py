@@ -23,11 +23,8 @@ class Handle(Generic[T]):
         fields: dict[str, Any] = vars(value)
         arrays = {key: part for key, part in fields.items() if isinstance(part, np.ndarray)}
         self._models = [key for key, part in fields.items() if isinstance(part, Model)]
-        self._inner = {
-            key: Handle(workspace, part)
-            for key, part in fields.items()
-            if isinstance(part, Prepared | Past | Dataset)
-        }
+        nested = [key for key, part in fields.items() if isinstance(part, Prepared | Past | Dataset)]
+        self._inner = {key: Handle(workspace, fields[key]) for key in nested}
         self._rest = replace(value, **dict.fromkeys([*arrays, *self._models, *self._inner]))  # type: ignore[type-var]
         self._arrays = self._folder / "arrays.npz" if arrays else None
         if self._arrays:

@@ -35,15 +35,16 @@ def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[l
     if len(present) == 2:
         flagged = {focus: decisions.actions != fitting[other]}
     known, labelled, evidence = data.has_label, data.labelled, data.evidence
+    calibrated = predictor.gives == "probabilities"
     rankings = [
-        _ranking(labelled, code, scores[known, column[code]], flagged[code][known], predictor)
+        _ranking(labelled, code, scores[known, column[code]], flagged[code][known], calibrated)
         for code in flagged
     ]
 
     def cost(shift: float) -> float:
         prior_ratio = np.where(np.arange(scores.shape[1]) == column[focus], np.exp(-shift), 1)
         shifted = shift_priors(scores, prior_ratio)
-        if predictor.gives == "probabilities":
+        if calibrated:
             actions = decide(data, shifted)
         elif not shift:
             actions = decisions.actions
@@ -56,11 +57,8 @@ def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[l
     threshold = 0.5 if decisions.probabilities is None else _break_even(typical, focus, other, fitting)
     if threshold is None:
         return rankings, None
-    exact = (
-        costs.shape == (2, 2)
-        and not data.capacity
-        and (len(data.costs) == 1 or decisions.probabilities is None)
-    )
+    one_threshold = len(data.costs) == 1 or decisions.probabilities is None
+    exact = costs.shape == (2, 2) and not data.capacity and one_threshold
     points = [(expit(logit(threshold) + shift), cost(shift)) for shift in SHIFTS]
     return rankings, Sweep(name=data.table.classes[focus], threshold=threshold, exact=exact, points=points)
 
@@ -73,34 +71,25 @@ def _break_even(costs: np.ndarray, focus: int, other: int, fitting: np.ndarray) 
     return float((alarm[pays] / (alarm + miss)[pays]).min()) if pays.any() else None
 
 
-def _ranking(
-    data: Dataset, code: int, score: np.ndarray, flagged: np.ndarray, predictor: Predictor
-) -> Ranking:
-    true, sample_weight = data.y == code, data.sample_weight
-    alarms, hits, _ = metrics.roc_curve(true, score, sample_weight=sample_weight)
+def _ranking(data: Dataset, code: int, score: np.ndarray, flagged: np.ndarray, calibrated: bool) -> Ranking:
+    true, weights = data.y == code, data.sample_weight
+    alarms, hits, _ = metrics.roc_curve(true, score, sample_weight=weights)
     precision, recall, _ = metrics.precision_recall_curve(
-        true, score, sample_weight=sample_weight, drop_intermediate=True
+        true, score, sample_weight=weights, drop_intermediate=True
     )
     bins = np.digitize(score, CALIBRATION_EDGES)
     calibration = [
-        (
-            np.average(score[at], weights=sample_weight[at]),
-            np.average(true[at], weights=sample_weight[at]),
-            int(at.sum()),
-        )
+        (np.average(score[at], weights=weights[at]), np.average(true[at], weights=weights[at]), int(at.sum()))
         for at in (bins == number for number in np.unique(bins))
     ]
     return Ranking(
         name=data.table.classes[code],
         roc_auc=metrics.auc(alarms, hits),
-        average_precision=metrics.average_precision_score(true, score, sample_weight=sample_weight),
+        average_precision=metrics.average_precision_score(true, score, sample_weight=weights),
         roc=_thinned(alarms, hits),
         precision_recall=_thinned(recall[::-1], precision[::-1]),
-        operating=(
-            np.average(flagged, weights=sample_weight * ~true),
-            np.average(flagged, weights=sample_weight * true),
-        ),
-        calibration=calibration if predictor.gives == "probabilities" else [],
+        operating=(np.average(flagged, weights=weights * ~true), np.average(flagged, weights=weights * true)),
+        calibration=calibration if calibrated else [],
     )
 
 

@@ -53,11 +53,9 @@ def importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, floa
 
     def cost(X: np.ndarray) -> float:
         actions = predictor.actions(X, some.costs)
-        return float(
-            some.evidence.cost(actions).sum()
-            if risk is None
-            else risk[range(len(X)), actions] @ some.sample_weight
-        )
+        if risk is None:
+            return float(some.evidence.cost(actions).sum())
+        return float(risk[range(len(X)), actions] @ some.sample_weight)
 
     whole = cost(some.X)
     lost = {name: cost(np.where(sources == name, donors, some.X)) - whole for name in data.features.columns}
@@ -74,23 +72,21 @@ def _wrong_costs(data: Dataset, decisions: Decisions, money: np.ndarray) -> list
     by_class = np.bincount(data.y[data.has_label], paid[data.has_label], len(data.classes))
     theirs = [cell for cell in cells[MOST_CELLS:] if cell[0] == constant]
     theirs.sort(key=lambda cell: -abs(by_class[cell[1]]))
-    found = []
-    for action, code in cells[:MOST_CELLS] + theirs[:MOST_BASELINE_CELLS]:
-        for factor in FACTORS:
-            costs = data.costs.copy()
-            costs[:, action, code] *= factor
-            real = replace(data, costs=costs)
-            again = None if p is None else decide(real, p)
-            changed = None if again is None else np.average(again != actions, weights=data.sample_weight)
-            found.append(
-                WrongCost(
-                    action=data.table.actions[action],
-                    true_class=data.table.classes[code],
-                    factor=factor,
-                    cost=real.evidence.cost(actions).sum(),
-                    constant_cost=real.evidence.cost(real.baseline).sum(),
-                    cost_repriced=None if again is None else real.evidence.cost(again).sum(),
-                    changed_share=changed,
-                )
-            )
-    return found
+
+    def if_wrong(action: int, code: int, factor: float) -> WrongCost:
+        costs = data.costs.copy()
+        costs[:, action, code] *= factor
+        real = replace(data, costs=costs)
+        again = None if p is None else decide(real, p)
+        return WrongCost(
+            action=data.table.actions[action],
+            true_class=data.table.classes[code],
+            factor=factor,
+            cost=real.evidence.cost(actions).sum(),
+            constant_cost=real.evidence.cost(real.baseline).sum(),
+            cost_repriced=None if again is None else real.evidence.cost(again).sum(),
+            changed_share=None if again is None else np.average(again != actions, weights=data.sample_weight),
+        )
+
+    tried = cells[:MOST_CELLS] + theirs[:MOST_BASELINE_CELLS]
+    return [if_wrong(action, code, factor) for action, code in tried for factor in FACTORS]

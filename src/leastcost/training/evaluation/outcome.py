@@ -13,7 +13,7 @@ from leastcost.training.evaluation.records import Coverage, HoldoutResult
 from leastcost.training.evaluation.skill import expected_auc, skill
 from leastcost.training.policy import decide, within_capacity
 
-CHANCE = 0.01
+SIGNIFICANCE = 0.01
 # Calibration flattens the probabilities of a model of noise, so they promise less than this.
 LEAST_AUC = 0.6
 
@@ -70,13 +70,12 @@ def is_guessing(data: Dataset, decisions: Decisions) -> bool:
     """
     p, known = decisions.probabilities, data.has_label
     if p is not None:
-        return not (
-            skill(p[known], data.y[known]).is_shown or (coverage(data) and expected_auc(p) > LEAST_AUC)
-        )
+        is_shown = skill(p[known], data.y[known]).is_shown
+        return not (is_shown or (coverage(data) and expected_auc(p) > LEAST_AUC))
     if coverage(data) and len(np.unique(decisions.actions)) > 1:
         return False
     table = crosstab(decisions.actions[known], data.y[known]).count
-    return bool(chi2_contingency(table, lambda_="log-likelihood").pvalue > CHANCE)
+    return bool(chi2_contingency(table, lambda_="log-likelihood").pvalue > SIGNIFICANCE)
 
 
 def _blind_actions(blind: Predictor, data: Dataset) -> np.ndarray:

@@ -82,10 +82,8 @@ def summarise(
     data: Dataset, periods: list[np.ndarray], trace: Trace, unexplored: Trace | None, seed: int
 ) -> Replay:
     judged = np.any(periods, axis=0)
-    rows, (loop, never, always, cheapest) = (
-        replace(data, forecast=trace.forecast).take(judged),
-        trace.actions[:, judged],
-    )
+    rows = replace(data, forecast=trace.forecast).take(judged)
+    loop, never, always, cheapest = trace.actions[:, judged]
     evidence, baseline, time, groups = rows.evidence, rows.baseline, np.asarray(rows.time), blocks(rows)
     costs = np.array([evidence.cost(way) for way in (loop, never, always, baseline)])
 

@@ -20,10 +20,8 @@ def by_segment(data: Dataset, decisions: Decisions, columns: pa.Table, baseline:
     telling = data.has_label | (data.propensity is not None)
 
     def sums(rows: np.ndarray) -> SegmentSums:
-        at, decided = (
-            rows[telling[rows]],
-            SegmentSums.of_actions(table, actions[rows], evidence.weights[rows]),
-        )
+        at = rows[telling[rows]]
+        decided = SegmentSums.of_actions(table, actions[rows], evidence.weights[rows])
         return decided + SegmentSums.of_labels(table, evidence.take(at), actions[at], actions[at], rivals)
 
     def segments(column: str) -> Segments:
