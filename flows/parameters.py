@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
-from leastcost.config import STRATEGIES, LearnerName, Promote
+from leastcost.config.schema import Promote
+from leastcost.config.training import STRATEGIES, LearnerName
 from leastcost.io.location import Location
 
 AS_CONFIGURED = "as configured"
@@ -35,7 +36,7 @@ Overwrite = Annotated[bool, Field(description="Replace another output that least
 def overrides(data: str = "", **keys: Any) -> dict[str, Any]:
     """The config keys that a run replaces."""
     changed = {key: value for key, value in keys.items() if value and value != AS_CONFIGURED}
-    # A config's paths start from its own folder, but an argument's start from where the flow runs.
-    return (
-        {**changed, "data": {"path": data if "://" in data else Location.of(data).path}} if data else changed
-    )
+    if data:
+        # A config's paths start from its own folder, but an argument's start from where the flow runs.
+        changed["data"] = {"path": data if "://" in data else Location.of(data).path}
+    return changed

@@ -8,17 +8,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
-    Field,
-    Tag,
-    ValidationInfo,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from leastcost.config.environment import expand
 from leastcost.costs.names import class_name
@@ -40,10 +31,10 @@ class BadKey(ValueError):
         self.keys = keys
 
 
-class Section(BaseModel):
+class Section(pydantic.BaseModel):
     """A frozen part of a config. It refuses unknown keys, and an empty value means the default."""
 
-    model_config = ConfigDict(
+    model_config = pydantic.ConfigDict(
         frozen=True,
         extra="forbid",
         allow_inf_nan=False,
@@ -52,7 +43,7 @@ class Section(BaseModel):
         validate_by_name=True,
     )
 
-    @model_validator(mode="before")
+    @pydantic.model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
         if isinstance(given, cls):
@@ -76,10 +67,8 @@ def number(value: Any) -> Any:
     digits = value.removesuffix("%").strip()
     if len(digits) > 100 or not NUMBER.fullmatch(digits):
         separated = re.search(r"[0-9][,'\s][0-9]", digits)
-        remedy = (
-            " Write it with a decimal point and no commas or other separators: 1000.5." if separated else ""
-        )
-        raise ValueError(f"Expected a number, not {value[:80]!r}.{remedy}")
+        remedy = " Write it with a decimal point and no commas or other separators: 1000.5."
+        raise ValueError(f"Expected a number, not {value[:80]!r}.{remedy if separated else ''}")
     return Decimal(digits) / 100 if value.endswith("%") else Decimal(digits)
 
 
@@ -122,7 +111,7 @@ def _lasts(duration: float | str) -> float | str:
     return duration
 
 
-def absolute(location: str, info: ValidationInfo) -> str:
+def absolute(location: str, info: pydantic.ValidationInfo) -> str:
     if "\0" in location:
         raise ValueError("A path cannot hold a null character.")
     if URI.match(location):

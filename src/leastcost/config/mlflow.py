@@ -16,8 +16,7 @@ class MlflowConfig(Section):
     @field_validator("uri")
     @classmethod
     def _from_the_configs_folder(cls, uri: str, info: ValidationInfo) -> str:
-        if not (URI.match(uri) or uri.startswith("databricks")) or (
-            uri[:7] == "sqlite:" and uri[:10] != SQLITE
-        ):
+        lacks_slashes = uri.startswith("sqlite:") and not uri.startswith(SQLITE)
+        if lacks_slashes or not (URI.match(uri) or uri.startswith("databricks")):
             raise ValueError("Expected a server's URL, or a file after `sqlite:` and three slashes.")
         return SQLITE + absolute(uri.removeprefix(SQLITE), info) if uri.startswith(SQLITE) else uri

@@ -28,9 +28,8 @@ class Schedule(Section):
         # Prefect takes a range with equal ends, such as 2-2, for every value.
         parts = re.sub(r"\b(\w+)-\1\b(/[0-9]+)?", r"\1", cron[:LONGEST]).split()
         cron, croniter = " ".join(parts), _croniter()
-        if len(cron) >= LONGEST or not (
-            len(parts) == len(_FIELDS) or (cron[:1] == "@" and croniter.is_valid(cron))
-        ):
+        is_nickname = cron.startswith("@") and croniter.is_valid(cron)
+        if len(cron) >= LONGEST or not (len(parts) == len(_FIELDS) or is_nickname):
             raise ValueError(
                 "A cron line has five parts: minute, hour, day of the month, month and day of the week. "
                 "'0 2 * * *' is every day at 02:00."

@@ -4,49 +4,15 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Discriminator,
-    Field,
-    Tag,
-    field_validator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
+from leastcost.config import fields, training
 from leastcost.config.checks import ChecksConfig
-from leastcost.config.fields import (
-    NUMBER,
-    Address,
-    BadKey,
-    Bytes,
-    Count,
-    Delay,
-    Duration,
-    Number,
-    Place,
-    Places,
-    Positive,
-    Section,
-    Share,
-    Text,
-    by_class,
-)
+from leastcost.config.fields import BadKey, Count, Delay, Number, Place, Section, Share, Text, by_class
 from leastcost.config.mlflow import MlflowConfig
 from leastcost.config.monitor import MonitorConfig
 from leastcost.config.notify import BlockName
 from leastcost.config.schedule import Schedule
-from leastcost.config.training import (
-    AutoConfig,
-    Decide,
-    Learner,
-    MetaCostConfig,
-    Monotone,
-    RecencyChoice,
-    Selector,
-    Strategy,
-    WeightColumn,
-    Weights,
-)
 from leastcost.costs.formula import Formula
 from leastcost.costs.table import Costs
 from leastcost.machine import usable_memory
@@ -54,7 +20,6 @@ from leastcost.policy.exploration import Exploration
 from leastcost.policy.limits import MAX_LIMITED, action_code, read_limit
 
 Promote = Literal["not_worse", "better", "never"]
-
 Period = Literal["batch", "day", "week", "month"]
 
 # The keys of `data` that give a column other than the label a job.
@@ -68,7 +33,7 @@ NEEDS_TIME = "This is measured on the time column. Set `data.time`."
 
 def _cell(cost: Any) -> float | str:
     if isinstance(cost, str):
-        if not NUMBER.fullmatch(cost):
+        if not fields.NUMBER.fullmatch(cost):
             return cost
         cost = float(cost)
     if isinstance(cost, bool) or not isinstance(cost, int | float):
@@ -90,41 +55,33 @@ CostsValue = Annotated[
 ]
 Capacity = Annotated[dict[Text, Annotated[int | str, BeforeValidator(_limit)]], Field(max_length=MAX_LIMITED)]
 Priors = Annotated[dict[str, Annotated[Share, Field(gt=0)]], BeforeValidator(by_class)]
-
-
-Columns = Annotated[
-    tuple[Text, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-]
+Columns = Annotated[tuple[Text, ...], BeforeValidator(lambda each: [each] if isinstance(each, str) else each)]
 
 
 class DataConfig(Section):
     """Where the rows and their labels are, which rows are trained on, and the columns that have a role."""
 
-    path: Places = Field(repr=False)
+    path: fields.Places = Field(repr=False)
     label: Text
     id: Text | None = None
     exclude: tuple[Text, ...] = ()
     time: Text | None = None
     group: Text | None = None
-    outcomes: Places | None = Field(default=None, repr=False)
+    outcomes: fields.Places | None = Field(default=None, repr=False)
     maturity: Delay | None = None
-    window: Duration | None = None
+    window: fields.Duration | None = None
     where: Text | None = None
     propensity: Text | None = None
     incumbent: Text | None = None
     segments: Columns = Field(default=(), max_length=MOST_SEGMENT_COLUMNS)
 
     @model_validator(mode="after")
-    def _needed_columns_are_named(self) -> Self:
+    def _columns_agree(self) -> Self:
         if self.outcomes and self.id is None:
             raise BadKey("Outcomes are joined to the rows by id. Set `data.id`.", "outcomes")
         for key in ("maturity", "window"):
             if getattr(self, key) is not None and self.time is None:
                 raise BadKey(NEEDS_TIME, key)
-        return self
-
-    @model_validator(mode="after")
-    def _label_has_one_role(self) -> Self:
         for role in ROLES:
             if getattr(self, role) == self.label:
                 raise BadKey(f"{self.label!r} is the label, so it cannot also be the {role}.", role)
@@ -143,9 +100,8 @@ class ScoreConfig(Section):
     @model_validator(mode="after")
     def _output_is_apart(self) -> Self:
         if f"{self.output}/".startswith(f"{self.input.rstrip('/')}/"):
-            raise BadKey(
-                "Decisions written under `input` would be scored again. Put them elsewhere.", "output"
-            )
+            message = "Decisions written under `input` would be scored again. Put them elsewhere."
+            raise BadKey(message, "output")
         return self
 
 
@@ -160,8 +116,8 @@ class DecisionsConfig(Section):
 class DaskConfig(Section):
     """A running Dask scheduler, or a number of local workers to start."""
 
-    address: Address | None = Field(default=None, repr=False)
-    workers: Positive | None = None
+    address: fields.Address | None = Field(default=None, repr=False)
+    workers: fields.Positive | None = None
 
     @model_validator(mode="after")
     def _one_cluster(self) -> Self:
@@ -177,15 +133,15 @@ class Schema(Section):
     data: DataConfig
     costs: CostsValue
     constants: dict[str, Number] = Field(default_factory=dict)
-    strategy: Strategy = "auto"
-    learner: Learner = "blend"
-    weights: Weights = "costs"
-    decide: Decide = "minimum_cost"
-    metacost: MetaCostConfig = MetaCostConfig()
-    auto: AutoConfig = AutoConfig()
-    select: Selector | None = None
-    recency: RecencyChoice = "auto"
-    monotone: Monotone | None = None
+    strategy: training.Strategy = "auto"
+    learner: training.Learner = "blend"
+    weights: training.Weights = "costs"
+    decide: training.Decide = "minimum_cost"
+    metacost: training.MetaCostConfig = training.MetaCostConfig()
+    auto: training.AutoConfig = training.AutoConfig()
+    select: training.Selector | None = None
+    recency: training.RecencyChoice = "auto"
+    monotone: training.Monotone | None = None
     reveals: tuple[Text, ...] | None = None
     explore: Share = 0.0
     checks: ChecksConfig = ChecksConfig()
@@ -194,7 +150,7 @@ class Schema(Section):
     decisions: DecisionsConfig = DecisionsConfig()
     priors: Priors | None = None
     holdout: Number = Field(default=0.25, gt=0, lt=1)
-    memory: Bytes = 4 * 10**9
+    memory: fields.Bytes = 4 * 10**9
     dask: DaskConfig | None = None
     promote: Promote = "not_worse"
     schedule: Schedule | None = None
@@ -218,7 +174,7 @@ class Schema(Section):
 
     @property
     def weight_column(self) -> str | None:
-        return self.weights.column if isinstance(self.weights, WeightColumn) else None
+        return self.weights.column if isinstance(self.weights, training.WeightColumn) else None
 
     def cost_table(self) -> Costs:
         """The costs, with the constants filled in."""
@@ -228,9 +184,8 @@ class Schema(Section):
         """None if every label is seen. Its budget may be nothing."""
         if self.reveals is None:
             return None
-        return Exploration(
-            tuple(action_code(name, actions, "`reveals`") for name in self.reveals), self.explore
-        )
+        codes = tuple(action_code(name, actions, "`reveals`") for name in self.reveals)
+        return Exploration(codes, self.explore)
 
     def condition(self) -> Formula | None:
         """`data.where`, with the constants filled in."""

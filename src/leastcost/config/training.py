@@ -1,21 +1,11 @@
 """The keys that say how a model is trained: strategy, learner and weights."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Discriminator,
-    Field,
-    JsonValue,
-    Tag,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    field_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, JsonValue, Tag, field_validator
 
 from leastcost.config.fields import Duration, Number, Positive, Section, Text, by_class, mappings_within
 from leastcost.errors import listed, nearest
@@ -62,8 +52,8 @@ class ScoreColumns(Section):
 
     @field_validator("scores", mode="wrap")
     @classmethod
-    def _one_message(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        with suppress(ValidationError):
+    def _one_message(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        with suppress(ValueError):
             if scores := validate(value):
                 return scores
         raise ValueError("Name a column, or one for each class, as in {low: p_low, high: p_high}.")
@@ -137,9 +127,8 @@ def _recency_name(name: str) -> str:
 
 
 def _learner_form(learner: Any) -> str:
-    if isinstance(learner, ScoreColumns) or (
-        isinstance(learner, Mapping) and {"scores", "score"} & {*learner}
-    ):
+    keys = set(learner) if isinstance(learner, Mapping) else set()
+    if isinstance(learner, ScoreColumns) or keys & {"scores", "score"}:
         return "<column>"
     return "<name>" if isinstance(learner, str) else "<class>"
 

@@ -32,7 +32,10 @@ class Config(Schema):
         _check_capacity(self, costs)
         _check_hidden_labels(self, costs)
         _check_condition(self)
-        _check_monotone(self, costs, strategies)
+        if self.monotone:
+            _need_probabilities(self, "A direction", "monotone")
+            with _blaming("monotone"):
+                check_monotone(self.monotone, costs.classes, self.learner, strategies)
         _check_scores(self, costs)
         for key in (key for key in ("reasons", "rank") if getattr(self.decisions, key)):
             _need_probabilities(self, f"`decisions.{key}`", "decisions", key)
@@ -82,10 +85,8 @@ def _check_condition(config: Config) -> None:
 
 def _check_weights(config: Config, costs: Costs, strategies: tuple[str, ...]) -> None:
     if config.weights != "costs" and "weights" not in strategies:
-        raise BadKey(
-            f"The strategy {listed(strategies)} uses no weights. Set `strategy: weights` or remove this key.",
-            "weights",
-        )
+        remedy = "Set `strategy: weights` or remove this key."
+        raise BadKey(f"The strategy {listed(strategies)} uses no weights. {remedy}", "weights")
     if config.weight_column == config.data.label:
         raise BadKey("That column is the label. Give a weight per class instead.", "weights", "column")
     if isinstance(config.weights, dict):
@@ -130,24 +131,14 @@ def _check_hidden_labels(config: Config, costs: Costs) -> None:
     with _blaming("reveals"):
         config.exploration(costs.actions or config.reveals)
     if config.priors:
-        raise BadKey(
-            "Under `reveals`, the labelled rows are no sample of the classes. Remove one key.",
-            "priors",
-        )
+        message = "Under `reveals`, the labelled rows are no sample of the classes. Remove one key."
+        raise BadKey(message, "priors")
     if config.explore and config.data.id is None:
         raise BadKey(
             "Each row's draw depends on its id, which also finds its label. Set `data.id`.", "explore"
         )
     if config.explore:
         _need_probabilities(config, "Finding the rows that are cheapest to explore", "explore")
-
-
-def _check_monotone(config: Config, costs: Costs, strategies: tuple[str, ...]) -> None:
-    if not config.monotone:
-        return
-    _need_probabilities(config, "A direction", "monotone")
-    with _blaming("monotone"):
-        check_monotone(config.monotone, costs.classes, config.learner, strategies)
 
 
 def _check_scores(config: Config, costs: Costs) -> None:
@@ -157,11 +148,8 @@ def _check_scores(config: Config, costs: Costs) -> None:
     if config.strategy not in ("auto", "plain") or config.weights != "costs" or config.select:
         raise BadKey("A score is only calibrated. Remove `strategy`, `weights` and `select`.", "learner")
     if barred := [name for name in learner.columns if name in (*config.data.exclude, *config.roles)]:
-        raise BadKey(
-            f"{listed(barred)} is excluded or has another role under `data`. Keep one use.",
-            "learner",
-            "scores",
-        )
+        message = f"{listed(barred)} is excluded or has another role under `data`. Keep one use."
+        raise BadKey(message, "learner", "scores")
     if isinstance(learner.scores, dict):
         _check_known(learner.scores, costs.classes, "class", "learner", "scores")
 
@@ -175,11 +163,8 @@ def _need_probabilities(config: Config, purpose: str, *key: str) -> None:
         cause = "allow_without_probabilities: true"
     else:
         return
-    raise BadKey(
-        f"{purpose} needs probabilities, and with `{cause}` the model may have none. "
-        "Remove one of the two keys.",
-        *key,
-    )
+    remedy = "Remove one of the two keys."
+    raise BadKey(f"{purpose} needs probabilities, and with `{cause}` the model may have none. {remedy}", *key)
 
 
 def _check_known(names: Iterable[str], known: tuple[str, ...] | None, kind: str, *key: str) -> None:

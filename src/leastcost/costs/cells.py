@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -105,11 +106,9 @@ def _check_magnitude(cost: float, subject: str) -> None:
 def _number(value: Any, subject: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real | Decimal):
         raise ConfigError(f"{subject} must be a number, not {repr(value)[:80]}.")
-    try:
+    with suppress(OverflowError, ValueError):
         if math.isfinite(value):
             return float(value)
-    except (OverflowError, ValueError):
-        pass
     raise ConfigError(f"{subject} is not a finite number. To rule an action out, give it a large cost.")
 
 

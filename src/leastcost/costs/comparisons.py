@@ -5,7 +5,7 @@ A side is a number, an array of numbers, quoted text, or a named Series of text 
 
 from __future__ import annotations
 
-import operator
+from operator import eq, ge, gt, le, lt, ne
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,14 +15,7 @@ from leastcost.errors import DataError
 if TYPE_CHECKING:
     import pandas as pd
 
-COMPARISONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
+COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "==": eq, "!=": ne}
 
 
 def compare(symbol: str, left: Any, right: Any) -> np.ndarray:
@@ -55,9 +48,8 @@ def coalesce(first: Any, second: Any) -> Any:
 
     # A column of nothing but nulls has no type that could be wrong.
     if is_null(first).all():
-        return (
-            pd.Series(second, range(np.size(first)), name="coalesce") if isinstance(second, str) else second
-        )
+        rows = range(np.size(first))
+        return pd.Series(second, rows, name="coalesce") if isinstance(second, str) else second
     if not isinstance(second, str) and is_null(second).all():
         return first
     if holds(first) == "dates":

@@ -16,25 +16,9 @@ from leastcost.errors import ConfigError, nearest
 MAX_LENGTH = 2000
 MAX_DEPTH = 50
 
-_SYMBOLS: dict[type[ast.AST], str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Pow: "**",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.And: "and",
-    ast.Or: "or",
-    ast.Not: "not",
-    ast.USub: "negative",
-    ast.UAdd: "positive",
-}
+_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Pow: "**"}
+_COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+_UNARY = {ast.Not: "not", ast.USub: "negative", ast.UAdd: "positive"}
 _USAGE = {
     "min": "min(a, b, ...)",
     "max": "max(a, b, ...)",
@@ -46,8 +30,7 @@ _USAGE = {
 }
 _ALLOWED = (
     "A formula may use numbers, columns, constants, + - * / // **, comparisons, in, and, or, not, "
-    + ", ".join(_USAGE.values())
-    + "."
+    f"{', '.join(_USAGE.values())}."
 )
 _HINTS = {
     r"(?<![\"'0-9])[0-9]{4}-[0-9]{2}-[0-9]{2}": 'Put a date in quotes: "2026-01-31".',
@@ -138,51 +121,42 @@ class _Parser:
             case ast.Name():
                 # node.id is Unicode-normalised, and the data's column is not.
                 return self.name(self.source(node))
-            case ast.UnaryOp(op, operand) if type(op) in _SYMBOLS:
-                return self.call(_SYMBOLS[type(op)], terms(operand))
-            case ast.BinOp(left, op, right) if type(op) in _SYMBOLS:
-                return self.call(_SYMBOLS[type(op)], terms(left, right))
+            case ast.UnaryOp(op, operand) if type(op) in _UNARY:
+                return self.call(_UNARY[type(op)], terms(operand))
+            case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
+                return self.call(_ARITHMETIC[type(op)], terms(left, right))
             case ast.BoolOp(op, values):
-                parts = terms(*values)
-                return self.call(_SYMBOLS[type(op)] + " (SQL)" * any(map(tests_null, parts)), parts)
-            case ast.Compare(
-                left,
-                [ast.In() | ast.NotIn() as op],
-                [ast.List([_, *_] as items) | ast.Tuple([_, *_] as items) | ast.Set(items)],
-            ):
+                joint, parts = "and" if isinstance(op, ast.And) else "or", terms(*values)
+                return self.call(joint + " (SQL)" * any(map(tests_null, parts)), parts)
+            case ast.Compare(left, [ast.In() | ast.NotIn() as op], [right]) if items := self.items(node):
                 symbol, joint = ("==", "or") if isinstance(op, ast.In) else ("!=", "and")
-                return self.call(joint, [self.call(symbol, self.sides([left, i], depth + 1)) for i in items])
-            case ast.Compare(left, [ast.In() | ast.NotIn() as op], [ast.Constant() as item]) if self.source(
-                node
-            ).endswith(")"):
-                # To Python, ("a") is no list.
-                return self.call(
-                    "==" if isinstance(op, ast.In) else "!=", self.sides([left, item], depth + 1)
-                )
-            case ast.Compare(left, ops, others) if all(type(op) in _SYMBOLS for op in ops):
+                tests = [self.call(symbol, self.sides([left, item], depth + 1)) for item in items]
+                return tests[0] if isinstance(right, ast.Constant) else self.call(joint, tests)
+            case ast.Compare(left, ops, others) if all(type(op) in _COMPARISONS for op in ops):
                 sides = self.sides([left, *others], depth + 1)
-                return self.call(" ".join(_SYMBOLS[type(op)] for op in ops), sides)
+                return self.call(" ".join(_COMPARISONS[type(op)] for op in ops), sides)
             case ast.Call(ast.Name("col"), [ast.Constant(value=str() as column)], []):
                 return Column(column)
-            case ast.Call(ast.Name("min" | "max" as function), [_, _, *_] as arguments, []):
+            case ast.Call(ast.Name("min" | "max" | "coalesce" as function), [_, _, *_] as arguments, []):
                 self.check_commas(arguments)
                 return self.call(function, terms(*arguments))
             case ast.Call(ast.Name("abs" | "isnull" as function), [value], []):
                 return self.call(function, terms(value))
-            case ast.Call(ast.Name("coalesce"), [_, _, *_] as arguments, []):
-                self.check_commas(arguments)
-                return self.call("coalesce", terms(*arguments))
             case ast.Call(ast.Name("where"), [condition, then, otherwise], []):
                 return self.call("where", terms(condition, then, otherwise))
             case ast.Call(ast.Name(function)) if function in _USAGE:
                 raise self.fault(f"calls {function} wrongly. Write {_USAGE[function]}.")
             case ast.Call(ast.Name(function)):
-                raise self.fault(
-                    f"calls the unknown function {function!r}.{nearest(function, _USAGE)} {_ALLOWED}"
-                )
-        raise self.fault(
-            f"is not a number or a formula: {self.source(node)[:80]!r} is not allowed. {self.hint()}"
-        )
+                meant = nearest(function, _USAGE)
+                raise self.fault(f"calls the unknown function {function!r}.{meant} {_ALLOWED}")
+        part = self.source(node)[:80]
+        raise self.fault(f"is not a number or a formula: {part!r} is not allowed. {self.hint()}")
+
+    def items(self, node: ast.Compare) -> list[ast.expr]:
+        """What follows `in`, if that is a list. To Python, ("a") is none."""
+        if isinstance(right := node.comparators[0], ast.List | ast.Tuple | ast.Set):
+            return right.elts
+        return [right] if isinstance(right, ast.Constant) and self.source(node).endswith(")") else []
 
     def sides(self, nodes: list[ast.expr], depth: int) -> list[Term]:
         """The sides of a comparison, which alone may be text."""

@@ -12,8 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from leastcost.columns.values import column_names
-from leastcost.config import STRATEGIES, LearnerName
 from leastcost.config.monotone import check_monotone, read_directions
+from leastcost.config.training import STRATEGIES, LearnerName
 from leastcost.errors import ConfigError, DataError, listed, nearest
 from leastcost.estimators.base import RiskClassifier, as_frame, seed_of
 from leastcost.learners.metacost.ensemble import Resampling

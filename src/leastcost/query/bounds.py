@@ -1,21 +1,17 @@
 """Whether a condition can hold anywhere in a block of rows, given each column's least and greatest value."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import reduce
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from leastcost.costs.comparisons import compare, holds
 from leastcost.costs.formula import Formula
 from leastcost.costs.inputs import read_columns
 from leastcost.costs.terms import Call, Column, Term, evaluate, is_comparison
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Values = Mapping[str, Any]
 
