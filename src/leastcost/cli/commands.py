@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option, Typer
 
 from leastcost.cli.arguments import AsJson, ConfigFile, Constants, Overwrite, constants_of, share_of
 from leastcost.cli.models import models
@@ -15,7 +15,7 @@ from leastcost.cli.preflight import absent_input, find_version, load_checks, val
 from leastcost.config import load_config
 from leastcost.errors import ConfigError
 
-app = typer.Typer(
+app = Typer(
     help="Cost-sensitive classification: Parquet in, least-cost decisions out.",
     no_args_is_help=True,
     add_completion=False,
@@ -48,9 +48,9 @@ def demo(as_json: AsJson = False) -> None:
 
 @app.command()
 def init(
-    data: Annotated[str, typer.Argument(help="Parquet file, folder, glob or URI.")],
-    label: Annotated[str, typer.Option(help="The column that holds the true class.")],
-    output: Annotated[Path | None, typer.Option(help="Where to write it. Default: NAME.yaml, here.")] = None,
+    data: Annotated[str, Argument(help="Parquet file, folder, glob or URI.")],
+    label: Annotated[str, Option(help="The column that holds the true class.")],
+    output: Annotated[Path | None, Option(help="Where to write it. Default: NAME.yaml, here.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a commented config for this data."""
@@ -95,7 +95,7 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
 def train(
     config: ConfigFile,
     constant: Constants = None,
-    force: Annotated[bool, typer.Option("--force", help="Train even if nothing has changed.")] = False,
+    force: Annotated[bool, Option("--force", help="Train even if nothing has changed.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check the data, train, store a version, and promote it if it earns that."""
@@ -112,8 +112,8 @@ def train(
 @app.command()
 def backtest(
     config: ConfigFile,
-    steps: Annotated[int, typer.Option(help="How many times to retrain.")] = 10,
-    start: Annotated[str, typer.Option(help="The share of rows that the first version learns from.")] = "30%",
+    steps: Annotated[int, Option(help="How many times to retrain.")] = 10,
+    start: Annotated[str, Option(help="The share of rows that the first version learns from.")] = "30%",
     constant: Constants = None,
     as_json: AsJson = False,
 ) -> None:
@@ -134,7 +134,7 @@ def backtest(
 @app.command()
 def relabel(
     config: ConfigFile,
-    output: Annotated[str, typer.Option(help="Folder or URI for the relabelled data.")],
+    output: Annotated[str, Option(help="Folder or URI for the relabelled data.")],
     constant: Constants = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -153,15 +153,14 @@ def relabel(
 def score(
     config: ConfigFile,
     batch: Annotated[
-        str,
-        typer.Argument(metavar="INPUT", help="Parquet to decide. Default: what is new under score.input."),
+        str, Argument(metavar="INPUT", help="Parquet to decide. Default: what is new under score.input.")
     ] = "",
-    output: Annotated[str, typer.Option(help="Folder or URI for the decisions.")] = "",
-    version: Annotated[str, typer.Option(help="The version to use. Default: the current one.")] = "",
+    output: Annotated[str, Option(help="Folder or URI for the decisions.")] = "",
+    version: Annotated[str, Option(help="The version to use. Default: the current one.")] = "",
     constant: Constants = None,
     overwrite: Overwrite = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Write the output, but take no slots and count nowhere.")
+        bool, Option("--dry-run", help="Write the output, but take no slots and count nowhere.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -181,8 +180,8 @@ def score(
 @app.command()
 def explain(
     config: ConfigFile,
-    decisions: Annotated[str, typer.Argument(help="A folder that `score` wrote, or a folder of those.")],
-    id: Annotated[str, typer.Argument(help="The row's value of data.id.")],
+    decisions: Annotated[str, Argument(help="A folder that `score` wrote, or a folder of those.")],
+    id: Annotated[str, Argument(help="The row's value of data.id.")],
     as_json: AsJson = False,
 ) -> None:
     """Say why one row got its decision, from what was recorded then."""
@@ -198,10 +197,8 @@ def explain(
 @app.command()
 def monitor(
     config: ConfigFile,
-    decisions: Annotated[str, typer.Argument(help="A decisions folder. Default: score.output.")] = "",
-    labels: Annotated[
-        str, typer.Option(help="Parquet with ids and late labels. Default: monitor.labels.")
-    ] = "",
+    decisions: Annotated[str, Argument(help="A decisions folder. Default: score.output.")] = "",
+    labels: Annotated[str, Option(help="Parquet with ids and late labels. Default: monitor.labels.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Compare decided batches with the training reference, and with late labels."""
@@ -216,9 +213,9 @@ def monitor(
 
 @app.command()
 def serve(
-    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="One YAML config a model.")],
+    configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="One YAML config a model.")],
     port: Annotated[
-        int, typer.Option(help="Port of the local server, if one is started.", min=1, max=65535)
+        int, Option(help="Port of the local server, if one is started.", min=1, max=65535)
     ] = 4200,
 ) -> None:
     """Run deployments for the Prefect UI and the schedules, until stopped."""

@@ -12,6 +12,10 @@ from leastcost.config import load_config
 if TYPE_CHECKING:
     from leastcost.store.versions import Store
 
+ToPromote = Annotated[str, typer.Argument(help="Default: the newest version.")]
+ToReturnTo = Annotated[str, typer.Argument(help="Default: the one that was current before.")]
+Keep = Annotated[int, typer.Option(help="How many of the newest versions stay in any case.", min=1)]
+
 models = typer.Typer(help="List, promote, roll back and prune versions.", no_args_is_help=True)
 
 
@@ -34,11 +38,7 @@ def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
 
 
 @models.command()
-def promote(
-    config: ConfigFile,
-    version: Annotated[str, typer.Argument(help="Default: the newest version.")] = "",
-    as_json: AsJson = False,
-) -> None:
+def promote(config: ConfigFile, version: ToPromote = "", as_json: AsJson = False) -> None:
     """Make a version the current one."""
     from leastcost.runs.results import evaluation_of
 
@@ -52,11 +52,7 @@ def promote(
 
 
 @models.command()
-def rollback(
-    config: ConfigFile,
-    version: Annotated[str, typer.Argument(help="Default: the one that was current before.")] = "",
-    as_json: AsJson = False,
-) -> None:
+def rollback(config: ConfigFile, version: ToReturnTo = "", as_json: AsJson = False) -> None:
     """Return to a version that was current before."""
     name = _store(config).rollback(version or None).name
     _mirror(config)
@@ -64,11 +60,7 @@ def rollback(
 
 
 @models.command()
-def prune(
-    config: ConfigFile,
-    keep: Annotated[int, typer.Option(help="How many of the newest versions stay in any case.", min=1)],
-    as_json: AsJson = False,
-) -> None:
+def prune(config: ConfigFile, keep: Keep, as_json: AsJson = False) -> None:
     """Delete old versions, but none that is current, next in a rollback or awaiting labels."""
     from leastcost.runs import pruning
 

@@ -12,10 +12,10 @@ CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def show(data: Any, report: Report | str, as_json: bool) -> None:
-    text = report if isinstance(report, str) else render(report)
-    print(
-        json.dumps(data, default=lambda model: model.model_dump(mode="json")) if as_json else printable(text)
-    )
+    if as_json:
+        print(json.dumps(data, default=lambda model: model.model_dump(mode="json")))
+    else:
+        print(printable(report if isinstance(report, str) else render(report)))
 
 
 def tell(text: str) -> None:

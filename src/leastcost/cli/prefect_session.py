@@ -4,13 +4,13 @@ import gc
 import logging
 import os
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 from leastcost.cli.output import tell
@@ -68,15 +68,11 @@ def _naming_faults_of(url: str) -> Iterator[None]:
     """For a server that goes away, or turns the run down, after it has answered."""
     import httpx
 
-    from leastcost.io.location import redact
-
     try:
         yield
     except httpx.HTTPError as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-        raise LeastcostError(
-            redact(f"The Prefect server at {url} failed ({cause}). Check it, and run again.")
-        ) from error
+        raise _fault(url, f"failed ({cause}). Check it, and run again.") from error
 
 
 @contextmanager
@@ -118,33 +114,27 @@ def _send_the_rest() -> None:
 
 
 def _check_reachable(url: str) -> None:
+    import httpx
     from prefect import get_client
 
+    with get_client(sync_client=True) as client:
+        try:
+            if not (error := client.api_healthcheck()):
+                # The health check needs no login, and this request does.
+                client.read_flow_runs(limit=1)
+                return
+        except httpx.HTTPError as refusal:
+            error = refusal
+    if getattr(getattr(error, "response", None), "status_code", 0) in (401, 403):
+        raise _fault(url, "refuses the login. Check PREFECT_API_KEY or PREFECT_API_AUTH_STRING.")
+    remedy = "Start it, or unset PREFECT_API_URL to use a temporary one."
+    raise _fault(url, f"does not answer ({error}). {remedy}")
+
+
+def _fault(url: str, told: str) -> LeastcostError:
     from leastcost.io.location import redact
 
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck() or _refusal(client):
-            denied = getattr(getattr(error, "response", None), "status_code", 0) in (401, 403)
-            raise LeastcostError(
-                redact(f"The Prefect server at {url} ")
-                + (
-                    "refuses the login. Check PREFECT_API_KEY or PREFECT_API_AUTH_STRING."
-                    if denied
-                    else redact(f"does not answer ({error}). ")
-                    + "Start it, or unset PREFECT_API_URL to use a temporary one."
-                )
-            )
-
-
-def _refusal(client: Any) -> Exception | None:
-    """The health check needs no login, and this request does."""
-    import httpx
-
-    try:
-        client.read_flow_runs(limit=1)
-    except httpx.HTTPError as error:
-        return error
-    return None
+    return LeastcostError(redact(f"The Prefect server at {url} {told}"))
 
 
 def _bypass_proxies() -> None:
@@ -165,7 +155,7 @@ def one_start_at_a_time(home: Path) -> Iterator[None]:
         yield
 
 
-def _start_temporary(stack: ExitStack) -> tuple[subprocess.Popen, str]:
+def _start_temporary(stack: ExitStack) -> tuple[Popen, str]:
     settings = {"PREFECT_UI_ENABLED": "0", "PREFECT_API_BLOCKS_REGISTER_ON_START": "0"}
     with socket.create_server((HOST, 0)) as listener:
         command = [sys.executable, "-P", "-m", "leastcost.cli.temporary_server", str(listener.fileno())]
@@ -173,7 +163,7 @@ def _start_temporary(stack: ExitStack) -> tuple[subprocess.Popen, str]:
         return server, f"http://{HOST}:{listener.getsockname()[1]}/api"
 
 
-def _start_with_ui(stack: ExitStack, port: int) -> tuple[subprocess.Popen, str]:
+def _start_with_ui(stack: ExitStack, port: int) -> tuple[Popen, str]:
     with socket.socket() as probe:
         if probe.connect_ex((HOST, port)) == 0:
             raise ConfigError(
@@ -185,20 +175,19 @@ def _start_with_ui(stack: ExitStack, port: int) -> tuple[subprocess.Popen, str]:
     return _start(stack, command, {"PREFECT_API_URL": url}), url
 
 
-def _start(
-    stack: ExitStack, command: list[str], settings: dict[str, str], **options: Any
-) -> subprocess.Popen:
+def _start(stack: ExitStack, command: list[str], settings: dict[str, str], **options: Any) -> Popen:
     # In a session of its own, it outlasts Ctrl-C long enough to record the runs that were interrupted.
-    server = subprocess.Popen(
-        command, env=os.environ | settings, stdout=subprocess.DEVNULL, start_new_session=True, **options
-    )
+    server = Popen(command, env=os.environ | settings, stdout=DEVNULL, start_new_session=True, **options)
     stack.enter_context(server)
     stack.callback(server.terminate)
-    stack.enter_context(_ending_with_us(server))
+    # A shell ends the server once its pipe closes, which happens however this process dies.
+    script = ["sh", "-c", 'read _; kill "$0"', str(server.pid)]
+    shell = stack.enter_context(Popen(script, stdin=PIPE, start_new_session=True))
+    stack.callback(shell.kill)
     return server
 
 
-def _wait_for(server: subprocess.Popen, url: str) -> str:
+def _wait_for(server: Popen, url: str) -> str:
     import httpx
 
     deadline = time.monotonic() + float(os.environ[TIMEOUT])
@@ -216,14 +205,3 @@ def _wait_for(server: subprocess.Popen, url: str) -> str:
         server.kill()
         raise LeastcostError(f"The Prefect server did not start in {os.environ[TIMEOUT]} s. Raise {TIMEOUT}.")
     raise LeastcostError("The Prefect server did not start. Run `prefect server start` to see why.")
-
-
-@contextmanager
-def _ending_with_us(server: subprocess.Popen) -> Iterator[None]:
-    """A shell ends the server once its pipe closes, which happens however this process dies."""
-    command = ["sh", "-c", 'read _; kill "$0"', str(server.pid)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watcher:
-        try:
-            yield
-        finally:
-            watcher.kill()

@@ -4,7 +4,7 @@ import numpy as np
 
 from leastcost.config import Config
 from leastcost.report import savings
-from leastcost.report.blocks import PAGE, Blocks, Figure, Lines, Only, Report, Section, Table, warnings
+from leastcost.report.blocks import PAGE, Blocks, Figure, Lines, Report, Section, Table, warnings
 from leastcost.report.figures import COLOURS, drawing, running_totals
 from leastcost.report.words import against, always, count, money
 from leastcost.runs.backtest import BacktestResult
@@ -19,18 +19,17 @@ def report(result: BacktestResult, config: Config) -> Report:
     shares = result.savings, result.never_retrained, result.always_promoted
     deciders = list(zip(WAYS, costs.sum(axis=0).tolist(), shares, strict=True))
     totals = savings.cost_table(deciders, always(result.constant_action), baseline.sum())
+    guide = "The total over all steps, where lower is better."
     blocks: Blocks = [
         _gate(result),
         _exploration(result),
         savings.hidden_labels(result.coverage),
         warnings(result.warnings),
         savings.incumbent_section(result.incumbent, WAYS[0]),
-        Section(
-            "result", "What the decisions cost", "The total over all steps, where lower is better.", [totals]
-        ),
-        Only(PAGE, [_trend(result, baseline - costs)]),
+        Section("result", "What the decisions cost", guide, [totals]),
+        PAGE.only(_trend(result, baseline - costs)),
         _steps(result, baseline - costs),
-        Only(PAGE, [_method(result, config)]),
+        PAGE.only(_method(result, config)),
     ]
     return Report(f"Backtest of {result.name}", _headline(result), blocks, result.report)
 
@@ -57,31 +56,22 @@ def _exploration(result: BacktestResult) -> Lines | None:
         return None
     net = against(found.gain, "one that never explores")
     spent = f"cost {money(found.spent)}" if found.spent >= 0 else f"gained {money(-found.spent)}"
-    return Lines(
-        [f"Exploring {count(found.rows, 'row')} {spent} on those rows. In all, the loop {net}."],
-        "Exploration",
-    )
+    told = f"Exploring {count(found.rows, 'row')} {spent} on those rows. In all, the loop {net}."
+    return Lines([told], "Exploration")
 
 
 def _trend(result: BacktestResult, saved: np.ndarray) -> Section:
     draw = drawing(running_totals, "Step", saved, [not step.promoted for step in result.steps])
-    figure = Figure(
-        "Money saved so far", draw, [*zip(COLOURS, WAYS, strict=False), ("cross", "Not promoted")]
-    )
+    legend = [*zip(COLOURS, WAYS, strict=False), ("cross", "Not promoted")]
     guide = "The running total against the baseline: the one action that was cheapest over all steps."
-    return Section("trend", "Money saved, step by step", guide, [figure])
+    return Section("trend", "Money saved, step by step", guide, [Figure("Money saved so far", draw, legend)])
 
 
 def _steps(result: BacktestResult, saved: np.ndarray) -> Section:
-    rows = [
-        (
-            f"{s.number}: {s.start}",
-            s.version + ("" if s.promoted else " stays"),
-            f"{s.rows:,}",
-            *map(money, ways),
-        )
-        for s, ways in zip(result.steps, saved.tolist(), strict=True)
-    ]
+    rows = []
+    for step, ways in zip(result.steps, saved.tolist(), strict=True):
+        champion = step.version if step.promoted else f"{step.version} stays"
+        rows.append((f"{step.number}: {step.start}", champion, f"{step.rows:,}", *map(money, ways)))
     table = Table(["Step", "Champion", "Rows", "Loop saved", *WAYS[1:]], rows, text_columns=2, most=len(rows))
     refusals = [f"Step {step.number}: {step.reason}" for step in result.steps if not step.promoted]
     guide = (

@@ -17,6 +17,9 @@ class Medium(Flag):
     ARTIFACT = auto()
     PAGE = auto()
 
+    def only(self, *blocks: "Block | Only | None") -> "Only":
+        return Only(self, blocks)
+
 
 TERMINAL, ARTIFACT, PAGE = Medium
 

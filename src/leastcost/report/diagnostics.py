@@ -30,9 +30,8 @@ def sections(evaluation: Evaluation, rows: Table, paid: Table) -> list[Section]:
 
 def largest(header: list[str], values: Mapping[str, float], spell: Callable[[float], str]) -> Table:
     ordered = sorted(values.items(), key=lambda item: -item[1])
-    return Table(
-        header, [(name, spell(value)) for name, value in ordered], bars=[value for _, value in ordered]
-    )
+    rows = [(name, spell(value)) for name, value in ordered]
+    return Table(header, rows, bars=[value for _, value in ordered])
 
 
 def _confusion(evaluation: Evaluation, rows: Table, paid: Table) -> Section:
@@ -51,12 +50,11 @@ def _threshold(evaluation: Evaluation) -> Section:
     blocks: Blocks = ["This model's decisions do not turn on a threshold that could be moved."]
     if sweep and any(0 < threshold < 1 for threshold, _ in sweep.points):
         mirrored = len(classes) == 2 and sweep.name == classes[0]
+        mirror = f'That is the same as {percent(1 - sweep.threshold)} for class "{classes[-1]}".'
         told = joined(
             "The decision" if sweep.exact else "For a row with median costs, the decision",
             f'changes when the probability of class "{sweep.name}" reaches {percent(sweep.threshold)}.',
-            f'That is the same as {percent(1 - sweep.threshold)} for class "{classes[1]}".'
-            if mirrored
-            else "",
+            mirror if mirrored else "",
             "" if sweep.exact else "No single threshold holds for all rows.",
         )
         legend = [("dot", "Operating point: the decisions really made"), ("dashed", "The baseline")]
@@ -71,28 +69,14 @@ def _threshold(evaluation: Evaluation) -> Section:
 def _ranking(rankings: list[Ranking], classes: int) -> Section:
     blocks: Blocks = ["No class could be ranked on the held-out rows."]
     if rankings:
-        rows = [
-            (
-                each.name,
-                *(
-                    f"{s:.3f}" if math.isfinite(s) else NO_FIGURE
-                    for s in (each.roc_auc, each.average_precision)
-                ),
-                *map(percent, (each.operating[1], figures.operating_precision(each))),
-            )
-            for each in rankings[:MOST_NAMES]
-        ]
+        rows = [_ranking_row(each) for each in rankings[:MOST_NAMES]]
+        roc, precision = drawing(figures.roc_curves, rankings), drawing(figures.precision_curves, rankings)
         key = [(colour, f'Class "{each.name}"') for each, colour in zip(rankings, COLOURS, strict=False)]
         cut = f"Of {classes:,} classes, {len(rows)} are listed and {len(key)} are drawn."
         blocks = [
             Table(["Class", "ROC AUC", "Average precision", "Its rows caught", "Flags that are right"], rows),
-            Figure("ROC curve", drawing(figures.roc_curves, rankings), [*key, ("dashed", "Guessing")], True),
-            Figure(
-                "Precision and recall",
-                drawing(figures.precision_curves, rankings),
-                [("dot", "Operating point")],
-                True,
-            ),
+            Figure("ROC curve", roc, [*key, ("dashed", "Guessing")], square=True),
+            Figure("Precision and recall", precision, [("dot", "Operating point")], square=True),
             Note(cut if classes > max(2, len(key)) else ""),
         ]
     guide = (
@@ -100,6 +84,11 @@ def _ranking(rankings: list[Ranking], classes: int) -> Section:
         "the higher a curve, the better, and a perfect model scores 1 on both measures."
     )
     return Section("ranking", "Telling the classes apart", guide, blocks)
+
+
+def _ranking_row(found: Ranking) -> list[str]:
+    areas = (f"{a:.3f}" if math.isfinite(a) else NO_FIGURE for a in (found.roc_auc, found.average_precision))
+    return [found.name, *areas, percent(found.operating[1]), percent(figures.operating_precision(found))]
 
 
 def _calibration(rankings: list[Ranking]) -> Section:
@@ -122,17 +111,11 @@ def _calibration(rankings: list[Ranking]) -> Section:
 
 
 def _features(importance: dict[str, float]) -> Section:
-    note = Note(
-        "Columns that say the same thing cover for each other, and a figure near or below zero is noise."
-    )
+    note = "Columns that say the same thing cover for each other, and a figure near or below zero is noise."
     table = largest(["Column", "Money lost"], importance, money)
     guide = "The money lost when a column is shuffled, so that the model can learn nothing from it."
-    return Section(
-        "features",
-        "Features that matter most",
-        guide,
-        [table, note if importance else "No column was measured."],
-    )
+    blocks: Blocks = [table, Note(note) if importance else "No column was measured."]
+    return Section("features", "Features that matter most", guide, blocks)
 
 
 def _wrong_costs(cases: list[WrongCost]) -> Section:
@@ -142,25 +125,18 @@ def _wrong_costs(cases: list[WrongCost]) -> Section:
         cells = [list(group) for _, group in groupby(ordered, lambda case: (case.action, case.true_class))]
         cells.sort(key=lambda group: -abs(group[-1].cost - group[0].cost))
         rows = [_wrong_cost(case) for group in cells for case in group]
-        header = [
-            "Action",
-            "Class",
-            "If its cost is",
-            "Total cost",
-            "Saved",
-            "Deciding again saves",
-            "Decisions changed",
-        ]
+        header = ["Action", "Class", "If its cost is", "Total cost", "Saved"]
         least = min(case.constant_cost - case.cost for case in cases)
         worst = f"still saves {money(least)} against" if least > 0 else "does not beat"
         note = "This model has the costs inside it, so it must be trained again to follow new ones."
         if cases[0].cost_repriced is not None:
+            header += ["Deciding again saves", "Decisions changed"]
             note = (
                 "Deciding again can lose a little by chance, since these are the costs that really followed."
             )
         blocks = [
             f"In the worst of these cases the model {worst} the best constant action.",
-            Table(header[: len(rows[0])], rows, text_columns=3),
+            Table(header, rows, text_columns=3),
             Note(f"The costs that move the total most come first. A negative saving is a loss. {note}"),
         ]
     guide = (

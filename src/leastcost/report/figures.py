@@ -102,10 +102,8 @@ def cost_curve(width: int, sweep: Sweep, outcome: HoldoutResult) -> Figure:
     axes.set_xticks(logit(ticks), [f"{100 * tick:g}%" for tick in ticks])
 
     # A bad threshold can cost so much that the part worth seeing would be flat.
-    low, high = (
-        min(costs.min(), outcome.cost, outcome.constant_cost, 0),
-        max(outcome.cost, outcome.constant_cost),
-    )
+    low = min(costs.min(), outcome.cost, outcome.constant_cost, 0)
+    high = max(outcome.cost, outcome.constant_cost)
     if high > low:
         axes.set_ylim(low * 1.08, high + 0.3 * (high - low))
     _money_axis(axes)

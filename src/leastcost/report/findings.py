@@ -33,9 +33,8 @@ def table(findings: Sequence[Finding]) -> Table:
 
 
 def _title(finding: Finding) -> str:
-    subject = (
-        f'"{finding.subject}"' if finding.subject or finding.topic != "drift" else "all features together"
-    )
+    together = finding.topic == "drift" and not finding.subject
+    subject = "all features together" if together else f'"{finding.subject}"'
     pooled = f", over {finding.batches:,} batches" if finding.batches > 1 else ""
     return TITLES[finding.topic].format(subject) + pooled
 

@@ -30,9 +30,8 @@ def grids(evaluation: Evaluation) -> tuple[Table, Table, Table]:
         with np.errstate(invalid="ignore"):
             shades = np.nan_to_num(figures / full).tolist()
         cells = [(name, *map(spell, row)) for name, row in zip(down, figures.tolist(), strict=False)]
-        return Table(
-            ["Action", *across[: figures.shape[1]]], cells, f"{caption}, by true class", shades=shades
-        )
+        header = ["Action", *across[: figures.shape[1]]]
+        return Table(header, cells, f"{caption}, by true class", shades=shades)
 
     return (
         # Shaded within each class, or a rare class would never show, and not in the colour of a cost.

@@ -7,18 +7,7 @@ import numpy as np
 from leastcost.monitoring.ledger import Ledger, Line
 from leastcost.monitoring.result import Finding
 from leastcost.report import findings, segments
-from leastcost.report.blocks import (
-    ARTIFACT,
-    MOST_ROWS,
-    PAGE,
-    Blocks,
-    Figure,
-    Lines,
-    Only,
-    Section,
-    Table,
-    warnings,
-)
+from leastcost.report.blocks import ARTIFACT, MOST_ROWS, PAGE, Blocks, Figure, Lines, Section, Table, warnings
 from leastcost.report.figures import COLOURS, drawing, running_totals
 from leastcost.report.words import count, money, percent
 
@@ -33,11 +22,9 @@ def blocks(ledger: Ledger) -> Blocks:
     breaches = [(name, each) for name, line in newest for each in line.findings if each.breach]
     breached = {name for name, _ in breaches}
     return [
-        Only(
-            PAGE, [_status(breaches, len(breached), len(lines)), warnings(ledger.warnings), _totals(ledger)]
-        ),
+        PAGE.only(_status(breaches, len(breached), len(lines)), warnings(ledger.warnings), _totals(ledger)),
         _trend(ledger, [name in breached for name, _ in reversed(newest)]),
-        Only(PAGE, [_breaches(breaches), _drift(newest[:RECENT_BATCHES])]),
+        PAGE.only(_breaches(breaches), _drift(newest[:RECENT_BATCHES])),
         segments.section(ledger.segments, "the rows of all batches"),
         _batches(newest, ledger.estimated),
     ]
@@ -55,9 +42,8 @@ def _status(breaches: list[tuple[str, Finding]], breached: int, lines: int) -> L
 def _totals(ledger: Ledger) -> Section | None:
     if not (priced := [line.money for line in ledger.lines if line.money]):
         return None
-    totals = {
-        "These decisions" + (", estimated" if ledger.estimated else ""): sum(m.realised for m in priced)
-    }
+    ours = "These decisions, estimated" if ledger.estimated else "These decisions"
+    totals = {ours: sum(each.realised for each in priced)}
     if all(each.expected is not None for each in priced):
         totals["Their forecast"] = sum(each.expected or 0 for each in priced)
     totals[f'Always choosing "{priced[0].constant_action}"'] = sum(each.constant_cost for each in priced)
@@ -66,12 +52,8 @@ def _totals(ledger: Ledger) -> Section | None:
         "The total over all batches, where lower is better. "
         "The baseline is the one action with no limit that was cheapest over them all."
     )
-    return Section(
-        "result",
-        "What the decisions cost",
-        guide,
-        [Table(["", "Cost"], rows, bars=[*totals.values()], stressed=[0])],
-    )
+    table = Table(["", "Cost"], rows, bars=[*totals.values()], stressed=[0])
+    return Section("result", "What the decisions cost", guide, [table])
 
 
 def _trend(ledger: Ledger, breached: list[bool]) -> Section | None:
@@ -89,12 +71,8 @@ def _trend(ledger: Ledger, breached: list[bool]) -> Section | None:
         "The running total against the baseline, in the order of scoring. "
         "A line that flattens or falls below its forecast is a model that is wearing out."
     )
-    return Section(
-        "trend",
-        "Money saved, batch by batch",
-        guide,
-        [Figure("Money saved so far", draw, legend), Only(ARTIFACT, [key])],
-    )
+    figure = Figure("Money saved so far", draw, legend)
+    return Section("trend", "Money saved, batch by batch", guide, [figure, ARTIFACT.only(key)])
 
 
 def _breaches(breaches: list[tuple[str, Finding]]) -> Section:
@@ -129,12 +107,8 @@ def _drift(recent: list[tuple[str, Line]]) -> Section:
         f"Each feature that differs in the last {RECENT_BATCHES} batches, at its worst. "
         "At stake is what the changed decisions cost if the new values are wrong."
     )
-    return Section(
-        "drift",
-        "What drift does to decisions",
-        guide,
-        [Table(header, rows, text_columns=2, bars=shares, stressed=stressed)],
-    )
+    table = Table(header, rows, text_columns=2, bars=shares, stressed=stressed)
+    return Section("drift", "What drift does to decisions", guide, [table])
 
 
 def _batches(newest: list[tuple[str, Line]], estimated: bool) -> Section:
@@ -143,25 +117,13 @@ def _batches(newest: list[tuple[str, Line]], estimated: bool) -> Section:
         paid, figures = line.money, [""] * 4
         if paid:
             figures = [*map(money, (paid.realised, paid.expected, _saved(line))), percent(paid.savings)]
-        breaches = sum(finding.breach for finding in line.findings)
-        rows.append(
-            (name, line.version, f"{line.rows:,}", f"{line.labelled:,}", *figures, str(breaches or ""))
-        )
-    header = [
-        "Batch",
-        "Version",
-        "Rows",
-        "Labelled",
-        "Cost",
-        "Forecast",
-        "Saved",
-        "Savings against the baseline",
-    ]
-    table = Table([*header, "Breaches"], rows, most=MOST_BATCHES, more=len(newest) - len(rows))
-    whose = (
-        "estimated for the rows that had a chance of a label" if estimated else "of the labelled rows alone"
-    )
-    return Section("batches", "The batches", f"Newest first. Money is {whose}.", [table])
+        breaches = str(sum(finding.breach for finding in line.findings) or "")
+        rows.append((name, line.version, f"{line.rows:,}", f"{line.labelled:,}", *figures, breaches))
+    money_header = ["Cost", "Forecast", "Saved", "Savings against the baseline"]
+    header = ["Batch", "Version", "Rows", "Labelled", *money_header, "Breaches"]
+    table = Table(header, rows, most=MOST_BATCHES, more=len(newest) - len(rows))
+    how = "estimated for the rows that had a chance of a label" if estimated else "of the labelled rows alone"
+    return Section("batches", "The batches", f"Newest first. Money is {how}.", [table])
 
 
 def _saved(line: Line) -> float:

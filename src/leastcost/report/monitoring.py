@@ -8,18 +8,7 @@ from leastcost.monitoring.ledger import Ledger
 from leastcost.monitoring.result import BatchResult, Finding, Labelled, MonitorResult
 from leastcost.report import findings
 from leastcost.report import ledger as standing
-from leastcost.report.blocks import (
-    ARTIFACT,
-    TERMINAL,
-    Blocks,
-    Fold,
-    Lines,
-    Only,
-    Report,
-    Section,
-    Table,
-    warnings,
-)
+from leastcost.report.blocks import ARTIFACT, TERMINAL, Blocks, Fold, Lines, Report, Section, Table, warnings
 from leastcost.report.words import against, always, count, joined, money, percent, span
 from leastcost.training.evaluation.records import Gain
 
@@ -33,14 +22,12 @@ def report(result: MonitorResult, ledger: Ledger | None = None) -> Report:
     batches = sorted(result.batches, key=lambda batch: (batch.alarm, bool(batch.breaches)))[::-1]
     rest = len(batches) - MOST_BATCHES
     more = f"And {count(rest, 'more batch', 'more batches')}." if rest > 0 else ""
+    this_run = Section("run", "This run", "", [*map(_batch, batches[:MOST_BATCHES]), more])
     blocks: Blocks = [
         details,
-        Only(TERMINAL | ARTIFACT, [summary(result), warnings(result.warnings)]),
+        (TERMINAL | ARTIFACT).only(summary(result), warnings(result.warnings)),
         *(standing.blocks(ledger) if ledger else []),
-        Only(
-            TERMINAL | ARTIFACT,
-            [Section("run", "This run", "", [*map(_batch, batches[:MOST_BATCHES]), more])],
-        ),
+        (TERMINAL | ARTIFACT).only(this_run),
     ]
     return Report(f"Monitoring {result.name}", headline, blocks, result.report)
 
@@ -106,8 +93,8 @@ def _batch(batch: BatchResult) -> Fold:
     blocks: Blocks = [
         f"{count(batch.rows, 'row')} from version {batch.version}{undecided}.",
         Lines([findings.describe(finding) for finding in batch.breaches], "Breach", "fail"),
-        Only(TERMINAL, [Lines([findings.describe(finding) for finding in calm if _is_routine(finding)])]),
-        Only(ARTIFACT, [findings.table(calm)]),
+        TERMINAL.only(Lines([findings.describe(finding) for finding in calm if _is_routine(finding)])),
+        ARTIFACT.only(findings.table(calm)),
         *(_labels(batch.labels) if batch.labels else []),
         warnings(batch.warnings),
     ]
@@ -129,13 +116,11 @@ def _labels(labels: Labelled) -> Blocks:
         (f"{b.low:g} to {b.high:g}", f"{b.rows:,}", percent(b.predicted), percent(b.observed))
         for b in labels.bands
     ]
+    calibration = Table([f'Probability of "{labels.band_class}"', "Rows", "Predicted", "Observed"], bands)
     return [
         f"Labels: {labels.matched:,} matched, {labels.missing:,} missing, {hidden}"
         f"{labels.repeated:,} repeated ({labels.conflicting:,} in conflict), "
         f"{labels.unknown:,} of an unknown class{young}.",
         joined(count(paid.rows, "labelled row"), _cost(paid), base) if paid else "",
-        Only(
-            ARTIFACT,
-            [Table([f'Probability of "{labels.band_class}"', "Rows", "Predicted", "Observed"], bands)],
-        ),
+        ARTIFACT.only(calibration),
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from leastcost.report.blocks import PAGE, Blocks, Lines, Only, Section, Table
+from leastcost.report.blocks import PAGE, Blocks, Lines, Section, Table
 from leastcost.report.words import against, count, joined, money, percent
 from leastcost.training.evaluation.records import Coverage, Incumbent
 
@@ -52,5 +52,5 @@ def incumbent_section(found: Incumbent | None, ours: str) -> Section | None:
     switches = [(f'"{s.incumbent}" to "{s.model}"', f"{s.rows:,}", money(s.saved)) for s in found.switches]
     costs = cost_table([(ours, found.model_cost, found.savings)], "today's process", found.cost)
     guide = "The same rows as today's process decided them, and those that would get another action."
-    blocks: Blocks = [Only(PAGE, [costs]), told, Table(["Switch", "Rows", "Saved"], switches)]
+    blocks: Blocks = [PAGE.only(costs), told, Table(["Switch", "Rows", "Saved"], switches)]
     return Section("incumbent", "Against today's process", guide, blocks)

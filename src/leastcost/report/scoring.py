@@ -4,20 +4,11 @@ import math
 from collections.abc import Sequence
 
 from leastcost.errors import listed
-from leastcost.report.blocks import (
-    ARTIFACT,
-    MOST_ROWS,
-    Blocks,
-    Lines,
-    Only,
-    Place,
-    Report,
-    Section,
-    Table,
-    warnings,
-)
+from leastcost.report.blocks import ARTIFACT, Blocks, Lines, Place, Report, Section, Table, warnings
 from leastcost.report.words import always, count, joined, money, percent
 from leastcost.scoring.summary import ScoreResult
+
+MOST_NAMES = 30
 
 
 def report(result: ScoreResult, faults: Sequence[str] = (), costs: Sequence[str] = ()) -> Report:
@@ -48,22 +39,19 @@ def _decisions(result: ScoreResult) -> Blocks:
     told: Blocks = [Lines([line for line in lines if line]), warnings(result.warnings)]
     first, *others = result.batches
     if not others:
-        return [*told, Only(ARTIFACT, [Place("Input", first.input)]), Place("Decisions", first.output)]
+        return [*told, ARTIFACT.only(Place("Input", first.input)), Place("Decisions", first.output)]
     rows = [
         (b.input, b.output, f"{b.rows:,}", f"{b.undecided:,}", money(b.expected_cost)) for b in result.batches
     ]
     table = Table(["Input", "Output", "Rows", "Undecided", "Expected cost"], rows, text_columns=2)
-    return [
-        *told,
-        Place("Decisions", result.output),
-        Only(ARTIFACT, [Section("batches", "Batches", "", [table])]),
-    ]
+    batches = Section("batches", "Batches", "", [table])
+    return [*told, Place("Decisions", result.output), ARTIFACT.only(batches)]
 
 
 def _actions(result: ScoreResult) -> str:
     taken = sorted(((name, rows) for name, rows in result.actions.items() if rows), key=lambda item: -item[1])
-    shares = [f'"{name}" {rows:,} ({percent(rows / result.rows)})' for name, rows in taken[:MOST_ROWS]]
-    rest = f" and {len(taken) - MOST_ROWS:,} more" if len(taken) > MOST_ROWS else ""
+    shares = [f'"{name}" {rows:,} ({percent(rows / result.rows)})' for name, rows in taken[:MOST_NAMES]]
+    rest = f" and {len(taken) - MOST_NAMES:,} more" if len(taken) > MOST_NAMES else ""
     return f"Actions: {', '.join(shares)}{rest}." if taken else ""
 
 
@@ -102,12 +90,9 @@ def _exploration(result: ScoreResult) -> str:
 
 
 def _repeated(result: ScoreResult) -> str:
-    rows = sum(batch.repeated for batch in result.batches)
-    return (
-        f"{count(rows, 'row')} already had a decision in force, which stays the one that counts."
-        if rows
-        else ""
-    )
+    if not (rows := sum(batch.repeated for batch in result.batches)):
+        return ""
+    return f"{count(rows, 'row')} already had a decision in force, which stays the one that counts."
 
 
 def _undecided(result: ScoreResult) -> str:
@@ -119,5 +104,5 @@ def _undecided(result: ScoreResult) -> str:
 
 def _unseen(result: ScoreResult) -> str:
     columns = sorted(result.unseen.items(), key=lambda item: -item[1])
-    counts = [f"{count(rows, 'row')} in {listed([name])}" for name, rows in columns[:MOST_ROWS]]
+    counts = [f"{count(rows, 'row')} in {listed([name])}" for name, rows in columns[:MOST_NAMES]]
     return f"Categories that training did not meet: {', '.join(counts)}." if counts else ""

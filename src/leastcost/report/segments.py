@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from leastcost.metrics.segments import Interval, Segment, SegmentTable
-from leastcost.report.blocks import PAGE, Blocks, Fold, Only, Section, Table
+from leastcost.report.blocks import PAGE, Fold, Section, Table
 from leastcost.report.words import NO_FIGURE, money, percent, span
 
 MOST_ACTIONS, MOST_GAPS = 6, 5
@@ -15,12 +15,9 @@ def section(tables: Sequence[SegmentTable], rows: str) -> Section | None:
     gaps = [row for _, row in sorted((gap for table in tables for gap in _gaps(table)), reverse=True)]
     header = ["Column", "Measure", "Higher", "Lower", "Gap, in points"]
     largest = Table(header, gaps[:MOST_GAPS], "The largest gaps", text_columns=4)
-    blocks: Blocks = [
-        largest if gaps else "No two segments differ by more than their intervals.",
-        *map(_fold, tables),
-    ]
+    opening = largest if gaps else "No two segments differ by more than their intervals."
     guide = f"How {rows} fare in each segment, with 95% intervals. Small segments are pooled as (other)."
-    return Section("segments", "Segments", guide, blocks)
+    return Section("segments", "Segments", guide, [opening, *map(_fold, tables)])
 
 
 def _gaps(table: SegmentTable) -> Iterator[tuple[float, list[str]]]:
@@ -38,10 +35,8 @@ def _gaps(table: SegmentTable) -> Iterator[tuple[float, list[str]]]:
         top, high = max(values.items(), key=lambda item: item[1].low)
         bottom, low = min(values.items(), key=lambda item: item[1].high)
         if high.low > low.high:
-            gap, ends = (
-                high.value - low.value,
-                [f"{top}: {percent(high.value)}", f"{bottom}: {percent(low.value)}"],
-            )
+            gap = high.value - low.value
+            ends = f"{top}: {percent(high.value)}", f"{bottom}: {percent(low.value)}"
             yield gap, [table.column, measure, *ends, f"{100 * gap:,.1f}"]
 
 
@@ -63,7 +58,7 @@ def _fold(table: SegmentTable) -> Fold:
         header = ["Segment", "Predicted share", "Observed share", "Got a dearer action"]
         details.append(Table(header, rows, f'Class "{name}": calibration and error rate'))
     header = ["Segment", "Rows", "Labelled", *decided, "Savings against the baseline"]
-    return Fold(f"By {table.column}", [Table(header, overview), Only(PAGE, details)])
+    return Fold(f"By {table.column}", [Table(header, overview), PAGE.only(*details)])
 
 
 def _share(found: Interval | None) -> str:

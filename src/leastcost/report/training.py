@@ -4,18 +4,7 @@ from dataclasses import replace
 
 from leastcost.checks.report import CheckReport
 from leastcost.report import checks, diagnostics, relabelling, savings, segments
-from leastcost.report.blocks import (
-    ARTIFACT,
-    PAGE,
-    Blocks,
-    Lines,
-    Note,
-    Only,
-    Report,
-    Section,
-    Table,
-    warnings,
-)
+from leastcost.report.blocks import ARTIFACT, PAGE, Blocks, Lines, Note, Report, Section, Table, warnings
 from leastcost.report.grids import grids
 from leastcost.report.words import against, always, count, joined, may_be_chance, money, percent, span
 from leastcost.runs.results import CHECKS, TrainResult, evaluation_of
@@ -33,9 +22,9 @@ def report(
     details: Blocks = [
         _directions(evaluation),
         segments.section(evaluation.segments, "the held-out rows"),
-        Only(PAGE, checks.sections(found)),
+        PAGE.only(*checks.sections(found)),
         _strategies(evaluation),
-        Only(PAGE, diagnostics.sections(evaluation, rows, paid)),
+        PAGE.only(*diagnostics.sections(evaluation, rows, paid)),
         *_learning(evaluation),
         _costs(evaluation, mean_costs),
         _method(evaluation),
@@ -46,7 +35,7 @@ def report(
         warnings(told if run else told + untold),
         savings.incumbent_section(outcome.incumbent, "This model"),
         _result(evaluation),
-        Only(ARTIFACT | PAGE, details),
+        (ARTIFACT | PAGE).only(*details),
     ]
     return Report(f"{evaluation.name} {version}", headline(outcome), blocks, run.report if run else "")
 
@@ -55,10 +44,9 @@ def of_run(run: TrainResult, store: Store) -> Report:
     version = store.find(run.version)
     found = CheckReport.model_validate_json(version.read(CHECKS))
     built = report(run.version, evaluation_of(version), found, run)
-    files = Table(
-        ["File", "Where"], [(name, str(version.location / name)) for name in version.manifest.files]
-    )
-    return replace(built, blocks=[*built.blocks, Only(ARTIFACT, [Section("files", "Files", "", [files])])])
+    places = [(name, str(version.location / name)) for name in version.manifest.files]
+    files = Section("files", "Files", "", [Table(["File", "Where"], places)])
+    return replace(built, blocks=[*built.blocks, ARTIFACT.only(files)])
 
 
 def headline(outcome: HoldoutResult) -> str:
@@ -117,17 +105,13 @@ def _directions(evaluation: Evaluation) -> Section | None:
 def _strategies(evaluation: Evaluation) -> Section:
     blocks: Blocks = [f"Only {evaluation.strategy} was trained, so there is nothing to compare."]
     if tried := evaluation.comparison:
-        names = [f"{each.strategy}, {each.learner}{' (chosen)' if each.chosen else ''}" for each in tried]
-        gains = [f"{money(g.money)} ({span(g.low, g.high)})" if (g := each.gain) else "" for each in tried]
-        rows = [
-            (n, money(c.cost), percent(c.savings), g) for n, c, g in zip(names, tried, gains, strict=True)
-        ]
-        header = [
-            "Strategy",
-            "Cost",
-            "Savings against the baseline",
-            "Saved against the first (95% interval)",
-        ]
+        rows = []
+        for each in tried:
+            name = f"{each.strategy}, {each.learner}{' (chosen)' if each.chosen else ''}"
+            gain = f"{money(each.gain.money)} ({span(each.gain.low, each.gain.high)})" if each.gain else ""
+            rows.append((name, money(each.cost), percent(each.savings), gain))
+        against_first = "Saved against the first (95% interval)"
+        header = ["Strategy", "Cost", "Savings against the baseline", against_first]
         chosen = [at for at, each in enumerate(tried) if each.chosen]
         blocks = [
             Table(header, rows, bars=[each.cost for each in tried], stressed=chosen),
@@ -151,10 +135,9 @@ def _learning(evaluation: Evaluation) -> Blocks:
     labelled = (
         "MetaCost labels each training row with its action of least expected cost, and the model learns that."
     )
+    note = Note(f"Route to the learner: {route}." if route else "")
     return [
-        Section(
-            "weights", "Weights", counted, [table, Note(f"Route to the learner: {route}." if route else "")]
-        ),
+        Section("weights", "Weights", counted, [table, note]),
         Section("relabelled", "Relabelled rows", labelled, [relabelling.moves(evaluation.relabelled or {})]),
     ]
 
@@ -163,9 +146,7 @@ def _costs(evaluation: Evaluation, means: Table) -> Section:
     whole = (len(means.rows), len(means.header) - 1) == (len(evaluation.actions), len(evaluation.classes))
     note = "" if whole else "The table has only the classes and actions with the most money."
     guide = "Every figure rests on these, so check that they say what you mean. A negative cost is a gain."
-    return Section(
-        "costs", "The costs used", guide, [Lines(evaluation.costs), Only(PAGE, [means, Note(note)])]
-    )
+    return Section("costs", "The costs used", guide, [Lines(evaluation.costs), PAGE.only(means, Note(note))])
 
 
 def _method(evaluation: Evaluation) -> Section:

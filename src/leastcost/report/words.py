@@ -67,9 +67,8 @@ def against(saved: Gain, other: str) -> str:
 
 
 def may_be_chance(saved: Gain, other: str) -> str:
-    return (
-        f"The difference from {other} may be chance." if saved.money and saved.low <= 0 <= saved.high else ""
-    )
+    unclear = saved.money and saved.low <= 0 <= saved.high
+    return f"The difference from {other} may be chance." if unclear else ""
 
 
 def joined(*sentences: str) -> str:

@@ -14,9 +14,8 @@ LONGEST_NAME = 60
 
 
 def render(report: Report) -> str:
-    return (
-        _templates().get_template("page.html").render(report=report, blocks=list(shown(report.blocks, PAGE)))
-    )
+    blocks = list(shown(report.blocks, PAGE))
+    return _templates().get_template("page.html").render(report=report, blocks=blocks)
 
 
 def bars(values: Sequence[float | None]) -> list[tuple[float, float, float]]:

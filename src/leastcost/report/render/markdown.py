@@ -3,19 +3,8 @@
 import re
 from pathlib import Path
 
-from leastcost.report.blocks import (
-    ARTIFACT,
-    Block,
-    Blocks,
-    Figure,
-    Fold,
-    Lines,
-    Place,
-    Report,
-    Section,
-    Table,
-    shown,
-)
+from leastcost.report import blocks
+from leastcost.report.blocks import ARTIFACT, Block, Blocks, Report, shown
 from leastcost.report.words import parts
 
 WIDTH = 700
@@ -32,9 +21,9 @@ _MARKUP = re.compile(
 
 
 def render(report: Report) -> str:
-    blocks = list(shown([report.headline, *report.blocks], ARTIFACT))
-    opening = next((at for at, block in enumerate(blocks) if isinstance(block, Section)), len(blocks))
-    pieces = _blocks(blocks[:opening]), _page(report.page), _blocks(blocks[opening:])
+    body = list(shown([report.headline, *report.blocks], ARTIFACT))
+    opening = next((at for at, block in enumerate(body) if isinstance(block, blocks.Section)), len(body))
+    pieces = _blocks(body[:opening]), _page(report.page), _blocks(body[opening:])
     return "\n\n".join([f"# {_literal(report.title)}", *filter(None, pieces)])
 
 
@@ -46,30 +35,27 @@ def _page(path: str) -> str:
     return f"For the full report, paste this into the address bar:\n\n```\n{address}\n```" if path else ""
 
 
-def _blocks(blocks: Blocks) -> str:
-    return "\n\n".join(map(_block, shown(blocks, ARTIFACT)))
+def _blocks(body: Blocks) -> str:
+    return "\n\n".join(map(_block, shown(body, ARTIFACT)))
 
 
 def _block(block: Block) -> str:
     match block:
-        case Section() | Fold():
-            level = "##" if isinstance(block, Section) else "###"
+        case blocks.Section() | blocks.Fold():
+            level = "##" if isinstance(block, blocks.Section) else "###"
             return f"{level} {_literal(block.title)}\n\n{_blocks(block.blocks)}"
-        case Lines(title=""):
+        case blocks.Lines(title=""):
             return "\n".join(f"- {_prose(row)}" for row in block.rows)
-        case Lines():
+        case blocks.Lines():
             return "\n\n".join(f"**{_literal(block.title)}:** {_prose(row)}" for row in block.rows)
-        case Table():
+        case blocks.Table():
             cell = _prose if block.prose else _literal
-            rows = [
-                map(_literal, block.header),
-                ["---"] * len(block.header),
-                *(map(cell, r) for r in block.rows),
-            ]
+            rule = ["---"] * len(block.header)
+            rows = [map(_literal, block.header), rule, *(map(cell, row) for row in block.rows)]
             return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-        case Figure():
+        case blocks.Figure():
             return f"![{_literal(block.title)}]({block.draw(WIDTH)})"
-        case Place():
+        case blocks.Place():
             return _literal(f"{block.label}: {block.path}")
     return _prose(block)
 
