@@ -5,16 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from leastcost.config import load_config
+from leastcost.flows import parameters as form
 from leastcost.flows.definition import leastcost_flow
-from leastcost.flows.parameters import (
-    ConfigPath,
-    Constants,
-    DataPath,
-    LearnerChoice,
-    Overwrite,
-    Typed,
-    overrides,
-)
 from leastcost.runs.inputs import plans_of
 from leastcost.runs.results import RelabelResult
 from leastcost.runs.run import running
@@ -25,15 +17,15 @@ from leastcost.tasks.runtime import entered
 
 @leastcost_flow("leastcost-relabel")
 def relabel(
-    config: ConfigPath,
-    output: Annotated[Typed, Field(description="Folder or URI for the relabelled data.", min_length=1)],
-    data: DataPath = "",
-    learner: LearnerChoice = "as configured",
-    constants: Constants = {},  # noqa: B006
-    overwrite: Overwrite = False,
+    config: form.ConfigPath,
+    output: Annotated[form.Typed, Field(description="Folder or URI for the relabelled data.", min_length=1)],
+    data: form.DataPath = "",
+    learner: form.LearnerChoice = "as configured",
+    constants: form.Constants = {},  # noqa: B006
+    overwrite: form.Overwrite = False,
 ) -> RelabelResult:
     """Write every row with the action that MetaCost finds cheapest for it, for any other trainer."""
-    settings = load_config(config, overrides(data, learner=learner, constants=constants))
+    settings = load_config(config, form.overrides(data, learner=learner, constants=constants))
     with (
         entered(lambda: running(settings)) as run,
         entered(lambda: open_output(run, output, overwrite)) as folder,

@@ -67,9 +67,8 @@ def _alert(run: FlowRun, block: str | None, subject: str, lines: Iterable[str]) 
     except TimeoutError:
         fault = f"It did not answer within {WAIT_SECONDS:g} s. Check its URL and the network."
     if fault:
-        flow_run_logger(run).warning(
-            "An alert was not sent through %s. %s", block, fault, extra={"progress": True}
-        )
+        logger = flow_run_logger(run)
+        logger.warning("An alert was not sent through %s. %s", block, fault, extra={"progress": True})
 
 
 def _send(name: str, subject: str, body: str) -> str | None:

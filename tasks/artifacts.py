@@ -10,9 +10,8 @@ from leastcost.report.render import markdown
 
 
 def publish(model: str, topic: str, report: Report) -> None:
-    create_markdown_artifact(
-        markdown.render(report), key=f"{slug(model)}-{topic}", description=f"leastcost: {topic}"
-    )
+    text = markdown.render(report)
+    create_markdown_artifact(text, key=f"{slug(model)}-{topic}", description=f"leastcost: {topic}")
 
 
 def slug(name: str) -> str:

@@ -27,11 +27,8 @@ def check_history(run: BacktestRun) -> CheckReport:
 def load_history(run: BacktestRun, checks: CheckReport) -> tuple[Backtest, list[str], list[str]]:
     """The rows stay in memory, since every step reads them."""
     loaded = load_training_data(run.config, run.source, checks)
-    return (
-        Backtest(loaded.data, loaded.frame, run.config, plans_of(run.config)),
-        loaded.notes,
-        loaded.warnings,
-    )
+    history = Backtest(loaded.data, loaded.frame, run.config, plans_of(run.config))
+    return history, loaded.notes, loaded.warnings
 
 
 def replay(run: BacktestRun, history: Backtest) -> Replay:

@@ -38,23 +38,12 @@ def load_and_split(run: Run, checks: CheckReport) -> Splits:
     parts = {"all rows": loaded.data.labelled, "training rows": sides.training, "the holdout": sides.holdout}
     whole, first, second = (Handle(run.workspace, data, name) for name, data in parts.items())
     population = Handle(run.workspace, loaded.data) if checks.skipped else whole
-    return Splits(
-        population,
-        whole,
-        first,
-        second,
-        sides.description,
-        checks,
-        loaded.notes,
-        loaded.warnings + sides.warnings,
-    )
+    warnings = loaded.warnings + sides.warnings
+    return Splits(population, whole, first, second, sides.description, checks, loaded.notes, warnings)
 
 
 def _load(run: Run, checks: CheckReport) -> TrainingData:
     loaded = load_training_data(run.config, run.source, checks)
-    say(
-        "Loaded %s rows with %s.",
-        f"{loaded.data.counts.sum():,}",
-        count(len(loaded.data.features.columns), "feature"),
-    )
+    features = count(len(loaded.data.features.columns), "feature")
+    say("Loaded %s rows with %s.", f"{loaded.data.counts.sum():,}", features)
     return loaded

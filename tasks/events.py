@@ -28,6 +28,5 @@ def emit(event: str, name: str, payload: dict[str, Any]) -> None:
         with get_client(sync_client=True) as client:
             client.request("POST", "/events", json=[sent.model_dump(mode="json")])
     except httpx.HTTPError as error:
-        warn(
-            f"The event {event} was not sent, so no automation follows: {redact(str(error)).splitlines()[0]}"
-        )
+        cause = redact(str(error)).splitlines()[0]
+        warn(f"The event {event} was not sent, so no automation follows: {cause}")

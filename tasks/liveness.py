@@ -33,7 +33,7 @@ def mark_alive(flow: Any, flow_run: Any, state: Any) -> None:
         draft.rename(draft.with_name(str(flow_run.id)))
 
 
-def watch_runs(names: Sequence[str], own_server: bool) -> None:
+def sweep_dead_runs(names: Sequence[str], own_server: bool) -> None:
     """For the rest of this process. On a server that it has just started, no run can still be pending."""
     folder = get_current_settings().home / "leastcost-runs"
     folder.mkdir(parents=True, exist_ok=True)

@@ -34,9 +34,8 @@ def evaluate(
 ) -> Measured:
     data = holdout.load()
     say("Measuring savings on a holdout of %s rows.", f"{len(data):,}")
-    return new_version.measure_challenger(
-        run, data, challenger.load(), blind.load(), free.load() if free else None
-    )
+    fits = challenger.load(), blind.load(), free.load() if free else None
+    return new_version.measure_challenger(run, data, *fits)
 
 
 @step("compare with the champion", retry=True)

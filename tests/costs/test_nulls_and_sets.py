@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from leastcost import ConfigError, Costs, DataError
-from leastcost.policy.capacity import assign
+from leastcost.policy.capacity import ration
 
 ROWS = pd.DataFrame({"a": [1, np.nan, np.nan], "b": [5, 6, np.nan], "land": ["DE", "FR", None]})
 ROWS["day"] = pd.to_datetime(["2026-01-01", None, "2026-03-01"])
@@ -54,7 +54,7 @@ def test_a_cost_that_rules_an_action_out_leaves_the_assignment_right():
     risks[:3, :2] = 1e18
     risks[3:9, 2] = 1e18
     best = np.argsort(risks[:, 2] - risks[:, :2].min(axis=1))[:20]
-    assert set(np.flatnonzero(assign(risks, {2: 20})[0] == 2)) == set(best)
+    assert set(np.flatnonzero(ration([risks], {2: 20}).decide(risks) == 2)) == set(best)
 
 
 def test_a_cost_too_large_to_sum_is_refused():

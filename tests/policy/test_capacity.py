@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from leastcost.errors import ConfigError
-from leastcost.policy.capacity import assign, ration
+from leastcost.policy.capacity import ration
 from leastcost.policy.decisions import least
 from leastcost.policy.limits import slots
 from leastcost.policy.transport import margins
@@ -38,6 +38,11 @@ def random_problem(seed, rows):
     ][seed % 5]
     limited = random.permutation(actions)[: random.integers(1, actions)]
     return risks, {int(action): int(random.integers(0, rows // actions + 2)) for action in limited}
+
+
+def assign(risks, limits):
+    rationing = ration([risks], limits)
+    return rationing.decide(risks), rationing.shadow_prices
 
 
 def in_chunks(risks, limits, cuts):

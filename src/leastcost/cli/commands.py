@@ -229,9 +229,9 @@ def serve(
 
         from leastcost.flows.deployments import deployments, runs_at_once
         from leastcost.tasks.artifacts import slug
-        from leastcost.tasks.liveness import watch_runs
+        from leastcost.tasks.liveness import sweep_dead_runs
 
-        watch_runs(list(map(slug, names)), own_server=address == f"http://{HOST}:{port}" and not given)
+        sweep_dead_runs(list(map(slug, names)), own_server=address == f"http://{HOST}:{port}" and not given)
         served = [deployment for config in configs for deployment in deployments(config)]
         limit = runs_at_once(settings)
         tell(f"Serving the deployments of {', '.join(names)}. Runs at a time: {limit}. Stop with Ctrl-C.")

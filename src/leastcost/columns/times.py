@@ -19,20 +19,20 @@ TimeColumn: TypeAlias = pd.Series | pa.ChunkedArray | pa.Array
 DAY_SECONDS = 86_400
 
 
-def as_times(column: TimeColumn, name: str | None = None) -> np.ndarray:
-    """Each row's time as float64. `name` is for messages, since an Arrow column has none of its own."""
-    times, _ = read_times(column, name)
-    refuse_nulls(int(np.isnan(times).sum()), name or getattr(column, "name", None))
+def as_times(column: TimeColumn) -> np.ndarray:
+    """Each row's time as float64."""
+    times, _ = read_times(column)
+    refuse_nulls(int(np.isnan(times).sum()), getattr(column, "name", None))
     return times
 
 
-def is_calendar(column: TimeColumn, name: str | None = None) -> bool:
+def is_calendar(column: TimeColumn) -> bool:
     """Whether the times are days since 1970, and not plain numbers."""
-    return read_times(column, name)[1]
+    return read_times(column)[1]
 
 
 def read_times(column: TimeColumn, name: str | None = None) -> tuple[np.ndarray, bool]:
-    """The times with NaN for a null, and whether they are calendar times."""
+    """The times with NaN for a null, and whether they are calendar times. `name` is for messages."""
     if isinstance(column, pd.Series):
         name, column = name or column.name, select(column.to_frame("time"), ["time"])["time"]
     values = plain(pa.chunked_array([column]) if isinstance(column, pa.Array) else column)

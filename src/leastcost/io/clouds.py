@@ -67,9 +67,8 @@ class Cloud:
 
     @property
     def fs(self) -> arrow_fs.FileSystem:
-        return _connect(
-            self, self.credentials, tuple(v for v in os.environ.items() if v[0].startswith(VARIABLES))
-        )
+        variables = tuple(item for item in os.environ.items() if item[0].startswith(VARIABLES))
+        return _connect(self, self.credentials, variables)
 
     def settings(self) -> dict[str, str]:
         """From the URI and the environment, under the names that deltalake's `storage_options` have."""
@@ -77,9 +76,8 @@ class Cloud:
         found: dict[str, str | None] = {}
         if self.scheme == "s3":
             key, secret = self.credentials or (None, None)
-            endpoint = (
-                options.get("endpoint_override") or env("AWS_ENDPOINT_URL_S3") or env("AWS_ENDPOINT_URL")
-            )
+            by_variable = env("AWS_ENDPOINT_URL_S3") or env("AWS_ENDPOINT_URL")
+            endpoint = options.get("endpoint_override") or by_variable
             if endpoint and "://" not in endpoint:
                 endpoint = f"{options.get('scheme', 'https')}://{endpoint}"
             found = {"aws_access_key_id": key, "aws_secret_access_key": secret, "endpoint": endpoint}
@@ -107,12 +105,8 @@ def _azure(account: str | None) -> dict[str, str | None]:
         )
     key = given.get("AccountKey") or env("AZURE_STORAGE_ACCOUNT_KEY")
     token = None if key else given.get("SharedAccessSignature") or env("AZURE_STORAGE_SAS_TOKEN")
-    return {
-        "account_name": account,
-        "account_key": key,
-        "sas_token": token,
-        "endpoint": given.get("BlobEndpoint"),
-    }
+    endpoint = given.get("BlobEndpoint")
+    return {"account_name": account, "account_key": key, "sas_token": token, "endpoint": endpoint}
 
 
 @lru_cache(maxsize=8)

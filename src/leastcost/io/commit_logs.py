@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -14,7 +15,7 @@ DELTA_LOG, STREAM_LOG = "_delta_log", "_spark_metadata"
 READ_WHOLE = "Give its root alone, and choose rows with `data.where`."
 EXPORT = "That is not supported. Export a snapshot of it as plain Parquet."
 # What marks a folder, what it is then, and the remedy.
-MARKS = {
+MARKERS = {
     DELTA_LOG: ("a Delta Lake table", READ_WHOLE),
     "metadata": ("an Iceberg table", READ_WHOLE),
     STREAM_LOG: ("the output of a Spark stream", READ_WHOLE),
@@ -40,9 +41,9 @@ def iceberg_versions(root: Location) -> dict[int, list[Location]]:
 
 def refuse_table(folder: Location, names: Collection[str] | None = None) -> None:
     """`names` are what the folder holds, if it was listed."""
-    for mark, (kind, remedy) in MARKS.items():
-        possible = names is None or mark.partition("/")[0] in names
-        if possible and (iceberg_versions(folder) if mark == "metadata" else (folder / mark).exists()):
+    for marker, (kind, remedy) in MARKERS.items():
+        possible = names is None or marker.partition("/")[0] in names
+        if possible and (iceberg_versions(folder) if marker == "metadata" else (folder / marker).exists()):
             raise DataError(f"{folder} is {kind}, and only its log tells which files are live. {remedy}")
     for kind, pattern in _OTHER_LOGS.items():
         if any(map(pattern.fullmatch, names or ())):
@@ -58,19 +59,15 @@ def refuse_part_of_table(place: Location) -> None:
 
 @lru_cache(maxsize=256)
 def _refuse_above(folder: Location, _: float) -> None:
-    try:
+    # A run may have no right to look above its own folder.
+    with suppress(StoreError):
         refuse_table(folder)
-    except StoreError:
-        # A run may have no right to look above its own folder.
-        return
 
 
 def streamed_files(root: Location) -> set[str]:
     """The names of the files that a Spark stream has committed."""
-    batches = [
-        file for file in (root / STREAM_LOG).children() if re.fullmatch(r"[0-9]+(\.compact)?", file.name)
-    ]
-    batches.sort(key=lambda file: int(file.name.removesuffix(".compact")))
+    logs = (file for file in (root / STREAM_LOG).children() if re.fullmatch(r"[0-9]+(\.compact)?", file.name))
+    batches = sorted(logs, key=lambda file: int(file.name.removesuffix(".compact")))
     start = max((at for at, file in enumerate(batches) if file.name.endswith(".compact")), default=0)
     entries = [_parsed(line, file) for file in batches[start:] for line in file.read_bytes().splitlines()[1:]]
     return {unquote(entry["path"].rpartition("/")[2]) for entry in entries if entry.get("action") == "add"}

@@ -9,13 +9,7 @@ from urllib.parse import unquote
 from pyarrow.fs import FileInfo, FileType
 
 from leastcost.errors import DataError
-from leastcost.io.commit_logs import (
-    STREAM_LOG,
-    refuse_part_of_table,
-    refuse_table,
-    streamed_files,
-    uncommitted_files,
-)
+from leastcost.io import commit_logs
 from leastcost.io.location import Location
 
 # Values are text from folder names, and of any type from a table.
@@ -39,8 +33,8 @@ def list_files(location: Location) -> list[tuple[FileInfo, Partition]]:
         root, found = location.parent, [info]
     elif info.type == FileType.Directory:
         root, found = location, list(_glob(location, ["*"], is_root=True))
-        if (root / STREAM_LOG).exists():
-            committed = streamed_files(root)
+        if (root / commit_logs.STREAM_LOG).exists():
+            committed = commit_logs.streamed_files(root)
             found = [info for info in found if info.base_name in committed]
     elif wildcard := _WILDCARD.search(location.path):
         fixed = location.path[: wildcard.start()].rpartition("/")[0]
@@ -49,7 +43,7 @@ def list_files(location: Location) -> list[tuple[FileInfo, Partition]]:
         found = list({info.path: info for info in _glob(root, pattern)}.values())
     else:
         raise DataError(f"{location} does not exist. Give a Parquet file, a folder of them or a glob.")
-    refuse_part_of_table(root if info.type != FileType.File else location)
+    commit_logs.refuse_part_of_table(root if info.type != FileType.File else location)
     if not found:
         raise NoFilesError(
             f"{location} holds no data files. Check the path; names that start with '_' or '.' are skipped."
@@ -67,8 +61,8 @@ def natural(name: str) -> tuple[list[str | int], str]:
 def _entries(folder: Location, is_root: bool) -> Iterator[FileInfo]:
     entries = folder.entries()
     names = {info.base_name for info in entries}
-    refuse_table(folder, names - {STREAM_LOG} if is_root else names)
-    uncommitted = uncommitted_files(folder, names)
+    commit_logs.refuse_table(folder, names - {commit_logs.STREAM_LOG} if is_root else names)
+    uncommitted = commit_logs.uncommitted_files(folder, names)
     for info in (info for info in entries if info.base_name not in uncommitted):
         name = info.base_name
         if info.path.rstrip("/") == folder.path:

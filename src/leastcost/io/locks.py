@@ -48,11 +48,8 @@ def lock(location: Location, holder: str) -> AbstractContextManager[None]:
 def confirm(place: Location) -> None:
     """Before a commit: raises if this process has lost a lease on a folder that holds the place."""
     for ticket, lease in list(_leases.items()):
-        if (
-            ticket.cloud == place.cloud
-            and f"{place.path}/".startswith(f"{ticket.parent.path}/")
-            and lease.lost
-        ):
+        covers = ticket.cloud == place.cloud and f"{place.path}/".startswith(f"{ticket.parent.path}/")
+        if covers and lease.lost:
             raise StoreError(
                 f"The lock on {ticket.parent} could not be renewed in time, so another run may hold it. "
                 "This run stopped before it committed. Run again."

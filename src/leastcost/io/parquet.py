@@ -58,9 +58,7 @@ class DataFile:
             group_rows = tuple(metadata.row_group(i).num_rows for i in range(metadata.num_row_groups))
             key = schema.serialize().to_pybytes()
             if key not in schemas:
-                schemas[key] = pa.schema(
-                    [field for field in schema if not _PANDAS_INDEX.fullmatch(field.name)]
-                )
+                schemas[key] = pa.schema([each for each in schema if not _PANDAS_INDEX.fullmatch(each.name)])
         mtime = _mtime(location, info)
         return cls(location, info.size, mtime, _digest(footer), schemas[key], partition, group_rows)
 
@@ -114,8 +112,7 @@ class DataFile:
         if column not in self.schema.names or kind_of(self.schema.field(column).type) == "nested":
             return False
         with self._reader() as parquet:
-            leaf = parquet.reader.column_paths.index([self._stored_name(column)])
-            found = (parquet.metadata.row_group(group).column(leaf).statistics for group in self.groups)
+            found = self._statistics(parquet, column)
             return sum(each.null_count for each in found if each and each.has_null_count) == self.rows
 
     def bounds(self, schema: pa.Schema) -> pa.Table:
@@ -157,20 +154,21 @@ class DataFile:
             raise self._changed()
         return footer
 
+    def _statistics(self, parquet: pq.ParquetFile, column: str) -> Iterator[pq.Statistics | None]:
+        leaf = parquet.reader.column_paths.index([self._stored_name(column)])
+        return (parquet.metadata.row_group(group).column(leaf).statistics for group in self.groups)
+
     def _extremes(self, parquet: pq.ParquetFile, column: str) -> pa.Array:
-        leaf, values = parquet.reader.column_paths.index([self._stored_name(column)]), []
-        for group in self.groups:
-            found = parquet.metadata.row_group(group).column(leaf).statistics
+        values = []
+        for found in self._statistics(parquet, column):
             values += [found.min, found.max] if found and found.has_min_max else [None, None]
         return pa.array(values, plain_type(self.schema.field(column).type))
 
     @contextmanager
     def _stream(self) -> Iterator[pa.NativeFile]:
+        file = self.location
         try:
-            with (
-                reaching(self.location, "read"),
-                self.location.fs.open_input_file(self.location.path) as stream,
-            ):
+            with reaching(file, "read"), file.fs.open_input_file(file.path) as stream:
                 yield stream
         except Exception:
             # A file that was replaced or removed fails in many ways, all of which would mislead.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastcost.policy.decisions import UNDECIDED, least
+from leastcost.policy.decisions import UNDECIDED
 from leastcost.policy.transport.margins import Margins, kept_rows
 from leastcost.policy.transport.options import Options, split_pattern
 from leastcost.policy.transport.prices import lowest_prices, share_ties
@@ -49,14 +49,6 @@ class Rationing:
         return decided
 
 
-def assign(risks: np.ndarray, slots: Mapping[int, int]) -> tuple[np.ndarray, dict[int, float]]:
-    """Action codes for a batch in memory, and each limited action's shadow price."""
-    if not slots:
-        return least(risks), {}
-    rationing = ration([risks], slots)
-    return rationing.decide(risks), rationing.shadow_prices
-
-
 def ration(chunks: Iterable[np.ndarray], slots: Mapping[int, int]) -> Rationing:
     """Share out `slots` (action code -> rows) over a batch whose risks come as [row, action] chunks.
 
@@ -82,6 +74,11 @@ def ration(chunks: Iterable[np.ndarray], slots: Mapping[int, int]) -> Rationing:
 
     final = tuple(prices.tolist())
     return Rationing(options, final, _turns(chunks, options, final, room))
+
+
+def tally(values: np.ndarray) -> dict[int, int]:
+    """How often each whole number occurs."""
+    return dict(np.transpose(np.unique(values.astype(int), return_counts=True)).tolist())
 
 
 def _blocks(chunks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -127,7 +124,7 @@ def _turns(
     for _, block in _blocks(chunks):
         choice = options.choose(block, prices)
         room -= np.bincount(np.delete(choice.best, choice.tied), minlength=len(room))
-        counts.update(dict(np.transpose(np.unique(choice.patterns, return_counts=True)).tolist()))
+        counts.update(tally(choice.patterns))
     patterns = sorted(counts)
     allowed, preferred = split_pattern(np.array(patterns, dtype=np.int64), len(room))
     rows = np.array([counts[pattern] for pattern in patterns], dtype=np.int64)

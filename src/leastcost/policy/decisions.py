@@ -41,10 +41,8 @@ def next_best(risks: np.ndarray, actions: np.ndarray, limited: Collection[int]) 
 
 def gains(risks: np.ndarray, actions: np.ndarray, limited: Collection[int]) -> np.ndarray:
     """The expected money that each row's action saves against the next best. NaN for an undecided row."""
-    each = np.arange(len(actions))
-    return np.where(
-        actions < 0, np.nan, risks[each, next_best(risks, actions, limited)] - risks[each, actions]
-    )
+    each, rivals = np.arange(len(actions)), next_best(risks, actions, limited)
+    return np.where(actions < 0, np.nan, risks[each, rivals] - risks[each, actions])
 
 
 def tie_level(lowest: np.ndarray) -> np.ndarray:

@@ -72,9 +72,8 @@ class WeightedRisks:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            np.vstack([part.risks for part in parts]), np.concatenate([part.weights for part in parts])
-        )
+        risks = np.vstack([part.risks for part in parts])
+        return cls(risks, np.concatenate([part.weights for part in parts]))
 
     def counting_as(self, rows: float) -> Self:
         return type(self)(self.risks, self.weights * rows / (self.weights.sum() or 1))
@@ -84,9 +83,9 @@ class WeightedRisks:
         if len(self.risks) <= size:
             return np.arange(len(self.risks)), self.weights
         gain = self.weights * self._gains(limited)
-        chance = np.minimum(size / 2 * (self.weights / self.weights.sum() + gain / (gain.sum() or 1)), 1)
-        drawn = draw(chance, seed=0)
-        return drawn, (self.weights / chance)[drawn]
+        inclusion = np.minimum(size / 2 * (self.weights / self.weights.sum() + gain / (gain.sum() or 1)), 1)
+        drawn = draw(inclusion, seed=0)
+        return drawn, (self.weights / inclusion)[drawn]
 
     def stand_ins(self, limited: Sequence[int], rows: int) -> list[np.ndarray]:
         """Chunks of risks that together stand for about so many rows, evenly spaced in order of gain."""
@@ -94,9 +93,8 @@ class WeightedRisks:
             return []
         order, copies = np.argsort(self._gains(limited), kind="stable"), -(-rows // MOST_STAND_INS)
         reach, size = np.cumsum(self.weights[order]), rows // copies
-        return [
-            self.risks[order[np.searchsorted(reach, (np.arange(size) + 0.5) * reach[-1] / size)]]
-        ] * copies
+        ranks = np.searchsorted(reach, (np.arange(size) + 0.5) * reach[-1] / size)
+        return [self.risks[order[ranks]]] * copies
 
     def _gains(self, limited: Sequence[int]) -> np.ndarray:
         return np.delete(self.risks, limited, axis=1).min(axis=1) - self.risks.min(axis=1)

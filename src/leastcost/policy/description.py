@@ -117,10 +117,9 @@ def _can_win(action: int, costs: np.ndarray) -> bool:
         ahead_until = np.where(at_1 > 0, 1, crossing).min(axis=1)
         return bool((ahead_from < ahead_until).any())
     # A linear program for every row would be slow, so varying costs get the benefit of the doubt.
-    return (
-        bool((lead != lead[0]).any())
-        or _best_lead(lead[0] / np.abs(lead[0]).max(axis=1, keepdims=True)) > 1e-9
-    )
+    if (lead != lead[0]).any():
+        return True
+    return _best_lead(lead[0] / np.abs(lead[0]).max(axis=1, keepdims=True)) > 1e-9
 
 
 def _best_lead(lead: np.ndarray) -> float:

@@ -1,6 +1,6 @@
 """A batch's final actions: the cheapest within capacity, and a few that are taken to see a label.
 
-A row whose action would hide its label gets a revealing one with the chance `level / regret`. The regret
+A row whose action would hide its label gets a revealing one with the propensity `level / regret`. The regret
 is what that is expected to cost. The level makes the expected regret of the batch equal the budget.
 """
 
@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastcost.policy.capacity import Rationing, ration
+from leastcost.policy.capacity import Rationing, ration, tally
 from leastcost.policy.decisions import UNDECIDED, least
 
-# A smaller chance counts as none: its label would weigh too much to measure anything.
-LEAST_CHANCE = 0.001
+# A smaller propensity counts as none: its label would weigh too much to measure anything.
+LEAST_PROPENSITY = 0.001
 # Regrets are counted on a grid with this many steps to a doubling, so that the order of rows changes nothing.
 STEPS = 64
 
@@ -60,9 +60,8 @@ class Chunk(NamedTuple):
     def of(cls, risks: np.ndarray, **known: np.ndarray) -> "Chunk":
         """The fields that are not `known` have no effect."""
         unused = {"offers": UNDECIDED, "draws": 1.0, "periods": 0.0, "phases": 0.0}
-        return cls(
-            risks, **{name: np.broadcast_to(each, len(risks)) for name, each in unused.items()} | known
-        )
+        defaults = {name: np.broadcast_to(each, len(risks)) for name, each in unused.items()}
+        return cls(risks, **defaults | known)
 
     @classmethod
     def join(cls, chunks: Iterable["Chunk"]) -> "Chunk":
@@ -100,24 +99,21 @@ class BatchPlan:
 
     def decide(self, chunk: Chunk, first_row: int = 0) -> Choices:
         actions, regret = self.regrets(chunk, first_row)
+        levels = np.array(self.levels or [0.0] * chunk.risks.shape[1])
         with np.errstate(divide="ignore", invalid="ignore"):
-            chance = np.minimum(
-                np.array(self.levels or [0.0] * chunk.risks.shape[1])[chunk.offers] / regret, 1
-            )
-        chance = np.where((chance >= LEAST_CHANCE) & (chunk.draws < 1), chance, 0)
-        explored = chunk.draws < chance
-        propensity = np.where(actions < 0, np.nan, np.where(np.isin(actions, self.reveals), 1, chance))
-        return Choices(
-            np.where(explored, chunk.offers, actions), explored, propensity, np.where(explored, regret, 0)
-        )
+            propensity = np.minimum(levels[chunk.offers] / regret, 1)
+        propensity = np.where((propensity >= LEAST_PROPENSITY) & (chunk.draws < 1), propensity, 0)
+        explored = chunk.draws < propensity
+        propensity = np.where(actions < 0, np.nan, np.where(np.isin(actions, self.reveals), 1, propensity))
+        spent = np.where(explored, regret, 0)
+        return Choices(np.where(explored, chunk.offers, actions), explored, propensity, spent)
 
     def regrets(self, chunk: Chunk, first_row: int) -> tuple[np.ndarray, np.ndarray]:
         """The cheapest actions, and what each offer costs beyond them with its slot. Infinite for none."""
         risks, rationing, each = chunk.risks, self.rationing, np.arange(len(chunk.risks))
         actions = rationing.decide(risks, first_row) if rationing else least(risks)
-        priced = risks + [
-            rationing.shadow_prices.get(a, 0) if rationing else 0 for a in range(risks.shape[1])
-        ]
+        prices = rationing.shadow_prices if rationing else {}
+        priced = risks + [prices.get(action, 0) for action in range(risks.shape[1])]
         offered = (actions >= 0) & (chunk.offers >= 0) & ~np.isin(actions, self.reveals)
         regret = np.maximum(priced[each, chunk.offers] - priced[each, actions], 1e-12)
         return actions, np.where(offered, regret, np.inf)
@@ -173,41 +169,35 @@ def _survey(
         regrets = regrets or [Counter() for _ in range(chunk.risks.shape[1])]
         for action in plan.reveals:
             steps = np.ceil(STEPS * np.log2(regret[(chunk.offers == action) & np.isfinite(regret)]))
-            regrets[action].update(_counts(steps))
+            regrets[action].update(tally(steps))
         decided = np.flatnonzero(actions >= 0)
-        taken.update(_counts(actions))
-        constant, ours = (
-            constant + chunk.risks[decided].sum(axis=0),
-            ours + chunk.risks[decided, actions[decided]].sum(),
-        )
+        taken.update(tally(actions))
+        constant = constant + chunk.risks[decided].sum(axis=0)
+        ours += chunk.risks[decided, actions[decided]].sum()
     baseline = float(np.delete(constant, list(limited)).min()) if regrets else 0.0
     # Where gains leave the baseline with no cost, the budget is a share of what the decisions save.
     return regrets, taken, share * (baseline if baseline > 0 else baseline - ours)
-
-
-def _counts(values: np.ndarray) -> dict[int, int]:
-    return dict(np.transpose(np.unique(values.astype(int), return_counts=True)).tolist())
 
 
 def _expected(steps: Counter[int], level: float) -> tuple[float, float]:
     """The rows that are explored at this level, and their regret."""
     grid, rows = np.array(sorted(steps.items())).T
     regrets = 2.0 ** (grid / STEPS)
-    chances = np.minimum(level / regrets, 1) * (level / regrets >= LEAST_CHANCE * 2 ** (-1 / STEPS))
-    return rows @ chances, rows @ (chances * regrets)
+    propensities = np.minimum(level / regrets, 1) * (level / regrets >= LEAST_PROPENSITY * 2 ** (-1 / STEPS))
+    return rows @ propensities, rows @ (propensities * regrets)
 
 
 def _level(steps: Counter[int], budget: float) -> float:
     """The highest on the grid that keeps within the budget."""
     if not steps or budget <= 0:
         return 0.0
-    grid = range(min(steps) + int(STEPS * np.log2(LEAST_CHANCE)) - 3, max(steps) + 1)
+    grid = range(min(steps) + int(STEPS * np.log2(LEAST_PROPENSITY)) - 3, max(steps) + 1)
     within = bisect(grid, budget, key=lambda step: _expected(steps, 2 ** (step / STEPS))[1])
     return 2 ** (grid[within - 1] / STEPS)
 
 
 def _level_that_fills(chunks: Iterable[Chunk], plan: BatchPlan, action: int, slots: int) -> float:
-    """Priority sampling (Duffield, Lund and Thorup, 2007) never overfills, and its chances stay unbiased."""
+    """Priority sampling (Duffield, Lund and Thorup, 2007) never overfills, and biases no propensity."""
     lowest = np.full(slots + 1, np.inf)
     for chunk, _, regret in _regrets(chunks if slots else (), plan):
         offered = (chunk.offers == action) & np.isfinite(regret)

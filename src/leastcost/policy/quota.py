@@ -70,11 +70,8 @@ class Quota:
         earlier = sorted(each for each in usage if each < start)[-LAST_PERIODS:]
         recent = [sample for each in earlier for sample in usage[each].risks]
         priors = [self.usual, *([WeightedRisks.join(recent)] if recent else [])]
-        like = [
-            *(each.counting_as(PRIOR_ROWS) for each in priors),
-            *used.risks,
-            WeightedRisks.each_once(risks),
-        ]
+        like = [each.counting_as(PRIOR_ROWS) for each in priors]
+        like += [*used.risks, WeightedRisks.each_once(risks)]
         stand_ins = WeightedRisks.join(like).stand_ins(self.limited, to_come)
         rationing = ration([risks, *stand_ins], self.left(used, seen + to_come))
         won = np.bincount(rationing.decide(risks) + 1, minlength=len(self.actions) + 1)[1:].tolist()

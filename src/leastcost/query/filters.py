@@ -100,9 +100,8 @@ class RowFilter:
             young = possible & ~np.isnan(earliest) & ~learnable(earliest, newest.time, maturity, None)
             mature = learnable(latest, newest.time, maturity, None)
             old = possible & mature & ~learnable(latest, newest.time, maturity, window)
-        counts.update(
-            unmet=int(rows[~possible].sum()), young=int(rows[young].sum()), old=int(rows[old].sum())
-        )
+        for cause, groups in {"unmet": ~possible, "young": young, "old": old}.items():
+            counts[cause] += int(rows[groups].sum())
         return possible & ~young & ~old
 
     def _keep(
@@ -134,9 +133,8 @@ class RowFilter:
         """The rows for which the condition is true, and those for which it is null."""
         if self._where is None:
             return np.ones(len(table), bool), np.zeros(len(table), bool)
-        values = self._where.evaluate(
-            read_columns([self._where], to_frame(table.select(self._where.columns)))
-        )
+        frame = to_frame(table.select(self._where.columns))
+        values = self._where.evaluate(read_columns([self._where], frame))
         null = np.asarray(np.isnan(values))
         return (values != 0) & ~null, null
 

@@ -2,11 +2,13 @@
 
 import platform
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from importlib import metadata
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, StringConstraints
+
+from leastcost.io.records import FORMAT
 
 MANIFEST = "manifest.json"
 LIBRARIES = ("leastcost", "numpy", "pandas", "pyarrow", "scikit-learn", "skops", "xgboost", "xgboost-cpu")
@@ -49,6 +51,12 @@ class Manifest(Provenance, frozen=True):
     created: datetime
     libraries: dict[str, str]
     files: dict[FileName, StoredFile]
+
+    @classmethod
+    def of(cls, record: Provenance, files: dict[str, StoredFile]) -> Self:
+        """Of a version that is made now."""
+        told, now = {field: getattr(record, field) for field in Provenance.model_fields}, datetime.now(UTC)
+        return cls(**told, format=FORMAT, created=now, libraries=installed_libraries(), files=files)
 
 
 def installed_libraries() -> dict[str, str]:

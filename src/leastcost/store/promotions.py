@@ -40,13 +40,11 @@ class PromotionLog:
         return read_record(files[-1], PromotionEntry, REMEDY) if files else None
 
     def append(self, kind: Kind, version: str, reason: str) -> None:
-        promotion = PromotionEntry(
-            format=FORMAT, kind=kind, version=version, reason=reason, at=datetime.now(UTC)
-        )
+        entry = PromotionEntry(format=FORMAT, kind=kind, version=version, reason=reason, at=datetime.now(UTC))
         number = 1 + max((int(file.name[:8]) for file in self._files()), default=0)
         file = self.location / f"{number:08d}-{uuid.uuid4().hex}.json"
         confirm(file)
-        file.write_bytes(promotion.model_dump_json(indent=2).encode())
+        file.write_bytes(entry.model_dump_json(indent=2).encode())
 
     def _files(self) -> list[Location]:
         return [file for file in self.location.children() if RECORD_NAME.fullmatch(file.name)]

@@ -5,24 +5,15 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leastcost.errors import LeastcostError, StoreError
 from leastcost.io.location import Location, reaching
 from leastcost.io.locks import confirm
-from leastcost.io.records import FORMAT
 from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.store import plain, upgrade
-from leastcost.store.manifest import (
-    FILE_NAME,
-    MANIFEST,
-    Manifest,
-    Provenance,
-    StoredFile,
-    installed_libraries,
-)
+from leastcost.store.manifest import FILE_NAME, MANIFEST, Manifest, Provenance, StoredFile
 
 if TYPE_CHECKING:
     from leastcost.model import Model
@@ -48,13 +39,7 @@ class Version:
         stored: dict[str, StoredFile] = {}
         for name, content in files.items():
             stored[name] = _store(location, name, content(location.name) if callable(content) else content)
-        manifest = Manifest(
-            **{field: getattr(record, field) for field in Provenance.model_fields},
-            format=FORMAT,
-            created=datetime.now(UTC),
-            libraries=installed_libraries(),
-            files=stored,
-        )
+        manifest = Manifest.of(record, stored)
         confirm(location)
         (location / MANIFEST).write_bytes(manifest.model_dump_json(indent=2).encode())
         return cls(location, manifest)
@@ -98,9 +83,7 @@ class Version:
         if expected is None:
             raise StoreError(f"The manifest in {self.location} lists no file {name!r}. {REMEDY}")
         file = self.location / name
-        if file.is_local and not Path(os.path.realpath(file.path)).is_relative_to(
-            os.path.realpath(self.location.path)
-        ):
+        if file.is_local and not Path(file.resolved().path).is_relative_to(self.location.resolved().path):
             raise StoreError(f"{file} is a link that leads out of its version. {REMEDY}")
         info = file.info()
         if not info.is_file:

@@ -12,7 +12,7 @@ from leastcost.features.matrix import Features
 from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import UNLABELLED, propensities
 from leastcost.policy.demand import Volumes
-from leastcost.policy.exploration import LEAST_CHANCE
+from leastcost.policy.exploration import LEAST_PROPENSITY
 from leastcost.thinning import class_inclusion, draw
 
 PER_ROW = (
@@ -104,7 +104,7 @@ class Dataset:
         """
         plain = replace(self, propensity=None, forecast=None, unlabelled_weight=None)
         if self.propensity is not None and (self.propensity[self.has_label] < 1).any():
-            plain = replace(plain, explored_weight=np.maximum(self.propensity, LEAST_CHANCE) ** -0.5)
+            plain = replace(plain, explored_weight=np.maximum(self.propensity, LEAST_PROPENSITY) ** -0.5)
         if self.has_label.all():
             return plain
         return replace(plain.take(self.has_label), selected=self.propensity is not None)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from pydantic import BaseModel
 
 from leastcost.costs.table import CostTable
@@ -118,9 +119,7 @@ def _size(change: float, yardstick: float) -> float:
     return change / (change + max(yardstick, 0)) if change > 0 else 0
 
 
-def _reassign(
-    bins: np.ndarray, before: np.ndarray, after: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
+def _reassign(bins: np.ndarray, before: np.ndarray, after: np.ndarray, random: Generator) -> np.ndarray:
     """New bins, with as few rows moved as will do: from the bins that shrank to those that grew."""
     growth = np.maximum(after - before, 0)
     if growth.sum() < 1e-12:
@@ -129,9 +128,7 @@ def _reassign(
     return np.where(stays, bins, random.choice(len(growth), len(bins), p=growth / growth.sum()))
 
 
-def _slide(
-    bins: np.ndarray, before: np.ndarray, after: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
+def _slide(bins: np.ndarray, before: np.ndarray, after: np.ndarray, random: Generator) -> np.ndarray:
     """New bins, in which the rows keep their order. The nulls have no place in that, and are moved apart."""
     null = len(before) - 1
     was_null, shares = bins == null, [np.array([each[:-1].sum(), each[-1]]) for each in (before, after)]

@@ -72,10 +72,9 @@ class Forecasts(Additive, frozen=True):
         ]
 
     def calibration(self) -> list[Band]:
+        bands = zip(BAND_EDGES, BAND_EDGES[1:], *self.bands, strict=False) if self.bands else ()
         return [
             Band(low=low, high=high, rows=rows, predicted=predicted / rows, observed=observed / rows)
-            for low, high, rows, predicted, observed in (
-                zip(BAND_EDGES, BAND_EDGES[1:], *self.bands, strict=False) if self.bands else ()
-            )
+            for low, high, rows, predicted, observed in bands
             if rows
         ]

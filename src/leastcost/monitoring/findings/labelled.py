@@ -82,9 +82,8 @@ class LabelSums(Additive, frozen=True):
         decided, y, known, paid = rows.decided, rows.y, rows.y != UNLABELLED, rows.paid
         rivals, actions = unlimited(table, limited), len(table.actions)
         # A hidden row adds only its forecast to an estimate, and the decisions hold that.
-        filled = replace(
-            rows, costs=np.where(rows.priced[:, None, None], rows.costs, decided.risks[:, :, None])
-        )
+        costs = np.where(rows.priced[:, None, None], rows.costs, decided.risks[:, :, None])
+        filled = replace(rows, costs=costs)
         hidden, unbounded = rows.hidden & filled.priced, np.sum(rows.hidden & ~filled.priced)
         band = None if band_class is None else table.classes.index(band_class)
         return cls(
@@ -156,9 +155,8 @@ class LabelSums(Additive, frozen=True):
         warnings, unpriced = [], sum(self.classes) - round(self.paid.rows)
         if self.uneven:
             if np.count_nonzero(self.labelled) == 1:
-                cause = (
-                    f"Only rows decided {listed([batch.costs.actions[np.argmax(self.labelled)]])} have labels"
-                )
+                action = batch.costs.actions[np.argmax(self.labelled)]
+                cause = f"Only rows decided {listed([action])} have labels"
             else:
                 low, high = self._coverage().min(), self._coverage().max()
                 cause = f"From {low:.0%} to {high:.0%} of rows have labels, depending on the action"

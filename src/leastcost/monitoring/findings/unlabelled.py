@@ -29,12 +29,9 @@ class DecisionSums(Additive, frozen=True):
         p, shares, cost = rows.probabilities, Moments(), Moments()
         # Under other costs, an action no longer says the same about a row's class.
         if not batch.pruned and (batch.reference.has_probabilities or not batch.repriced):
-            readings = np.array(
-                [each.reading for each in batch.reference.classes.values() if each.estimate]
-            ).T
-            shares = (
-                Moments.of(readings[rows.actions] if p is None else p @ readings) if readings.size else shares
-            )
+            readings = np.array([each.reading for each in batch.reference.classes.values() if each.estimate])
+            if readings.size:
+                shares = Moments.of(readings.T[rows.actions] if p is None else p @ readings.T)
         if p is not None:
             cost = Moments.of(rows.risk_of(rows.cheapest)[:, np.newaxis])
         actions = np.bincount(rows.cheapest, minlength=len(batch.costs.actions)).tolist()
@@ -47,23 +44,14 @@ class DecisionSums(Additive, frozen=True):
     def findings(self, batch: MonitoredBatch, limits: MonitorConfig, drift: list[Finding]) -> list[Finding]:
         """`batch` is any that was decided as these rows were, and `drift` is theirs."""
         reference, refit = batch.reference, batch.reference.refit
-        found = {
-            name: Mean.share(rows, self.rows)
-            for name, rows in zip(batch.costs.actions, self.actions, strict=False)
-            if self.rows
-        }
-        findings = [
-            compare_shares(
-                "action_share",
-                name,
-                _toward(reference.actions[name], refit.actions.get(name), now),
-                now,
-                limits,
-            )
-            if name in reference.actions
-            else Finding(topic="action_share", subject=name, expected=None, found=now.value)
-            for name, now in found.items()
-        ]
+        findings = []
+        for name, rows in zip(batch.costs.actions, self.actions if self.rows else (), strict=False):
+            now = Mean.share(rows, self.rows)
+            if name in reference.actions:
+                usual = _toward(reference.actions[name], refit.actions.get(name), now)
+                findings.append(compare_shares("action_share", name, usual, now, limits))
+            else:
+                findings.append(Finding(topic="action_share", subject=name, expected=None, found=now.value))
         if expected := reference.expected_cost:
             findings += [
                 compare_costs("expected_cost", _toward(expected, refit.expected_cost, now), now, limits)
@@ -72,12 +60,10 @@ class DecisionSums(Additive, frozen=True):
         if batch.repriced or batch.record.capacity:
             findings = [unjudged(finding).model_copy(update={"expected": None}) for finding in findings]
         estimates = [(name, share.estimate) for name, share in reference.classes.items() if share.estimate]
-        shares = [
-            compare_shares(
-                "estimated_share", name, _toward(estimate, refit.estimates.get(name), now), now, limits
-            )
-            for (name, estimate), now in zip(estimates, self.shares.means(), strict=False)
-        ]
+        shares = []
+        for (name, estimate), now in zip(estimates, self.shares.means(), strict=False):
+            usual = _toward(estimate, refit.estimates.get(name), now)
+            shares.append(compare_shares("estimated_share", name, usual, now, limits))
         return findings + drift + (shares if _classes_explain(drift, shares) else list(map(unjudged, shares)))
 
     def warnings(self, batch: MonitoredBatch) -> list[str]:
