@@ -11,16 +11,11 @@ def report(
     versions: Sequence[Version], damaged: dict[str, str], status: dict[str | None, str], store: str
 ) -> Report:
     """`status` has the versions that are current, or were."""
-    rows = [
-        (
-            f"{v.name} ({status.get(v.name, 'not promoted')})",
-            f"{v.manifest.created:%Y-%m-%d %H:%M} UTC",
-            f"{v.manifest.strategy}, {v.manifest.learner}",
-            f"{v.manifest.rows:,}",
-            percent(v.manifest.savings),
-        )
-        for v in versions
-    ]
+    rows = []
+    for version in versions:
+        name, made = f"{version.name} ({status.get(version.name, 'not promoted')})", version.manifest
+        created, model = f"{made.created:%Y-%m-%d %H:%M} UTC", f"{made.strategy}, {made.learner}"
+        rows.append((name, created, model, f"{made.rows:,}", percent(made.savings)))
     header = ["Version", "Created", "Model", "Rows", "Savings against the baseline"]
     table = Table(header, rows, text_columns=3, most=len(rows))
     faults = [f"{name} ({status.get(name, 'not promoted')}): {cause}" for name, cause in damaged.items()]

@@ -7,11 +7,8 @@ from leastcost.runs.results import RelabelResult
 
 def report(result: RelabelResult, repeated: bool = False) -> Report:
     earlier = "Nothing has changed, so this is what an earlier run did and found." if repeated else ""
-    return Report(
-        f"Relabelling for {result.name}",
-        f"Wrote {count(result.rows, 'row')}.",
-        [earlier, moves(result.relabelled), warnings(result.warnings), Place("Output", result.output)],
-    )
+    blocks = earlier, moves(result.relabelled), warnings(result.warnings), Place("Output", result.output)
+    return Report(f"Relabelling for {result.name}", f"Wrote {count(result.rows, 'row')}.", blocks)
 
 
 def moves(relabelled: dict[str, dict[str, int]]) -> Table:

@@ -53,10 +53,9 @@ class DecisionSums(Additive, frozen=True):
             else:
                 findings.append(Finding(topic="action_share", subject=name, expected=None, found=now.value))
         if expected := reference.expected_cost:
-            findings += [
-                compare_costs("expected_cost", _toward(expected, refit.expected_cost, now), now, limits)
-                for now in self.expected_cost.means()
-            ]
+            for now in self.expected_cost.means():
+                usual = _toward(expected, refit.expected_cost, now)
+                findings.append(compare_costs("expected_cost", usual, now, limits))
         if batch.repriced or batch.record.capacity:
             findings = [unjudged(finding).model_copy(update={"expected": None}) for finding in findings]
         estimates = [(name, share.estimate) for name, share in reference.classes.items() if share.estimate]
