@@ -61,8 +61,9 @@ def _exploration(result: BacktestResult) -> Lines | None:
 
 
 def _trend(result: BacktestResult, saved: np.ndarray) -> Section:
-    draw = drawing(running_totals, "Step", saved, [not step.promoted for step in result.steps])
-    legend = [*zip(COLOURS, WAYS, strict=False), ("cross", "Not promoted")]
+    refused = [not step.promoted for step in result.steps]
+    draw = drawing(running_totals, "Step", saved, refused)
+    legend = [*zip(COLOURS, WAYS, strict=False)] + [("cross", "Not promoted")] * any(refused)
     guide = "The running total against the baseline: the one action that was cheapest over all steps."
     return Section("trend", "Money saved, step by step", guide, [Figure("Money saved so far", draw, legend)])
 

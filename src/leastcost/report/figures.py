@@ -73,6 +73,7 @@ def running_totals(
     # The artifact shows it too, on a background that may be dark.
     figure.add_artist(Rectangle((0, 0), 1, 1, color=PAPER, zorder=-1))
     axes.axhline(0, color=GUIDE, linewidth=0.8)
+    axes.spines.bottom.set_visible(False)
     edges = np.linspace(0, len(saved), min(len(saved), MOST_POINTS) + 1).round().astype(int)
     totals = np.insert(saved.cumsum(axis=0), 0, 0, axis=0)[edges]
     for at in reversed(range(saved.shape[1])):
