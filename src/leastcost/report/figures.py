@@ -73,6 +73,7 @@ def running_totals(
     # The artifact shows it too, on a background that may be dark.
     figure.add_artist(Rectangle((0, 0), 1, 1, color=PAPER, zorder=-1))
     axes.axhline(0, color=GUIDE, linewidth=0.8)
+    axes.spines.bottom.set_visible(False)
     edges = np.linspace(0, len(saved), min(len(saved), MOST_POINTS) + 1).round().astype(int)
     totals = np.insert(saved.cumsum(axis=0), 0, 0, axis=0)[edges]
     for at in reversed(range(saved.shape[1])):
@@ -102,10 +103,8 @@ def cost_curve(width: int, sweep: Sweep, outcome: HoldoutResult) -> Figure:
     axes.set_xticks(logit(ticks), [f"{100 * tick:g}%" for tick in ticks])
 
     # A bad threshold can cost so much that the part worth seeing would be flat.
-    low, high = (
-        min(costs.min(), outcome.cost, outcome.constant_cost, 0),
-        max(outcome.cost, outcome.constant_cost),
-    )
+    low = min(costs.min(), outcome.cost, outcome.constant_cost, 0)
+    high = max(outcome.cost, outcome.constant_cost)
     if high > low:
         axes.set_ylim(low * 1.08, high + 0.3 * (high - low))
     _money_axis(axes)
