@@ -80,12 +80,14 @@ def _score_arrivals(run: ScoringRun, input: Location, output: Location, overwrit
     arrivals = tasks.find_arrivals(input, output, overwrite)
     if not (arrivals.pending or arrivals.faults):
         return tasks.result_of(run, output, [], arrivals.decided)
-    groups = arrivals.small_groups
-    calls = [(run, group, f"{number} of {len(groups)}") for number, group in enumerate(groups, 1)]
-    outcomes = [each for some in spread(run.config, tasks.decide_small_batches, calls) for each in some]
-    for arrival in arrivals.large:
+    outcomes: list[BatchSummary | LeastcostError] = []
+    groups = arrivals.groups
+    for number, group in enumerate(groups, 1):
         try:
-            outcomes.append(_score_batch(run, arrival, arrival.output, arrival.overwrite))
+            if (first := group[0]).is_large:
+                outcomes.append(_score_batch(run, first, first.output, first.overwrite))
+            else:
+                outcomes += tasks.decide_small_batches(run, group, f"{number} of {len(groups)}")
         except LeastcostError as fault:
             outcomes.append(fault)
     outcomes += arrivals.faults

@@ -275,8 +275,8 @@ def test_arrivals_on_s3_are_decided_once(lender, s3):
     assert [run(lender, root=s3), run(lender, root=s3)] == [{"a.parquet": 3, "day=1/b.parquet": 3}, {}]
 
 
-def test_thousands_of_small_files_make_few_groups(tmp_path):
+def test_thousands_of_small_files_make_few_groups_and_a_large_one_keeps_its_place(tmp_path):
     place = Location.of(tmp_path)
-    arrivals = Arrivals([Arrival(place, place, (), size) for size in [10**9, *[1000] * 5000]])
-    assert [len(group) for group in arrivals.small_groups] == [GROUP_BATCHES] * (5000 // GROUP_BATCHES)
-    assert [arrival.size for arrival in arrivals.large] == [10**9]
+    groups = Arrivals([Arrival(place, place, (), size) for size in [1000, 10**9, *[1000] * 5000]]).groups
+    assert [len(group) for group in groups] == [1, 1, *[GROUP_BATCHES] * (5000 // GROUP_BATCHES)]
+    assert [group[0].is_large for group in groups[:3]] == [False, True, False]

@@ -44,6 +44,11 @@ class Arrival:
     names: tuple[str, ...] = ()
     overwrite: bool = False
 
+    @property
+    def is_large(self) -> bool:
+        """Whether it is worth deciding part by part."""
+        return self.size > GROUP_BYTES
+
     def open(self) -> tuple[Source, dict[str, ArrivedFile]]:
         """The rows, and what a later run will know these files by."""
         source = open_files(self.input, self.files)
@@ -83,15 +88,11 @@ class Arrivals:
         return found
 
     @property
-    def large(self) -> list[Arrival]:
-        """Those worth deciding part by part."""
-        return [arrival for arrival in self.pending if arrival.size > GROUP_BYTES]
-
-    @property
-    def small_groups(self) -> list[list[Arrival]]:
+    def groups(self) -> list[list[Arrival]]:
+        """To be decided in this order, since the first decision is in force. A large batch is alone."""
         groups: list[list[Arrival]] = []
         room = 0
-        for arrival in (each for each in self.pending if each.size <= GROUP_BYTES):
+        for arrival in self.pending:
             if not groups or arrival.size > room or len(groups[-1]) == GROUP_BATCHES:
                 groups.append([])
                 room = GROUP_BYTES
