@@ -49,6 +49,12 @@ def id_order(keys: np.ndarray) -> np.ndarray:
     return (x - _NOT_ZERO).view(np.int64)
 
 
+def id_range(keys: np.ndarray) -> tuple[int, int] | None:
+    """The least and the greatest `id_order`, or None if all are null."""
+    order = id_order(keys[keys != NULL_KEY])
+    return (int(order.min()), int(order.max())) if len(order) else None
+
+
 def value_sums(rows: pa.Table) -> np.ndarray:
     """A number for each row's values, whatever the order of the columns. A null counts as no column."""
     sums = np.zeros(len(rows), np.uint64)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from leastcost.columns.identity import NULL_KEY, id_order
+from leastcost.columns.identity import id_range
 from leastcost.decision_log.schema import BATCH, DECISION, ID, IN_FORCE, LOCAL_TIME, TIME
 from leastcost.errors import StoreError
 from leastcost.io.location import Location, reaching
@@ -44,9 +44,7 @@ class LogFile(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, table: pa.Table, name: str = "") -> Self:
-        ids, times = table[ID].to_numpy(), table[TIME].drop_null().to_numpy()
-        order = id_order(ids[ids != NULL_KEY])
-        batches = {NO_OUTPUT: 0}
+        times, batches = table[TIME].drop_null().to_numpy(), {NO_OUTPUT: 0}
         if BATCH in table.column_names:
             idle = pc.and_not(table[DECISION].is_valid(), table[IN_FORCE]).to_numpy()
             distinct, owner = np.unique(table[BATCH].to_numpy(), return_inverse=True)
@@ -55,7 +53,7 @@ class LogFile(BaseModel, frozen=True):
             name=name,
             rows=len(table),
             small=len(table) * table.num_columns < SMALL_CELLS,
-            ids=(order.min(), order.max()) if len(order) else None,
+            ids=id_range(table[ID].to_numpy()),
             times=(times.min(), times.max()) if len(times) else None,
             calendar=table[LOCAL_TIME].null_count < len(table),
             untimed=table[TIME].null_count > 0,

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Self
 
@@ -17,7 +17,7 @@ from leastcost.decision_log.outputs import digest_of
 from leastcost.errors import StoreError
 from leastcost.io.location import Location
 from leastcost.io.output import RECORD, SUCCESS
-from leastcost.io.records import FORMAT, read_record
+from leastcost.io.records import FORMAT, parse_record
 from leastcost.query.filters import Newest
 from leastcost.store.versions import Store
 
@@ -144,8 +144,14 @@ class DecisionLog:
 
     def _read(self, name: str) -> Head | None:
         try:
-            return read_record(self.folder / name, Head, REMEDY)
+            return _parsed(self.folder / name, (self.folder / name).read_bytes())
         except StoreError:
             if (self.folder / name).exists():
                 raise
             return None
+
+
+@lru_cache(maxsize=2)
+def _parsed(file: Location, content: bytes) -> Head:
+    """A run reads the head several times, and after thousands of batches that would show."""
+    return parse_record(content, file, Head, REMEDY)

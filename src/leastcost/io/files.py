@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -52,6 +53,7 @@ def list_files(location: Location) -> list[tuple[FileInfo, Partition]]:
     return [(info, _partition(info.path, root.path)) for info in found]
 
 
+@lru_cache(maxsize=256)
 def natural(name: str) -> tuple[list[str | int], str]:
     """A sort key that puts part-2 before part-10."""
     pieces = re.split(r"([0-9]{1,100})", name)

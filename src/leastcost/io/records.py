@@ -13,9 +13,13 @@ Stored = TypeVar("Stored", bound=BaseModel)
 
 
 def read_record(location: Location, kind: type[Stored], remedy: str) -> Stored:
+    return parse_record(location.read_bytes(), location, kind, remedy)
+
+
+def parse_record(content: bytes, location: Location, kind: type[Stored], remedy: str) -> Stored:
     """The format is looked at first, since a later one may have changed any other field."""
     try:
-        fields = json.loads(location.read_bytes())
+        fields = json.loads(content)
         written_in = fields.get("format") if isinstance(fields, dict) else None
         if isinstance(written_in, int) and written_in > FORMAT:
             raise StoreError(

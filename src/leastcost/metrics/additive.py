@@ -10,7 +10,7 @@ class Additive(BaseModel, frozen=True):
     """Adds field by field. The record with all its defaults is zero."""
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(**{name: _plus(ours, getattr(other, name)) for name, ours in self})
+        return type(self)(**{name: _plus(ours, getattr(other, name)) for name, ours in vars(self).items()})
 
     def __mul__(self, share: float) -> Self:
         """As if only that share of the rows were there."""
@@ -22,7 +22,7 @@ def _times(value: Any, share: float) -> Any:
 
 
 def _plus(ours: Any, theirs: Any) -> Any:
-    if not isinstance(ours, list | dict):
+    if not isinstance(ours, (list, dict)):
         return ours + theirs
     if not (ours and theirs):
         return ours or theirs

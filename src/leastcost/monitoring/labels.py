@@ -1,30 +1,24 @@
 """The late labels of one run. An index of their ids spares it from opening the files of old batches."""
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from functools import cached_property
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from leastcost.columns.identity import NULL_KEY, id_keys, paired_keys, value_sums
+from leastcost.columns.identity import id_keys, paired_keys, value_sums
 from leastcost.columns.values import as_numbers, plain, to_frame
 from leastcost.config import Config
 from leastcost.costs.names import MAX_CLASSES, label_counts
 from leastcost.costs.table import CostTable
 from leastcost.decision_log.reader import DecisionLog
-from leastcost.decision_log.schema import BATCH, ID
 from leastcost.errors import DataError
-from leastcost.io.output import write_parquet
-from leastcost.io.source import Listing, Source, coalesced
+from leastcost.io.source import Listing, Source
 from leastcost.labels.outcomes import class_codes
-from leastcost.monitoring.cache import cache_file, file_keys
-from leastcost.query.database import Columns, database
+from leastcost.monitoring.cache import file_keys
+from leastcost.monitoring.label_index import INDEX, LabelIndex
+from leastcost.query.database import Columns
 from leastcost.query.lookup import Found, look_up
-
-# For each label: its id's key, a hash of all that it says, and the key of its file.
-INDEX = pa.schema(dict.fromkeys(["id", "content", "file"], pa.uint64()))
 
 
 class Labels:
@@ -34,10 +28,9 @@ class Labels:
         data = config.data
         self.listing, self.id, self._label, self._config = listing, str(data.id), data.label, config
         self._told = [data.label, *filter(None, [data.propensity]), *config.cost_table().columns]
-        self._files, self._index = (
-            file_keys(listing, self.id, *self._told),
-            cache_file(config, "labels.parquet"),
-        )
+        self._files, self._index = file_keys(listing, self.id, *self._told), LabelIndex(config)
+        known = self._index.files
+        self._new = listing.open({path for path, key in self._files.items() if key not in known})
         self.names: list[str] = []
 
     @classmethod
@@ -47,25 +40,19 @@ class Labels:
         if not path or config.data.id is None:
             return None, []
         try:
-            labels = cls(Listing.of(path), config)
-            known = labels._indexed_files()
-            new = labels.listing.open({path for path, key in labels._files.items() if key not in known})
+            return cls(Listing.of(path), config), []
         except DataError as error:
             if named:
                 raise
             return None, [f"Monitoring went on without labels. {error}"]
-        if new.rows or known - {*labels._files.values()}:
-            labels._update_index(new, known)
-        return labels, []
 
-    def stamps(self, log: DecisionLog, batches: Collection[int]) -> dict[int, str]:
-        """For each batch that has labels, text that changes when those do."""
-        rows = self._joined(log, batches, "select batch, sum(content)::varchar from {} group by batch")
-        return {int(batch): stamp for batch, stamp in rows}
+    def stamps(self, log: DecisionLog, batches: Collection[int]) -> dict[int, int]:
+        """For each batch that has labels, a number that changes when those do. Ask for this first."""
+        return self._index.update({*self._files.values()}, self._unindexed(), log, batches)
 
     def of(self, log: DecisionLog, batches: Collection[int]) -> Source:
         """The files that have labels for these batches."""
-        keys = {int(key) for (key,) in self._joined(log, batches, "select distinct file from {}")}
+        keys = self._index.files_of(log, batches)
         return self.listing.open({path for path, key in self._files.items() if key in keys})
 
     def look_up(self, source: Source, keys: Iterator[np.ndarray], costs: CostTable | None) -> Iterator[Found]:
@@ -73,13 +60,12 @@ class Labels:
         propensity, read = self.propensity(source), costs.columns if costs else ()
 
         def numbers(table: pa.Table) -> Columns:
-            chances = self._propensities(table) if propensity else np.full(len(table), np.nan)
+            propensities = self._propensities(table) if propensity else np.full(len(table), np.nan)
             values = costs.evaluate(to_frame(table.select(read))).T if costs else ()
-            return [id_keys(table[self.id]), self._codes(table), chances, *values]
+            return [id_keys(table[self.id]), self._codes(table), propensities, *values]
 
-        tables = (
-            source.batches([self.id, self._label, *filter(None, [propensity]), *read]) if source.rows else ()
-        )
+        columns = [self.id, self._label, *filter(None, [propensity]), *read]
+        tables = source.batches(columns) if source.rows else ()
         return look_up(self._config, keys, map(numbers, tables), 2 + len(costs.formulas if costs else ()))
 
     def propensity(self, source: Source) -> str | None:
@@ -90,47 +76,17 @@ class Labels:
         schema = self.listing.open([*self._files][:1]).schema
         return schema.field(self.id).type if self.id in schema.names else pa.null()
 
-    def _joined(self, log: DecisionLog, batches: Collection[int], query: str) -> list[tuple]:
-        tables = log.tables(log.files_of(batches), [ID, BATCH])
-        with database(self._config) as db:
-            db.load(
-                "decided(id ubigint, batch bigint)",
-                (t.filter(np.isin(t[BATCH], [*batches])).columns for t in tables),
-            )
-            db.load("labels(id ubigint, content ubigint, file ubigint)", (t.columns for t in self._indexed()))
-            found = db.rows(query.format(f"decided join labels using (id) where id != {NULL_KEY}"))
-            return [row for columns in found for row in zip(*columns, strict=True)]
-
-    def _indexed(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        return Source.open(self._index).batches(columns) if self._index.exists() else iter(())
-
-    def _indexed_files(self) -> set[int]:
-        with suppress(DataError):
-            return {key for table in self._indexed(["file"]) for key in table["file"].unique().to_pylist()}
-        self._index.delete()
-        return set()
-
-    def _update_index(self, new: Source, known: set[int]) -> None:
-        if new.rows:
-            new.require([self.id, self._label], "late labels need `data.id` and `data.label`")
-        kept = np.array([*known & {*self._files.values()}], np.uint64)
-        schema = (
-            new.select([self.id, *(name for name in self._told if name in new.schema.names)])
-            if new.rows
-            else None
-        )
-
-        def added() -> Iterator[pa.Table]:
-            for file in (file for file in new.files if file.rows):
-                for table in file.batches(schema):
-                    ids, key = id_keys(table[self.id]), np.uint64(self._files[file.location.path])
-                    yield pa.table(
-                        [ids, paired_keys(ids, value_sums(table)), np.full(len(ids), key)], schema=INDEX
-                    )
-
-        old = (table.filter(np.isin(table["file"], kept)) for table in self._indexed())
-        tables = coalesced(chain(old if len(kept) else (), added()))
-        write_parquet(self._index, INDEX, tables, use_dictionary=["file"], compression="none")
+    def _unindexed(self) -> Iterator[pa.Table]:
+        if not (new := self._new).rows:
+            return
+        new.require([self.id, self._label], "late labels need `data.id` and `data.label`")
+        schema = new.select([self.id, *(name for name in self._told if name in new.schema.names)])
+        for file in (file for file in new.files if file.rows):
+            for table in file.batches(schema):
+                ids, key = id_keys(table[self.id]), np.uint64(self._files[file.location.path])
+                yield pa.table(
+                    [ids, paired_keys(ids, value_sums(table)), np.full(len(ids), key)], schema=INDEX
+                )
 
     def _codes(self, table: pa.Table) -> np.ndarray:
         labels, met = table[self._label], set(self.names)

@@ -11,12 +11,12 @@ from leastcost.metrics.account import Account, Estimate, Money
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.segments import Segments, SegmentTable
 from leastcost.monitoring.cache import digest
-from leastcost.monitoring.findings.labelled import loss
+from leastcost.monitoring.findings.labelled import LabelSums, loss
 from leastcost.monitoring.records import Brief, Entry, MonitoringRecord
 from leastcost.monitoring.result import Finding
 
 # Batches are summed in blocks of so many, and a block is summed again only if one of its own has changed.
-BLOCK = 32
+BLOCK = 64
 
 
 class Totals(Additive, frozen=True):
@@ -106,7 +106,7 @@ class Ledger:
             totals.paid.money(selected=bool(totals.hiding)),
             population.estimate(baseline) if estimated or population.no_chance else None,
             estimated,
-            _warnings(totals, sum(each.brief.paid.rows > 0 for each in entries)),
+            _warnings(totals, sum(each.brief.paid > 0 for each in entries)),
             [
                 sums.table(name, baseline)
                 for name in columns
@@ -116,24 +116,27 @@ class Ledger:
 
 
 def _line(entry: Entry, counted: bool, estimated: bool, baseline: str | None) -> Line:
-    brief, money, forecast = entry.brief, None, None
-    account = brief.population if estimated and brief.population else brief.paid
-    if counted:
-        money = account.money(baseline, selected=brief.hides and account.rows <= brief.paid.rows)
-    if money and money.expected is not None:
-        forecast = account.constants[money.constant_action].saved.forecast
-    labelled = round(brief.paid.rows) if counted else 0
-    return Line(str(entry.output), brief.version, brief.rows or 0, labelled, money, forecast, brief.shown)
+    if counted and entry.brief.basis != (basis := f"{estimated} {baseline}"):
+        outcomes, forecast = entry.record.outcomes or LabelSums(), None
+        account = outcomes.population if estimated else outcomes.paid
+        money = account.money(baseline, selected=outcomes.hides and account.rows <= outcomes.paid.rows)
+        if money and money.expected is not None:
+            forecast = account.constants[money.constant_action].saved.forecast
+        entry.brief = entry.brief.model_copy(
+            update={"basis": basis, "money": money, "forecast_saved": forecast}
+        )
+    brief = entry.brief
+    priced = (brief.paid, brief.money, brief.forecast_saved) if counted else (0, None, None)
+    return Line(str(entry.output), brief.version, brief.rows or 0, *priced, brief.shown)
 
 
 def _comparable(entries: Sequence[Entry]) -> set[int]:
     """The batches with money, from the newest back for as long as they share an action with no limit."""
     counted, shared = set(), None
-    for entry in reversed(entries):
-        if (paid := entry.brief.paid).rows:
-            if not (shared := set(paid.constants) & (shared or set(paid.constants))):
-                break
-            counted.add(entry.batch.number)
+    for entry in (entry for entry in reversed(entries) if entry.brief.paid):
+        if not (shared := entry.brief.actions & (shared or entry.brief.actions)):
+            break
+        counted.add(entry.batch.number)
     return counted
 
 

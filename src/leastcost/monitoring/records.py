@@ -11,7 +11,7 @@ from leastcost.decision_log.outputs import stamp_of
 from leastcost.decision_log.reader import LoggedBatch
 from leastcost.io.location import Location
 from leastcost.io.records import FORMAT, read_record
-from leastcost.metrics.account import Account
+from leastcost.metrics.account import Money
 from leastcost.metrics.segments import Segments
 from leastcost.monitoring.cache import digest
 from leastcost.monitoring.drift.effects import Effect
@@ -54,16 +54,19 @@ class MonitoringRecord(Status, frozen=True):
 class Brief(Status, frozen=True):
     """What every run needs of a record. `stamp` is of its file, and `sums` a hash of what the totals add.
 
-    `population` is None where it is `paid`.
+    `paid` counts the rows with money, and `actions` had no limit. `money` and `forecast_saved` are as the
+    ledger last worked them out, on that `basis`.
     """
 
     stamp: str = ""
     sums: str = ""
     rows: int | None = None
     labelled: int = 0
-    paid: Account = Account()
-    population: Account | None = None
-    hides: bool = False
+    paid: int = 0
+    actions: frozenset[str] = frozenset()
+    basis: str = ""
+    money: Money | None = None
+    forecast_saved: float | None = None
 
     @classmethod
     def of(cls, record: MonitoringRecord, stamp: str = "") -> Self:
@@ -74,9 +77,8 @@ class Brief(Status, frozen=True):
             sums=digest(record.model_dump_json(include={"outcomes", "segments"})),
             rows=record.decided.rows if record.decided else None,
             labelled=sum(outcomes.classes),
-            paid=outcomes.paid,
-            population=None if outcomes.population == outcomes.paid else outcomes.population,
-            hides=outcomes.hides,
+            paid=round(outcomes.paid.rows),
+            actions=frozenset(outcomes.paid.constants),
         )
 
     def is_due(self, labels: str | None, counted: str, maturity: Maturity | None) -> bool:

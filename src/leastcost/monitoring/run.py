@@ -68,8 +68,9 @@ class MonitorRun:
         add_rows({entry.batch.number: sums for entry, sums in opened}, counted, labels, maturity)
         self._entries, self._changed = entries, [entry for entry, _ in opened]
         examinations = [self._update(entry, sums, *stamps[entry.batch.number]) for entry, sums in opened]
-        results = examine(list(filter(None, examinations)), entries, self._cache, config.monitor)
-        self.ledger = Ledger.of(entries, self._cache.totals(entries), config.data.segments)
+        totals = self._cache.totals(entries)
+        results = examine(list(filter(None, examinations)), entries, totals, config.monitor)
+        self.ledger = Ledger.of(entries, totals, config.data.segments)
         return MonitorResult(
             name=config.name,
             batches=results,
@@ -89,7 +90,7 @@ class MonitorRun:
                 entry.update(**dict(self._shared) | {"announced": entry.record.announced})
             entry.save()
         briefs = {entry.file.name: entry.brief for entry in self._entries if entry.brief.stamp}
-        if self._changed or briefs.keys() != self._cache.briefs.keys():
+        if briefs != self._cache.briefs:
             self._cache.briefs = briefs
             self._cache_file.write_bytes(self._cache.model_dump_json(exclude_defaults=True).encode())
 

@@ -10,7 +10,7 @@ from leastcost.monitoring.drift.features import BatchFeatures, feature_drift, un
 from leastcost.monitoring.findings.breaches import judge, shortlist
 from leastcost.monitoring.findings.labelled import LabelSums
 from leastcost.monitoring.findings.unlabelled import DecisionSums
-from leastcost.monitoring.ledger import LedgerCache
+from leastcost.monitoring.ledger import Totals
 from leastcost.monitoring.records import Entry
 from leastcost.monitoring.result import BatchResult, Finding
 
@@ -72,14 +72,14 @@ class Examination:
 
 
 def examine(
-    examinations: Sequence[Examination], entries: Sequence[Entry], ledger: LedgerCache, limits: MonitorConfig
+    examinations: Sequence[Examination], entries: Sequence[Entry], totals: Totals, limits: MonitorConfig
 ) -> list[BatchResult]:
     """Brings the records of the `examinations` up to date. `entries` are all the batches under the place."""
     level = limits.false_alarms / (2 if len(entries) > 1 else 1)
     for examined in examinations:
         examined.examine(limits, level / len(examinations))
     examinations = [examined for examined in examinations if not examined.quiet]
-    _add_pooled(examinations, entries, ledger, limits, level)
+    _add_pooled(examinations, entries, totals, limits, level)
     recent = [entry.brief for entry in entries[-SIZES[-1] :]]
     told = [(each.version, key) for each in recent for key in each.announced if key[0].startswith(POOLED)]
     # A loss over all batches outlasts the version that made it.
@@ -92,7 +92,7 @@ def examine(
 def _add_pooled(
     examinations: Sequence[Examination],
     entries: Sequence[Entry],
-    ledger: LedgerCache,
+    totals: Totals,
     limits: MonitorConfig,
     level: float,
 ) -> None:
@@ -102,7 +102,7 @@ def _add_pooled(
     labelled = {number for number, each in judged.items() if each.outcomes}
     pools = [*find_pools(entries, new, labelled=False), *find_pools(entries, labelled, labelled=True)]
     hosts = [each for each in examinations if each.outcomes and each.outcomes.paid.rows]
-    loss = ledger.totals(entries).loss if hosts else []
+    loss = totals.loss if hosts else []
     level /= max(len(pools) + len(loss), 1)
     found = [(hosts[-1], finding) for finding in judge(loss, level)]
     for pool in pools:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from leastcost.columns.identity import NULL_KEY, id_keys, id_order
+from leastcost.columns.identity import NULL_KEY, id_keys, id_range
 from leastcost.decision_log.access import Found, find_batches
 from leastcost.decision_log.files import overlap
 from leastcost.decision_log.schema import BATCH, DECISION, ID
@@ -92,7 +92,7 @@ def _undecided(run: ScoringRun, rows: Source, found: Found) -> Source:
     id_column, log, decider = str(run.config.data.id), found.log, run.decider
     rows.require([id_column], "the id")
     pieces = [piece for file in rows.files if file.rows for piece in file.split(PIECE_ROWS)]
-    ranges = []
+    ranges: list[int] = []
 
     def ids(piece: DataFile) -> Columns:
         keys = np.concatenate(
@@ -102,7 +102,7 @@ def _undecided(run: ScoringRun, rows: Source, found: Found) -> Source:
             raise DataError(
                 f"{id_column!r} is null in rows of {rows.location}, so none can tell if they are new."
             )
-        ranges.extend([(order := id_order(keys)).min(), order.max()])
+        ranges.extend(id_range(keys) or ())
         return [keys]
 
     def logged() -> Iterator[Columns]:

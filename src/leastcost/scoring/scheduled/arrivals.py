@@ -136,7 +136,9 @@ class Arrivals:
             if _batch_of(path) not in unknown:
                 batches.setdefault(_batch_of(path), []).append(path)
         outputs = {*ledger.entries, *ledger.damaged}
-        folders = {str(folder) for output in outputs for folder in PurePosixPath(output).parents}
+        folders = {
+            str(folder) for output in outputs if "/" in output for folder in PurePosixPath(output).parents
+        }
         for batch, paths in batches.items():
             if batch in folders:
                 self.warnings.append(f"{inbox.root / batch} gained files since it was decided: a new batch.")

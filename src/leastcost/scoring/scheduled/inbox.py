@@ -118,7 +118,8 @@ class Inbox:
         return fingerprints
 
     def _seen(self, file: KnownFile, path: str) -> KnownFile:
-        return file.model_copy(update={"path": path, "mtime": self.files[path].mtime})
+        now = {"path": path, "mtime": self.files[path].mtime}
+        return file if (file.path, file.mtime) == tuple(now.values()) else file.model_copy(update=now)
 
 
 def open_files(input: Location, files: Iterable[InputFile]) -> Source:
