@@ -72,12 +72,16 @@ if __name__ == "__main__":
         sys.exit(f"{archive} was released, and stays as it is.")
     folder.mkdir(parents=True)
     loans(300).to_parquet(folder / "loans.parquet")
-    loans(100, seed=1, first_id=300).assign(age=19).to_parquet(folder / "batch.parquet")
+    rows = loans(100, seed=1, first_id=300).assign(age=19)
     config, batch = folder / "loans.yaml", str(folder / "batch.parquet")
-    for keys in VERSIONS:
+    rows.to_parquet(batch)
+    (batches := folder / "batches").mkdir()
+    for number, keys in enumerate(VERSIONS, 1):
         config.write_text(json.dumps(CONFIG | keys))
         version = train(str(config)).version
-        score(str(config), batch, str(folder / "decisions" / version), version)
+        # A row counts once, so each version gets ids of its own.
+        rows.assign(loan_id=rows["loan_id"] + 1000 * number).to_parquet(own := batches / f"{version}.parquet")
+        score(str(config), str(own), str(folder / "decisions" / version), version)
     exploring = {"reveals": ["approve"], "explore": "5%", "score": {"input": "arrivals", "output": "arrived"}}
     config.write_text(json.dumps(CONFIG | exploring))
     (folder / "arrivals").mkdir()
@@ -89,7 +93,7 @@ if __name__ == "__main__":
     monitor(str(queue), str(folder / "queued"), batch)
     shutil.rmtree(folder / "queue/loans/work")
     config.write_text(json.dumps(CONFIG))
-    monitored = monitor(str(config), str(folder / "decisions"), batch)
+    monitored = monitor(str(config), str(folder / "decisions"), str(batches))
     (folder / "monitored.json").write_text(monitored.model_dump_json())
     relabel(str(config), str(folder / "relabelled"))
     shutil.rmtree(folder / "store/loans/work")

@@ -38,6 +38,11 @@ def store_in(folder):
     return Store.of(load_config(folder / "loans.yaml"))
 
 
+def batches_in(folder, file=""):
+    """Before format 5, all versions decided the same rows."""
+    return folder / "batches" / file if (folder / "batches").exists() else folder / "batch.parquet"
+
+
 def loadable(store):
     """A user's own class needs the release of scikit-learn that stored it, which the lowest versions have."""
     same = sklearn.__version__.startswith("1.9.")
@@ -57,7 +62,7 @@ def test_every_format_has_an_archive():
 
 @pytest.mark.parametrize("archive", ARCHIVES)
 def test_every_version_opens_whole_and_decides_as_before(folder):
-    store, batch = store_in(folder), pd.read_parquet(folder / "batch.parquet")
+    store = store_in(folder)
     strategies = {evaluation_of(version).strategy for version in store.versions()}
     assert strategies == {"plain", "weights", "metacost"}
     assert store.history() and reference_checks(store)
@@ -68,6 +73,7 @@ def test_every_version_opens_whole_and_decides_as_before(folder):
             with pytest.raises(StoreError, match=r"pip install 'scikit-learn==1\.9\.\*'"):
                 version.model()
             continue
+        batch = pd.read_parquet(batches_in(folder, f"{version.name}.parquet"))
         decided = load_model(folder / "loans.yaml", version.name).decide(batch)
         before = pd.read_parquet(folder / "decisions" / version.name)
         pd.testing.assert_frame_equal(decided[before.columns], before, rtol=1e-4, atol=1e-6)
@@ -94,11 +100,12 @@ def test_a_stored_config_has_every_key_with_its_default(folder):
 @pytest.mark.parametrize("archive", ARCHIVES)
 def test_stored_decisions_can_still_be_monitored(folder):
     shutil.rmtree(folder / "store/loans/monitored", ignore_errors=True)
-    config, labels = load_config(folder / "loans.yaml"), str(folder / "batch.parquet")
+    config, labels = load_config(folder / "loans.yaml"), str(batches_in(folder))
     outputs = (str(folder / "decisions" / version.name) for version in store_in(folder).versions())
     batches = [MonitorRun(config, output, labels).examine().batches[0] for output in outputs]
     assert {batch.labels.matched for batch in batches} == {100}
-    assert MonitorRun(config, str(folder / "decisions"), labels).examine().money.rows == 100
+    together = MonitorRun(config, str(folder / "decisions"), labels).examine()
+    assert together.money.rows == len(pd.read_parquet(labels))
     # Every applicant of the batch is 19, which a model that no longer loads cannot be asked about.
     opening = {version.name for version in loadable(store_in(folder))}
     for batch in (each for each in batches if each.version not in opening):

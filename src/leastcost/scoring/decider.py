@@ -45,11 +45,11 @@ MOST_CELLS = 1 << 22
 class Decider:
     """What `load_model` returns. `version` is the name of the stored version."""
 
+    # Only `version` is public. `overridden` says that a run asked for other constants or another version.
     model: Model
     version: str
     costs: CostTable
     capacity: dict[str, int | str]
-    # These are not public. `overridden` says that a run asked for other constants or another version.
     config: Config
     exploration: Exploration | None
     quota: Quota | None
