@@ -66,10 +66,10 @@ def _from_decisions(config: Config, frame: pd.DataFrame, y: np.ndarray) -> np.nd
         tables = (
             each.filter(each[IN_FORCE]) for each in log.tables(log.head.files, [key, IN_FORCE, *COLUMNS])
         )
-        chances = (
+        recorded = (
             [each[key], *matrix(each, "{}", COLUMNS).T] for each in tables if COLUMNS[0] in each.column_names
         )
-        (found,) = look_up(config, [keys[key].to_numpy()], chances, len(COLUMNS))
+        (found,) = look_up(config, [keys[key].to_numpy()], recorded, len(COLUMNS))
         return found.values
 
     found = look_up_by(ID)
