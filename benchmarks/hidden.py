@@ -1,10 +1,11 @@
 """Hidden labels: how often the estimate's interval covers the truth, and what exploring wins from a lock-in.
 
-    uv run python benchmarks/hidden.py [coverage] [lock-in]
+    uv run python benchmarks/hidden.py [coverage] [lock-in] [real-lock-in]
 
-It rewrites the tables in docs/benchmarks/loop.md. The lock-in resumes from benchmarks/results/lock_in.csv.
+It rewrites the tables in docs/benchmarks/loop.md. The lock-ins resume from benchmarks/results/lock_in.csv.
 """
 
+import json
 import sys
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from measuring import workplace
 from scipy.special import expit
 from seasons import COLUMNS, MODES, replay
-from suite import Lines, Task, publish, tasks
+from suite import DATA, Lines, Task, publish, tasks
 
 from leastcost import Costs
 from leastcost.policy.decisions import risks
@@ -91,18 +92,43 @@ def lock_in() -> None:
         for task in map(locking, LOCK_INS):
             for mode in (mode for mode in MODES if not results.has(mode, task.name)):
                 results.add(replay(task, scratch / mode / task.name, mode))
-    table = results.read().pivot(index="task", columns="mode", values="savings")[MODES]
+    generated = results.read().query("task.str.startswith('seed')")
+    table = generated.pivot(index="task", columns="mode", values="savings")[MODES]
     table.loc["mean"] = table.mean()
     won = (table["explore"] - table["hidden"]) / (table["all"] - table["hidden"])
     table = table.set_axis(["all labels", "hidden", "`explore: 1%`"], axis=1)
     publish("loop.md", "lock-in", table.assign(**{"won back": won.map("{:.0%}".format)}))
 
 
+def real_lock_in() -> None:
+    """The config's seed chooses the explored rows."""
+    results, ((name, task),) = Lines("lock_in", COLUMNS), tasks("lock_in").items()
+    runs = [("all", 0), ("hidden", 0), *(("explore", seed) for seed in range(3))]
+    with workplace() as scratch:
+        for mode, seed in runs:
+            if not results.has(mode, run := f"{name} {seed}"):
+                results.add([mode, run, *replay(task, scratch / mode / run, mode, seed=seed)[2:]])
+    found = results.read().query("task.str.startswith(@name)").groupby("mode")["savings"]
+    peers = json.loads((DATA / "lock_in" / "peers.json").read_text())[name]
+    random = peers["hidden"].pop("retrained on all, 5% let through")
+    table = pd.DataFrame(
+        {
+            "leastcost": found.mean(),
+            "by seed": found.agg(lambda each: ", ".join(map("{:.3f}".format, each)) * (len(each) > 1)),
+            "best peer": {mode: max(each.values()) for mode, each in peers.items()} | {"explore": random},
+        }
+    )
+    labels = ["all labels", "hidden", "`explore: 1%`"]
+    publish("loop.md", "real-lock-in", table.loc[MODES].set_axis(labels).rename_axis("mode"))
+
+
 if __name__ == "__main__":
-    parts = sys.argv[1:] or ["coverage", "lock-in"]
+    parts = sys.argv[1:] or ["coverage", "lock-in", "real-lock-in"]
     if "coverage" in parts:
         covered = pd.DataFrame(map(cover, tasks("seasons").values())).set_index("task")
         covered.loc["mean"] = covered.mean()
         publish("loop.md", "coverage", covered)
     if "lock-in" in parts:
         lock_in()
+    if "real-lock-in" in parts:
+        real_lock_in()

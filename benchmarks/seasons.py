@@ -41,10 +41,10 @@ def as_seen(task: Task, rows: pd.DataFrame, decided: pd.DataFrame) -> pd.DataFra
     return rows.assign(**{label: rows[label].where(seen)}, **decided.filter(["propensity"]))
 
 
-def replay(task: Task, folder: Path, mode: str) -> list[object]:
+def replay(task: Task, folder: Path, mode: str, **keys: object) -> list[object]:
     from leastcost.flows import train
 
-    config, started = write_config(task, folder, mode), time.perf_counter()
+    config, started = write_config(task, folder, mode, **keys), time.perf_counter()
     history, *periods = (rows for _, rows in task.frame.groupby("period"))
     history, actions, refused = history.assign(propensity=1.0) if mode == "explore" else history, [], 0
     for rows in periods:

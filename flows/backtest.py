@@ -30,6 +30,6 @@ def backtest(
     """Replay the history: retrain on what was known, promote as `train` would, and decide what came next."""
     changes = form.overrides(strategy=strategy, learner=learner, constants=constants)
     settings = load_config(config, changes)
-    with entered(lambda: backtesting(settings, steps, start)) as run:
+    with entered(lambda: backtesting(settings, load_config(config), steps, start)) as run:
         history, notes, warnings = load_history(run, check_history(run))
         return report(run, replay(run, history), notes, warnings)

@@ -25,8 +25,8 @@ def train(
 ) -> TrainResult:
     """Check the data, train, measure the savings, store a version, and promote it if it earns that."""
     changes = form.overrides(data, strategy=strategy, learner=learner, constants=constants, promote=promote)
-    settings = load_config(config, changes)
-    with entered(lambda: running(settings)) as run:
+    settings, written = load_config(config, changes), load_config(config, form.overrides(data))
+    with entered(lambda: running(settings, written)) as run:
         if not force and (earlier := find_unchanged(run)):
             return conclude(run, earlier, unchanged=True)
         splits = load_and_split(run, check_data(run))
@@ -35,7 +35,7 @@ def train(
         blind = fit(splits.training, selection.plan.cost_blind())
         free = fit(splits.training, replace(selection.plan, monotone=None)) if run.config.monotone else None
         measured = evaluate(run, splits.holdout, challenger, blind, free)
-        promotion = challenge(run, splits.population, selection.plan, measured)
+        promotion = challenge(run, splits.population, selection.plan, challenger, measured)
 
         final = build(run, splits.all, selection.plan)
         evaluation = summarise(run, splits, selection, measured, promotion, final)

@@ -51,7 +51,12 @@ def retrain(run: BacktestRun, steps: int, number: int, work: Callable[[], Retrai
 @step("report", retry=True)
 def report(run: BacktestRun, found: Replay, notes: list[str], warnings: list[str]) -> BacktestResult:
     result = BacktestResult(
-        **dict(found), name=run.config.name, report=str(run.report), notes=notes, warnings=warnings
+        **dict(found),
+        name=run.config.name,
+        report=str(run.report),
+        overrides=run.overrides,
+        notes=notes,
+        warnings=warnings,
     )
     built = backtest.report(result, run.config)
     run.report.write_bytes(html.render(built).encode())

@@ -5,7 +5,7 @@ from prefect import get_run_logger
 from leastcost.report import training
 from leastcost.report.render import html
 from leastcost.runs import new_version
-from leastcost.runs.champion import compare_with_current
+from leastcost.runs.champion import compare_with_current, why_only_a_trial
 from leastcost.runs.new_version import Measured, Splits
 from leastcost.runs.registry import mirror
 from leastcost.runs.results import REPORT, TrainResult, evaluation_of
@@ -39,7 +39,11 @@ def evaluate(
 
 
 @step("compare with the champion", retry=True)
-def challenge(run: Run, data: Handle[Dataset], plan: Plan, measured: Measured) -> Promotion:
+def challenge(
+    run: Run, data: Handle[Dataset], plan: Plan, challenger: Handle[Fit], measured: Measured
+) -> Promotion:
+    if run.overridden and (reason := why_only_a_trial(run, challenger.load().model)):
+        return Promotion(promoted=False, reason=reason)
     if run.config.promote != "never" and (champion := run.store.current_name()):
         say("Comparing with the champion, %s.", champion)
         return judge(run.config.promote, measured.outcome, compare_with_current(run, data.load(), plan))

@@ -162,7 +162,7 @@ def test_infinities_lie_just_past_the_training_range():
         [1.0, 2.0, 1e300],
         [1e9 + 0.25, 1e9 + 0.5, 1e9 + 0.75],
         [2**62, 2**62 + 1, 2**62 + 2],
-        [0] + [10**12 + i for i in range(200)],
+        [10**12 + i for i in range(200)],
     ],
     ids=lambda values: str(values[:3]),
 )

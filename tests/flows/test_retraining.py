@@ -67,8 +67,53 @@ def test_another_model_under_the_same_name_is_refused(project, label):
 def test_a_champion_that_cannot_be_repriced_gives_way(project):
     project.configure(strategy="metacost", metacost={"n_estimators": 5})
     retrain(project)
-    repriced = retrain(project, constants={"loss_share": 0.3})
+    tried = retrain(project, constants={"loss_share": 0.3})
+    assert not tried.promoted and "write them into the config" in tried.reason
+    assert len(load_model(project.path).decide(loans(5))) == 5
+
+    project.configure(
+        strategy="metacost", metacost={"n_estimators": 5}, constants=CONFIG["constants"] | {"loss_share": 0.3}
+    )
+    repriced = retrain(project)
     assert repriced.promoted and "cannot serve" in repriced.reason
+
+
+def test_an_override_is_told_and_asks_for_no_retraining(project):
+    retrain(project, learner="boosting")
+    assert "where the config has logistic" in artifact("loans-training")
+    assert score(str(project.path), project / "batch.parquet", project / "out").warnings == []
+
+
+def with_refund(rows):
+    return rows.assign(refund=rows["amount"] * (rows["defaulted"] == "yes") * (rows["loan_id"] % 10 > 0))
+
+
+def test_a_column_that_is_filled_in_later_is_refused_and_one_that_comes_in_time_is_not(project):
+    retrain(project, old := loans(3000, seed=0, first_id=0))
+    later = loans(1000, seed=1, first_id=3000)
+    assert "'refund'" in retrain(project, with_refund(old)).reason and retrain(project).unchanged
+
+    score(
+        str(project.path),
+        project.write("batch.parquet", with_refund(later).drop(columns="defaulted")),
+        project / "out",
+    )
+    assert retrain(project).promoted
+
+
+def test_a_leak_in_a_first_version_is_in_its_headline_and_decisions_show_it(project):
+    first = retrain(project, with_refund(old := loans(3000, seed=0, first_id=0)))
+    assert "That hangs on &#x27;refund&#x27;" in Path(first.report).read_text()
+
+    later = loans(1000, seed=1, first_id=3000)
+    score(
+        str(project.path),
+        project.write("batch.parquet", later.assign(refund=0.0).drop(columns="defaulted")),
+        project / "out",
+    )
+    assert "'refund' changed after" in retrain(project, with_refund(pd.concat([old, later]))).reason
+    project.configure(data=CONFIG["data"] | {"exclude": [*CONFIG["data"]["exclude"], "refund"]})
+    assert retrain(project).promoted
 
 
 def test_savings_under_different_costs_are_never_compared(project):

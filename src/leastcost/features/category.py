@@ -51,6 +51,9 @@ class Category(Serializable):
         for row, lookup in zip(out, self.lookups, strict=True):
             row[:] = lookup[positions]
 
+    def describe(self, code: float) -> str:
+        return repr(self.values[int(code)][:80]) if code < len(self.values) else "new"
+
     def unseen(self, column: pa.ChunkedArray) -> int:
         return int(np.count_nonzero(self.positions(column) == len(self.values)))
 

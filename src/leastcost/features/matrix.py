@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from leastcost.columns.schema import kind_of
-from leastcost.columns.values import Frame, column_names, plain, select
+from leastcost.columns.values import Frame, column_names, plain, select, spell
 from leastcost.errors import DataError
 from leastcost.features.category import Category
 from leastcost.features.kinds import ENCODERS, Encoder
+from leastcost.features.number import Number
 from leastcost.io.files import natural
 from leastcost.serialization import Plain
 
@@ -24,7 +25,7 @@ DISTINCT_ROWS = 50
 
 @dataclass(frozen=True)
 class Features:
-    """An encoder for each column that is used, in order of name, and a note for each that is left out."""
+    """An encoder for each column that is used, in order of name, and notes on what is left out."""
 
     encoders: dict[str, Encoder]
     notes: tuple[str, ...] = ()
@@ -45,6 +46,11 @@ class Features:
                 encoders[name] = ENCODERS[kind].fit(column)
             except pa.ArrowException as error:
                 raise DataError(f"Column {name!r} cannot be read: {error}. Mend or exclude it.") from error
+            if isinstance(encoder := encoders[name], Number) and len(absurd := encoder.absurd(column)):
+                notes.append(
+                    f"In column {name!r}, {len(absurd):,} values such as {spell(absurd[0])} are far beyond "
+                    "all the others, and count as null."
+                )
         if not encoders:
             found = " ".join(notes[:5]) or "Every column is excluded."
             raise DataError(f"No column can serve as a feature. {found} Add columns that vary between rows.")
@@ -85,6 +91,12 @@ class Features:
                 at += width
             target[:] = block.T
         return matrix
+
+    def unfenced(self, names: Iterable[str]) -> "Features":
+        """In these columns, no number counts as absurd."""
+        numbers = {name: each for name in names if isinstance(each := self.encoders[name], Number)}
+        opened = {name: replace(each, fence=None) for name, each in numbers.items()}
+        return replace(self, encoders=self.encoders | opened)
 
     def unseen(self, rows: Frame) -> dict[str, int]:
         """For each column that has any, the number of rows with a category that training did not meet."""

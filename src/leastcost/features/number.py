@@ -1,6 +1,7 @@
 """Numbers, booleans and durations as a column of the matrix."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +14,25 @@ from leastcost.serialization import Serializable
 LARGEST = 1e15
 # A column this many times further from zero than it is wide has only a few thousand float32 steps.
 FAR = 4096
+# A few values are absurd if they lie this many times further out than all the rest, as 999999999 for
+# "unknown" does. Where training met none, a new value has to be further out still.
+GAP, MOST_ABSURD, UNHEARD_OF = 100, 0.1, 1000
 
 
 @dataclass(frozen=True)
 class Number(Serializable):
-    """(value - origin) * scale. The two infinities become `low` and `high`, just past the training range."""
+    """(value - origin) * scale. The two infinities become `low` and `high`, just past the training range.
+
+    A finite value outside the `fence` is absurd, and counts as null.
+    """
 
     kind: str
     origin: float = 0.0
     scale: float = 1.0
     low: float = -1.0
     high: float = 1.0
-    STORED_NAMES = ("kind", "origin", "scale", "low", "high")
+    fence: tuple[float, ...] | None = None
+    STORED_NAMES = ("kind", "origin", "scale", "low", "high", "fence")
 
     @classmethod
     def fit(cls, column: pa.ChunkedArray) -> "Number":
@@ -32,6 +40,10 @@ class Number(Serializable):
         values = _finite(as_numbers(column))
         if not len(values):
             return cls(kind)
+        fence = _fence(values)
+        if fence and (absurd := _outside(as_numbers(column), fence)).any():
+            column = column.filter(~absurd)
+            values = _finite(as_numbers(column))
         first, middle, last = map(float, np.quantile(values, [0.01, 0.5, 0.99], method="lower"))
         width = last - first or float(values.max()) - float(values.min())
         origin = middle if abs(middle) > FAR * width else 0.0
@@ -43,7 +55,7 @@ class Number(Serializable):
             ends = np.array([values.min(), values.max()]) * scale
         low, high = ends.clip(-LARGEST, LARGEST).astype(np.float32)
         margin = (high - low) / 10 or 1
-        return cls(kind, origin, scale, float(low - margin), float(high + margin))
+        return cls(kind, origin, scale, float(low - margin), float(high + margin), fence)
 
     @property
     def cardinalities(self) -> tuple[int, ...]:
@@ -62,6 +74,36 @@ class Number(Serializable):
             np.clip(out[0], -LARGEST, LARGEST, out=out[0])
             out[0, values == np.inf] = self.high
             out[0, values == -np.inf] = self.low
+        if self.fence:
+            out[0, _outside(values, np.subtract(self.fence, self.origin))] = np.nan
+
+    def describe(self, value: float) -> str:
+        """A value of the matrix, as the column had it."""
+        return f"{value / self.scale + self.origin:.6g}"
+
+    def absurd(self, column: pa.ChunkedArray) -> np.ndarray:
+        values = as_numbers(column)
+        return values[_outside(values, self.fence)] if self.fence else values[:0]
+
+
+def _fence(values: np.ndarray) -> tuple[float, float] | None:
+    middle = float(np.quantile(values, 0.5, method="lower"))
+    with np.errstate(over="ignore"):
+        distances = np.abs(values - middle)
+        # Where most values are equal, such as 0, the others are no oddities.
+        distances = distances[distances > 0]
+        few = int(min(MOST_ABSURD * len(values), len(distances) / 2))
+        if not few:
+            return None
+        furthest = np.sort(np.partition(distances, -few - 1)[-few - 1 :])
+        gaps = np.flatnonzero(furthest[1:] > GAP * furthest[:-1])
+        reach = furthest[gaps[0]] * GAP if len(gaps) else furthest[-1] * UNHEARD_OF
+    return (middle - float(reach), middle + float(reach)) if np.isfinite(reach) else None
+
+
+def _outside(values: np.ndarray, fence: Any) -> np.ndarray:
+    outside = (values < np.float64(fence[0])) | (values > np.float64(fence[1]))
+    return outside & np.isfinite(values) if outside.any() else outside
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ def report(result: BacktestResult, config: Config) -> Report:
     guide = "The total over all steps, where lower is better."
     blocks: Blocks = [
         _gate(result),
+        Lines(result.overrides, "Overridden") if result.overrides else None,
         _exploration(result),
         savings.hidden_labels(result.coverage),
         warnings(result.warnings),

@@ -32,12 +32,18 @@ def report(
     blocks: Blocks = [
         savings.hidden_labels(outcome.coverage),
         _verdict(version, evaluation.promotion, run),
+        Lines(evaluation.overrides, "Overridden") if evaluation.overrides else None,
         warnings(told if run else told + untold),
         savings.incumbent_section(outcome.incumbent, "This model"),
         _result(evaluation),
         (ARTIFACT | PAGE).only(*details),
     ]
-    return Report(f"{evaluation.name} {version}", headline(outcome), blocks, run.report if run else "")
+    return Report(
+        f"{evaluation.name} {version}",
+        joined(headline(outcome), _caveat(evaluation.suspect)),
+        blocks,
+        run.report if run else "",
+    )
 
 
 def of_run(run: TrainResult, store: Store) -> Report:
@@ -55,6 +61,13 @@ def headline(outcome: HoldoutResult) -> str:
         return f"{opening} {savings.against_incumbent(outcome.incumbent)}"
     constant = against(outcome.over_constant, always(outcome.constant_action))
     return f"{opening} {constant} and {against(outcome.over_blind, 'a cost-blind model')}."
+
+
+def _caveat(suspect: str) -> str:
+    return suspect and (
+        f"That hangs on {suspect!r}, which alone nearly gives the class away: if it is filled in after the "
+        "outcome, these savings are not real, and it belongs under `data.exclude`."
+    )
 
 
 def _verdict(version: str, promotion: Promotion, run: TrainResult | None) -> Lines:

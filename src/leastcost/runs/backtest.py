@@ -19,14 +19,15 @@ FINDINGS = "findings.json"
 class BacktestResult(Replay):
     name: str
     report: str
+    overrides: list[str]
     notes: list[str]
     warnings: list[str]
 
 
 class BacktestRun(Run):
-    def __init__(self, config: Config, steps: int, start: float):
+    def __init__(self, config: Config, written: Config, steps: int, start: float):
         check_backtest(config, steps, start)
-        super().__init__(config, whole=True)
+        super().__init__(config, written, whole=True)
         key = digest(self.key, config.explore, steps, start)[:16]
         self.steps, self.start, self.workspace = steps, start, self.store.work / "backtests" / key
         self.report = self.store.location / "backtests" / f"{key}.html"
@@ -56,9 +57,9 @@ def check_backtest(config: Config, steps: int, start: float) -> None:
 
 
 @contextmanager
-def backtesting(config: Config, steps: int, start: float) -> Iterator[BacktestRun]:
+def backtesting(config: Config, written: Config, steps: int, start: float) -> Iterator[BacktestRun]:
     """One backtest at a time, which no training waits for. Only the latest can be resumed."""
-    run = BacktestRun(config, steps, start)
+    run = BacktestRun(config, written, steps, start)
     with lock(run.store.location / ".backtest-lock", f"another backtest of {config.name}"):
         for other in run.workspace.parent.children():
             if other != run.workspace:

@@ -3,23 +3,42 @@
 import io
 import re
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-from leastcost.columns.identity import row_keys
+from leastcost.columns.identity import NULL_KEY, row_keys
 from leastcost.costs.names import class_positions
+from leastcost.costs.table import CostTable
+from leastcost.decision_log.sample import SAMPLE_ID, SAMPLE_KEY
+from leastcost.decision_log.schema import ID, KEY, Facts
 from leastcost.errors import ConfigError, LeastcostError, listed
+from leastcost.model import Model
 from leastcost.runs.results import TRAINED_KEYS, evaluation_of
 from leastcost.runs.run import Run
 from leastcost.scoring.decider import Decider
 from leastcost.store.versions import Version
 from leastcost.training.champion import Champion, compare_with_champion
 from leastcost.training.dataset import Dataset
+from leastcost.training.leaks import AsScored
 from leastcost.training.plan import Plan
 from leastcost.training.promotion import Comparison
 
 # Sorting holds a key several times.
 BYTES_PER_KEY = 40
+SAMPLED_BATCHES = 12
+
+
+def why_only_a_trial(run: Run, model: Model) -> str:
+    """Why a model that was trained under overrides cannot serve the config as it is written, or nothing."""
+    if not model.embeds_costs or run.written.cost_table().constants == run.config.cost_table().constants:
+        return ""
+    return (
+        f"`strategy: {model.strategy}` built this run's constants into the model, so it cannot decide under "
+        "the config's. To use them, write them into the config and train again."
+    )
 
 
 def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
@@ -47,7 +66,7 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
             raise
         # The first sentence is the cause. The remedy is this very training.
         return Comparison(name, refusals, unusable=re.split(r"(?<=\.) ", str(error))[0])
-    found = compare_with_champion(champion, data, frame, new, plan)
+    found = compare_with_champion(champion, data, frame, new, plan, _as_scored(run, data))
     return replace(found, age=f"{found.age} It was trained on {current.manifest.created:%Y-%m-%d}.".strip())
 
 
@@ -60,6 +79,30 @@ def trained_keys(run: Run, data: Dataset, rows: int) -> tuple[np.ndarray, bool]:
         labelled = class_positions(table[keys.label], data.table.classes) >= 0
         found.append(_marked(row_keys(table, keys.id, columns), labelled))
     return np.unique(np.concatenate(found)), fit
+
+
+def _as_scored(run: Run, data: Dataset) -> AsScored:
+    """The samples of the newest batches, and of older ones, whose labels have had time to come."""
+    log, keys = run.log, run.config.data
+    batches = [batch for batch in log.head.batches.values() if not batch.transient]
+    older, newest = batches[:-SAMPLED_BATCHES], batches[-SAMPLED_BATCHES:]
+    chosen = [*older[:: -1 - len(older) // SAMPLED_BATCHES][::-1], *newest]
+    if not (samples := [sample for batch in chosen if (sample := log.sample(batch))]):
+        return AsScored()
+    ours = pa.concat_tables(run.batches(data, list(filter(None, [keys.id, keys.time, keys.label]))))
+    facts = Facts(keys, CostTable((), (), ()), ()).of(ours)
+
+    def places(sample: pa.Table) -> np.ndarray:
+        """By the id and the time. With no time, only an id that stands for one row tells which."""
+        own, theirs = (KEY, SAMPLE_KEY) if keys.time in sample.column_names else (ID, SAMPLE_ID)
+        return single(own).reindex(sample[theirs].to_numpy(), fill_value=-1).to_numpy()
+
+    @cache
+    def single(key: str) -> pd.Series:
+        rows = pd.Series(np.arange(len(data)), facts[key].to_numpy())
+        return rows[~rows.index.duplicated(keep=False) & (rows.index != NULL_KEY)]
+
+    return AsScored(tuple(samples), tuple(map(places, samples)))
 
 
 def _marked(keys: np.ndarray, labelled: np.ndarray) -> np.ndarray:

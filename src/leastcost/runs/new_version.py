@@ -37,6 +37,7 @@ from leastcost.training.evaluation.records import (
 )
 from leastcost.training.evaluation.segments import by_segment
 from leastcost.training.fit import Fit
+from leastcost.training.leaks import gives_the_class_away
 from leastcost.training.policy import BATCHES_A_PERIOD
 from leastcost.training.promotion import doubt
 from leastcost.training.selection import Selection
@@ -96,7 +97,8 @@ def already_trained(run: Run) -> Version | None:
             with suppress(StoreError):
                 version.verify()
                 version.model()
-                return version
+                waits = evaluation_of(version).promotion.suspect and version.name != run.store.current_name()
+                return None if waits and run.log.head.newest > version.manifest.logged else version
     return None
 
 
@@ -136,7 +138,7 @@ def summarise(
     if run.config.data.time and promotion.promoted and fit.out_of_fold is not None:
         refit = fit.out_of_fold[np.isin(np.asarray(data.positions), np.asarray(holdout.positions))]
         before = measured.decisions.load().actions[holdout.has_label]
-        doubts.append(_concept_change(holdout.labelled, before, refit, run.config.seed))
+        doubts.append(_concept_change(holdout.labelled, before, refit, run.config.seed, promotion.against))
     pooled = [
         f"No value of the segment {table.column!r} has enough holdout rows to be shown. Put it into bands."
         for table in measured.segments
@@ -165,11 +167,22 @@ def summarise(
         capacity_per=run.config.capacity_per,
         monotone=measured.monotone,
         segments=measured.segments,
+        suspect=_suspect(data, measured) if promotion.against is None else "",
+        overrides=run.overrides,
         warnings=[*filter(None, doubts), *splits.warnings, *fit.prepared.warnings, *pooled],
     )
 
 
-def _concept_change(holdout: Dataset, before: np.ndarray, refit: np.ndarray, seed: int) -> str:
+def _suspect(data: Dataset, measured: Measured) -> str:
+    """A first version has no champion and no decisions to show a leak, so it can only name a candidate."""
+    name, lost = next(iter(measured.diagnostics.importance.items()))
+    hangs_on_it = 0 < measured.outcome.over_constant.money / 2 < lost
+    return name if hangs_on_it and name in data.features.columns and gives_the_class_away(data, name) else ""
+
+
+def _concept_change(
+    holdout: Dataset, before: np.ndarray, refit: np.ndarray, seed: int, replaced: str | None
+) -> str:
     """A warning, if the newest rows taught the refit something that the older ones contradict."""
     holdout, before, refit = holdout.take(refit >= 0), before[refit >= 0], refit[refit >= 0]
     if not len(holdout):
@@ -177,9 +190,11 @@ def _concept_change(holdout: Dataset, before: np.ndarray, refit: np.ndarray, see
     saved = holdout.evidence.gain(refit, before, holdout.groups, seed)
     if saved.low <= CONCEPT_CHANGE * np.abs(holdout.evidence.cost(before)).sum():
         return ""
+    back = f" `leastcost models rollback` goes back to {replaced}." if replaced else ""
     return (
-        "The newest rows follow other rules than the older ones, and the stored model has learned them. "
-        "If nothing has really changed, their labels are wrong: look at them, and roll back."
+        "The stored model, which also learned from the held-out rows, decides those far better than one that "
+        "knew only the older rows. What predicts the class has moved, or the newest rows were recorded "
+        f"otherwise. Unless you expect that, look at them.{back}"
     )
 
 
@@ -221,6 +236,8 @@ def add_version(
         class_counts=checks.counts,
         seen_all=seen_all,
         snapshots=run.source.snapshots,
+        overridden=run.overridden,
+        logged=run.log.head.newest,
     )
     return run.store.add(fit.model, files, provenance)
 

@@ -15,6 +15,8 @@ import pyarrow as pa
 
 from leastcost.columns.values import to_frame
 from leastcost.config import Config
+from leastcost.decision_log.access import read_log
+from leastcost.decision_log.reader import DecisionLog
 from leastcost.errors import StoreError
 from leastcost.labels.history import History
 from leastcost.store.manifest import installed_libraries
@@ -24,6 +26,7 @@ from leastcost.training.dataset import Dataset
 
 # Changing these does not change the model.
 NOT_TRAINING = {"store", "schedule", "score", "monitor", "dask", "explore", "notify", "decisions", "mlflow"}
+OVERRIDES = {"strategy", "learner", "weights", "constants"}
 # The parts that only use a version. A change to any other may change the model.
 NOT_TRAINING_CODE = {"cli", "estimators", "flows", "monitoring", "report", "scoring", "tasks"}
 
@@ -31,17 +34,44 @@ NOT_TRAINING_CODE = {"cli", "estimators", "flows", "monitoring", "report", "scor
 class Run:
     """Not a dataclass, because Prefect walks through every field of one each time a task takes it.
 
-    With the `whole` history, `data.maturity` and `data.window` are left to the caller.
+    With the `whole` history, `data.maturity` and `data.window` are left to the caller. `written` is
+    the config without the strategy, learner and constants that the run overrides.
     """
 
-    def __init__(self, config: Config, whole: bool = False):
-        self.config, self._whole = config, whole
+    def __init__(self, config: Config, written: Config | None = None, whole: bool = False):
+        self.config, self.written, self._whole = config, written or config, whole
         self.store = Store.of(config)
         self.workspace = self.store.work / "runs" / uuid.uuid4().hex
 
     @cached_property
     def source(self) -> History:
         return History.open(self.config, self._whole)
+
+    @cached_property
+    def log(self) -> DecisionLog:
+        return read_log(self.config)
+
+    @property
+    def overridden(self) -> dict[str, Any]:
+        """What the config's file says for the keys that this run replaces."""
+        written, used = (
+            each.model_dump(mode="json", include=OVERRIDES) for each in (self.written, self.config)
+        )
+        return {key: value for key, value in written.items() if value != used[key]}
+
+    @property
+    def overrides(self) -> list[str]:
+        """The same, in words."""
+        written, used = (
+            {"strategy": each.strategy, "learner": getattr(each.learner, "name", each.learner)}
+            | {name: f"{value:,.10g}" for name, value in each.constants.items()}
+            for each in (self.written, self.config)
+        )
+        return [
+            f"This run had `{key}: {value}`, where the config has {written.get(key, 'none')}."
+            for key, value in used.items()
+            if value != written.get(key)
+        ]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -57,7 +87,7 @@ class Run:
     @property
     def key(self) -> str:
         """The same for two runs that would make the same version."""
-        return digest(self.input_key, code_key())
+        return digest(self.input_key, code_key(), self.overridden)
 
     def batches(self, data: Dataset, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The same rows, read again as they came."""
@@ -73,9 +103,9 @@ class Run:
 
 
 @contextmanager
-def running(config: Config) -> Iterator[Run]:
+def running(config: Config, written: Config | None = None) -> Iterator[Run]:
     """A run that has the model to itself. What a killed one left behind is cleared away."""
-    run = Run(config)
+    run = Run(config, written)
     with run.store.lock():
         run.workspace.parent.delete()
         try:

@@ -95,7 +95,10 @@ class ScoringRun:
         then, now = self.version.manifest.config, self.config.model_dump(mode="json")
         keys = {key: (then.get(key), now[key]) for key in TRAINING_KEYS}
         keys |= {f"data.{key}": (then.get("data", {}).get(key), now["data"].get(key)) for key in DATA_KEYS}
-        changed = [key for key, (before, value) in keys.items() if before != value]
+        written = self.version.manifest.overridden
+        changed = [
+            key for key, (before, value) in keys.items() if value not in (before, written.get(key, before))
+        ]
         warning = (
             f"{self.version.name} was trained under other settings than the config's: {listed(changed)}."
         )

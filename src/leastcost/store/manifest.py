@@ -25,6 +25,8 @@ class Provenance(BaseModel, frozen=True):
     """What a training run says of the model that it stores.
 
     `seen_all` says that the version has a key for every row of the data, and not only for its sample.
+    `overridden` has what the config's file said for the keys that the run replaced, and `logged` is the
+    number of the newest batch in the decision log.
     """
 
     config: dict[str, Any]
@@ -39,6 +41,8 @@ class Provenance(BaseModel, frozen=True):
     class_counts: dict[str, int]
     seen_all: bool
     snapshots: dict[str, str]
+    overridden: dict[str, Any]
+    logged: int
 
 
 class StoredFile(BaseModel, frozen=True):

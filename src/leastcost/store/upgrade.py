@@ -35,12 +35,21 @@ _PREDICTOR = {
     "margin_scale": 1.0,
 }
 _BOOSTER: dict[str, Any] = {"statistics": {"columns": [], "tables": []}}
-_EVALUATION: dict[str, Any] = {"recency": "", "capacity_per": "batch", "monotone": None, "segments": []}
+_EVALUATION: dict[str, Any] = {
+    "recency": "",
+    "capacity_per": "batch",
+    "monotone": None,
+    "segments": [],
+    "suspect": "",
+    "overrides": [],
+}
 
 
 class _AnyManifest(Manifest, frozen=True):
     seen_all: bool | None = None  # type: ignore[assignment]
     snapshots: dict[str, str] = {}  # noqa: RUF012
+    overridden: dict[str, Any] = {}  # noqa: RUF012
+    logged: int = 0
 
 
 def manifest(file: Location, remedy: str) -> Manifest:
@@ -53,6 +62,8 @@ def manifest(file: Location, remedy: str) -> Manifest:
 
 
 def model(plain: dict[str, Any]) -> dict[str, Any]:
+    for column in plain["features"]["columns"]:
+        _filled(column, {"fence": None})
     learner = plain["predictor"]["classifier"]
     if learner["name"] == "boosting":
         _filled(learner["state"], _BOOSTER)

@@ -1,13 +1,16 @@
 """Faults in new rows, which a comparison in money would reward the challenger for learning."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy.special import logit
 from scipy.stats import binom
 
+from leastcost.features.category import Category
 from leastcost.features.matrix import Features
+from leastcost.features.number import Number
 from leastcost.policy.decisions import shift_priors
+from leastcost.training.base_rate import OFFSETS, likelihoods, log_odds
 from leastcost.training.evaluation.skill import SIGNIFICANT, Skill, skill
 
 # Real drift moves a class's odds by a few times, and leaves a model more than this share of its skill.
@@ -16,6 +19,9 @@ SIGNIFICANCE = 0.001
 # How far a column's share of nulls, or the size of its numbers, may go beyond any earlier stretch of rows.
 NULL_CHANGE, SCALE_CHANGE = 0.5, 3
 MOST_STRETCHES = 100
+FEW_NUMBERS, MOST_SEGMENTS, FEWEST_SEGMENT_ROWS, VANISHED_ROWS = 32, 64, 20, 25
+# Leads in log likelihood: of flipped labels over the forecast, and over every other account of them.
+FLIP_EVIDENCE, FLIP_LEAD = 15, 3
 
 
 def flipped_labels(p: np.ndarray, y: np.ndarray) -> str:
@@ -31,12 +37,58 @@ def flipped_labels(p: np.ndarray, y: np.ndarray) -> str:
     return f"the labels look flipped (ROC AUC {found.auc:.2f}, where {found.expected:.2f} was expected)"
 
 
-def share_anomaly(p: np.ndarray, y: np.ndarray, classes: Sequence[str]) -> str:
-    """How the class shares depart from the forecast `p`, by more than drift would and beyond noise."""
+def segments(features: Features, X: np.ndarray, names: Collection[str]) -> Iterator[tuple[str, np.ndarray]]:
+    """Words and a mask for each common value of each of these columns that has few."""
+    for name, encoder in ((name, each) for name, each in features.encoders.items() if name in names):
+        values, counts = np.unique(x := X[:, features.sources.index(name)], return_counts=True)
+        if isinstance(encoder, Category) or (isinstance(encoder, Number) and len(values) <= FEW_NUMBERS):
+            for value in values[(counts >= FEWEST_SEGMENT_ROWS) & (counts < len(X)) & ~np.isnan(values)][
+                :MOST_SEGMENTS
+            ]:
+                yield f"where {name!r} is {encoder.describe(value)}", x == value
+
+
+def flipped_in_part(p: np.ndarray, y: np.ndarray, parts: Iterable[tuple[str, np.ndarray]]) -> str:
+    """In one part, the forecast's opposite fits the two largest classes better than any shift of it."""
+    other, code = np.argsort(-p.sum(axis=0))[:2]
+    odds, worst, most = log_odds(p, code, other), "", 0.0
+    for words, rows in parts:
+        rows = rows & np.isin(y, [code, other])
+        ways = np.concatenate([odds[rows], -odds[rows], np.zeros(rows.sum())])
+        kept, flipped, blind = likelihoods(
+            ways, np.tile(y[rows] == code, 3), np.repeat([0, 1, 2], rows.sum()), 3
+        )
+        near = np.abs(OFFSETS) <= 1
+        lead = flipped[near].max() - kept[near].max()
+        if lead > max(FLIP_EVIDENCE, most) and flipped[near].max() > max(kept.max(), blind.max()) + FLIP_LEAD:
+            worst, most = f"the labels look flipped {words}", lead
+    return worst
+
+
+def vanished_in_part(
+    p: np.ndarray, y: np.ndarray, classes: Sequence[str], parts: Iterable[tuple[str, np.ndarray]]
+) -> str:
+    """A rare class that a part should have many rows of, at the class shares of all rows, and has none."""
+    p = _at_new_priors(p, y)
+    for words, rows in parts:
+        expected = p[rows].sum(axis=0) * (np.bincount(y[rows], minlength=len(classes)) == 0)
+        expected[p.sum(axis=0).argmax()] = 0
+        if expected.max() > VANISHED_ROWS:
+            name = classes[expected.argmax()]
+            return f"none is of class {name!r} {words}, though {expected.max():,.0f} were expected"
+    return ""
+
+
+def share_anomaly(p: np.ndarray, y: np.ndarray, classes: Sequence[str], selected: bool) -> str:
+    """How the class shares depart from the forecast `p`, by more than drift would and beyond noise.
+
+    Where decisions `selected` the labelled rows, the forecast may rest on few labels, and be far off.
+    """
     rows, counts = len(y), np.bincount(y, minlength=len(classes))
     for name, count, expected in zip(classes, counts, p.mean(axis=0).clip(1e-9, 1 - 1e-9), strict=True):
         p_value = min(binom.cdf(count, rows, expected), binom.sf(count - 1, rows, expected))
         is_far = abs(logit(count / rows) - logit(expected)) > np.log(ODDS_CHANGE)
+        is_far &= not selected or count in (0, rows)
         if p_value < SIGNIFICANCE / len(classes) and is_far:
             return f"{count / rows:.1%} are of class {name!r}, where {expected:.1%} was expected"
     return ""
@@ -80,6 +132,9 @@ def _size(values: np.ndarray) -> float:
 
 
 def _skill(p: np.ndarray, y: np.ndarray) -> Skill:
-    """A change in the priors is no loss of skill, so the forecast is moved to the new ones first."""
-    ratio = (np.bincount(y, minlength=p.shape[1]) + 0.5) / (p.sum(axis=0) + 0.5)
-    return skill(shift_priors(p, ratio), y)
+    """A change in the priors is no loss of skill."""
+    return skill(_at_new_priors(p, y), y)
+
+
+def _at_new_priors(p: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return shift_priors(p, (np.bincount(y, minlength=p.shape[1]) + 0.5) / (p.sum(axis=0) + 0.5))

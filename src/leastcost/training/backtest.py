@@ -23,11 +23,14 @@ from leastcost.training.evaluation.diagnostics import importance
 from leastcost.training.evaluation.outcome import decisions_of, measure
 from leastcost.training.evaluation.records import HoldoutResult, Promotion, Record
 from leastcost.training.evaluation.replay import Replay, Trace, summarise
+from leastcost.training.leaks import AsScored
 from leastcost.training.plan import Plan
 from leastcost.training.policy import Policy
 from leastcost.training.promotion import judge
 from leastcost.training.selection import build, select, with_recency
 from leastcost.training.splits import split
+
+MOST_SCORED_ROWS = 20_000
 
 
 class Findings(Record):
@@ -88,7 +91,12 @@ class Backtest:
         predictor = challenger.model.predictor
         outcome = measure(sides.holdout, decisions_of(predictor, sides.holdout), None, config.seed)
         new = ~seen[known]
-        comparison = compare_with_champion(champion, data, frame, new, chosen.plan) if champion else None
+        # The history is all that is known of how its rows came to be decided.
+        places = np.flatnonzero(new)[:: 1 + new.sum() // MOST_SCORED_ROWS]
+        scored = AsScored((frame.iloc[places],), (places,))
+        comparison = (
+            compare_with_champion(champion, data, frame, new, chosen.plan, scored) if champion else None
+        )
         # Under `never` a person promotes, so the replay shows what the default policy would have done.
         promotion = judge(config.promote.replace("never", "not_worse"), outcome, comparison)
         lost = importance(sides.holdout, predictor, config.seed)

@@ -1,18 +1,29 @@
 """Champion against challenger: the figures that promotion rests on."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from leastcost.columns.times import describe_time
 from leastcost.errors import listed
+from leastcost.features.matrix import Features
 from leastcost.model import Model
 from leastcost.policy.decisions import risks, shift_priors
-from leastcost.training.anomalies import column_anomaly, flipped_labels, lost_skill, share_anomaly
+from leastcost.training.anomalies import (
+    column_anomaly,
+    flipped_in_part,
+    flipped_labels,
+    lost_skill,
+    segments,
+    share_anomaly,
+    vanished_in_part,
+)
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import decisions_of, is_guessing
 from leastcost.training.evaluation.records import HoldoutResult
+from leastcost.training.leaks import AsScored, Forecast, rewritten, suspect
 from leastcost.training.plan import Plan
 from leastcost.training.policy import decide
 from leastcost.training.promotion import Comparison
@@ -48,7 +59,12 @@ class Champion:
 
 
 def compare_with_champion(
-    champion: Champion, data: Dataset, frame: pd.DataFrame, new: np.ndarray | None, plan: Plan
+    champion: Champion,
+    data: Dataset,
+    frame: pd.DataFrame,
+    new: np.ndarray | None,
+    plan: Plan,
+    scored: AsScored,
 ) -> Comparison:
     """`frame` has the rows of `data` as they came, and `new` marks those that the champion never saw.
 
@@ -62,12 +78,13 @@ def compare_with_champion(
         return replace(found, conflict=conflict)
     if missing := [name for name in champion.model.columns if name not in frame]:
         return replace(found, unusable=f"it needs {listed(missing)}, which the data no longer has.")
-    if new is None:
+    found = _with_leaks(found, champion, data, frame, scored)
+    if new is None or found.conflict:
         return found
     found = replace(found, new_share=np.average(new, weights=data.sample_weight * data.has_label))
-    found, test = _with_anomalies(found, champion, data, frame, new, plan), new.copy()
+    found, test = _with_anomalies(found, champion, data, frame, new, plan, scored), new.copy()
     test[new] = holdout_mask(data.take(new), 0.5, plan.seed) if found.new_share else False
-    if found.conflict or not found.may_pass or test[data.has_label].all():
+    if found.conflict or found.suspect or found.unusable or not found.may_pass or test[data.has_label].all():
         return found
     rows = data.held_out(test)
     theirs = _actions(champion.model, rows, frame, test)
@@ -92,38 +109,82 @@ def _unmeasured(data: Dataset, ours: np.ndarray, theirs: np.ndarray) -> float:
     return float((risk[each, theirs] - risk[each, ours]) @ (data.sample_weight * (data.propensity == 0)))
 
 
-def _with_anomalies(
-    found: Comparison, champion: Champion, data: Dataset, frame: pd.DataFrame, new: np.ndarray, plan: Plan
+def _with_leaks(
+    found: Comparison, champion: Champion, data: Dataset, frame: pd.DataFrame, scored: AsScored
 ) -> Comparison:
-    model, classes, name = champion.model, data.table.classes, champion.version
+    """What the logged decisions show of the challenger's columns, and of the champion's."""
+    if names := rewritten(data, scored, data.features, data.X):
+        conflict = (
+            f"{listed(names)} changed after the rows were decided, in a way that tells their class, so the "
+            "model would learn what it cannot know in time. List it under `data.exclude`"
+        )
+        return replace(found, conflict=conflict)
+    encoders = champion.model.features.encoders
+    dropped = Features({name: encoders[name] for name in encoders if name not in data.features.columns})
+    if dropped.columns and (names := rewritten(data, scored, dropped, dropped.transform(frame))):
+        return replace(
+            found, unusable=f"it learned from {listed(names)}, which is rewritten after the outcome."
+        )
+    return found
+
+
+def _with_anomalies(
+    found: Comparison,
+    champion: Champion,
+    data: Dataset,
+    frame: pd.DataFrame,
+    new: np.ndarray,
+    plan: Plan,
+    scored: AsScored,
+) -> Comparison:
+    model, classes, name, features = (
+        champion.model,
+        data.table.classes,
+        champion.version,
+        champion.model.features,
+    )
     if not model.has_probabilities and np.count_nonzero(data.take(~new).counts) > 1:
         # A quick model of the rows that the champion saw gives the forecast in its place.
         quick = Plan(learner="boosting", seed=plan.seed, n_jobs=plan.n_jobs)
-        model = build(data.take(~new).labelled, quick).model
+        model = build(data.take(~new).encoded(features, frame[~new]).labelled, quick).model
     if not model.has_probabilities:
         return found
-
-    def forecast(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """At the priors of the loaded rows, for those of a class that the model knows."""
-        rows = rows[np.isin(classes, model.classes)[data.y[rows]]]
-        p = shift_priors(_probabilities(model, data, frame.iloc[rows]), 1 / data.prior_ratio)
-        known = ~np.isnan(p).any(axis=1)
-        return p[known], data.y[rows][known]
-
-    before, (p, y) = (forecast(_sample(data, side & data.has_label, plan.seed)) for side in (~new, new))
-    if len(before[1]) >= FEWEST_ROWS and (flipped := flipped_labels(*before)):
+    before, now = (_forecast(model, data, frame, side, plan.seed) for side in (~new, new))
+    if len(before.rows) >= FEWEST_ROWS and (flipped := flipped_labels(before.p, data.y[before.rows])):
         return replace(found, conflict=f"In the rows that {name} was trained on, {flipped}")
-    where = f"In the {new.sum():,} rows that are new since {name}"
-    if len(y) and (flipped := flipped_labels(p, y)):
+    where, p, y = f"In the {new.sum():,} rows that are new since {name}", now.p, data.y[now.rows]
+    known, added = (
+        {*data.features.columns} & {*features.columns},
+        {*data.features.columns} - {*features.columns},
+    )
+    parts = partial(segments, data.features, data.X[now.rows], known)
+    if len(y) and (flipped := flipped_labels(p, y) or flipped_in_part(p, y, parts())):
         return replace(found, conflict=f"{where}, {flipped}")
-    features, anomaly = champion.model.features, ""
-    old, fresh = (_sample(data, side, plan.seed) for side in (~new, new))
+    column = suspect(data, before, added, scored) or suspect(data, now, added, scored)
+    if column := column or suspect(data, now, known, scored, known=True):
+        return replace(found, suspect=column)
+    old, fresh = (frame.iloc[_sample(data, side, plan.seed)] for side in (~new, new))
     if min(len(old), len(fresh)) >= FEWEST_ROWS:
-        earlier, later = (features.transform(frame.iloc[rows]) for rows in (old, fresh))
-        anomaly = column_anomaly(features, earlier, later, champion.key_columns)
-    anomaly = anomaly or (share_anomaly(p, y, classes) if len(y) else "")
-    lost = lost_skill(p, y) if len(y) and not anomaly else ""
+        earlier, later = features.transform(old), features.transform(fresh)
+        # A changed column explains why the labels left the forecast, and money shows what to do about it.
+        if changed := column_anomaly(features, earlier, later, champion.key_columns):
+            return replace(found, changed=f"{where}, {changed}.")
+    if not len(y):
+        return found
+    selected = data.propensity is not None and not data.has_label[new].all()
+    anomaly = share_anomaly(p, y, classes, selected)
+    anomaly = anomaly or ("" if selected else vanished_in_part(p, y, classes, parts()))
+    lost = "" if anomaly else lost_skill(p, y)
     return replace(found, anomaly=(anomaly or lost) and f"{where}, {anomaly or lost}", lost_skill=bool(lost))
+
+
+def _forecast(model: Model, data: Dataset, frame: pd.DataFrame, side: np.ndarray, seed: int) -> Forecast:
+    """At the priors of the loaded rows, for those of a class that the model knows."""
+    rows = _sample(data, side & data.has_label, seed)
+    rows = rows[np.isin(data.table.classes, model.classes)[data.y[rows]]]
+    p = shift_priors(_probabilities(model, data, frame.iloc[rows]), 1 / data.prior_ratio)
+    known = ~np.isnan(p).any(axis=1)
+    return Forecast(side, rows[known], p[known])
 
 
 def _sample(data: Dataset, mask: np.ndarray, seed: int) -> np.ndarray:

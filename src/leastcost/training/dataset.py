@@ -17,9 +17,10 @@ from leastcost.thinning import class_inclusion, draw
 
 PER_ROW = (
     *("X", "y", "groups", "weight_column", "positions", "time", "incumbent", "period", "phase"),
-    *("propensity", "forecast", "unlabelled_weight", "explored_weight"),
+    *("propensity", "forecast", "unlabelled_weight", "explored_weight", "place"),
 )
 MOST_PAST_ROWS = 20_000
+NEWEST_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Dataset:
 
     A row may be UNLABELLED, and then stands for its `unlabelled_weight`. Learners get only `labelled`. Where
     decisions hid labels, each row has a `propensity`, and money is estimated with the help of a `forecast`.
-    The labelled rows alone are then `selected`: no fair sample.
+    Each labelled row then keeps its `place` in time among all rows, from 0 to 1, and `newest_labelled` is the
+    share of the newest rows that have a label.
     """
 
     features: Features
@@ -54,7 +56,8 @@ class Dataset:
     forecast: np.ndarray | None = None
     unlabelled_weight: np.ndarray | None = None
     explored_weight: np.ndarray | None = None
-    selected: bool = False
+    place: np.ndarray | None = None
+    newest_labelled: float = 1.0
     incumbent: np.ndarray | None = None
     per: str = "batch"
     period: np.ndarray | None = None
@@ -96,7 +99,14 @@ class Dataset:
             plain = replace(plain, explored_weight=np.maximum(self.propensity, LEAST_PROPENSITY) ** -0.5)
         if self.has_label.all():
             return plain
-        return replace(plain.take(self.has_label), selected=self.propensity is not None)
+        if self.propensity is not None and self.time is not None:
+            order = np.argsort(self.time, kind="stable")
+            before = np.cumsum(self.sample_weight[order])
+            place = before[np.searchsorted(self.time[order], self.time, "right") - 1] / before[-1]
+            newest = self.sample_weight * (place > 1 - NEWEST_SHARE)
+            seen = max(newest @ self.has_label, 1) / newest.sum()
+            plain = replace(plain, place=place, newest_labelled=seen)
+        return plain.take(self.has_label)
 
     @property
     def sample_weight(self) -> np.ndarray:

@@ -23,6 +23,7 @@ from leastcost.learners.unknown_categories import StandIns
 from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.model import Model
 from leastcost.policy.decisions import UNDECIDED, shift_priors
+from leastcost.training.base_rate import newest_ratio
 from leastcost.training.dataset import Dataset
 from leastcost.training.directions import bounds, directions
 from leastcost.training.plan import Plan
@@ -72,7 +73,9 @@ def fit(data: Dataset, plan: Plan, prepared: Prepared) -> Fit:
             predictor, out_of_fold = _fit_once(data, plan, prepared.weights, prepared.labels), None
     predictor = replace(predictor, stand_ins=StandIns.fit(data.X, data.features.cardinalities))
     embeds_costs = prepared.from_costs and not plan.has_probabilities
-    model = Model(data.features, predictor, data.table, plan.strategy, embeds_costs)
+    # A direction holds for every value, however absurd.
+    features = data.features.unfenced(np.array(data.features.sources)[directions(data, plan) != 0])
+    model = Model(features, predictor, data.table, plan.strategy, embeds_costs)
     return Fit(out_of_fold, model, prepared)
 
 
@@ -168,6 +171,8 @@ def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Pred
     by_row = by_class is not None and len(by_class) > 1
     predictor = replace(predictor, class_weights=None if by_row else by_class, cost_weighted=by_row)
     prior_ratio = data.prior_ratio if data.resampled else None
+    if plan.recency.base_rate and data.time is not None:
+        prior_ratio = _times(prior_ratio, newest_ratio(data, p))
     return replace(predictor, gives="probabilities", calibrator=calibrator, prior_ratio=prior_ratio), p
 
 

@@ -14,7 +14,8 @@ class Comparison:
     """The champion, `version`, against a challenger. `gain` is None if they share too few unseen rows.
 
     A `conflict` always needs a person, and an `anomaly` in the new rows does until it has lasted. Both are
-    sentences, as is why the champion is `unusable`. `guessing` is the challenger's on the unseen rows.
+    sentences, as are why the champion is `unusable` and how a column has `changed`. A `suspect` column waits
+    for logged decisions to vouch for it. `guessing` is the challenger's on the unseen rows.
     `own` is the champion's outcome on its own holdout, if that was under today's costs.
     `unmeasured` is what the challenger expects to gain on rows that had no chance of a label.
     """
@@ -25,6 +26,8 @@ class Comparison:
     unusable: str = ""
     conflict: str = ""
     anomaly: str = ""
+    changed: str = ""
+    suspect: str = ""
     lost_skill: bool = False
     new_share: float = 0.0
     unseen_rows: int = 0
@@ -51,6 +54,7 @@ def judge(policy: str, outcome: HoldoutResult, comparison: Comparison | None) ->
     if comparison is None:
         return Promotion(promoted=True, reason="There was no current version.")
     promoted, reason = _verdict(policy, outcome, comparison)
+    reason = f"{reason} {comparison.changed}".strip()
     refusals = 0 if promoted else comparison.refusals + 1
     if refusals > 1:
         reason += f" {comparison.version} has now outlasted {refusals} versions in a row."
@@ -61,6 +65,7 @@ def judge(policy: str, outcome: HoldoutResult, comparison: Comparison | None) ->
         unseen_rows=comparison.unseen_rows,
         gain=comparison.gain,
         refusals=refusals,
+        suspect=comparison.suspect,
     )
 
 
@@ -84,6 +89,12 @@ def _verdict(policy: str, outcome: HoldoutResult, champion: Comparison) -> tuple
     name, saved = champion.version, champion.gain
     if champion.conflict:
         return False, f"{champion.conflict}. {BY_HAND}"
+    if champion.suspect:
+        return False, (
+            f"{champion.suspect!r} tells the classes apart far better than {name} ever could, as a column "
+            "does that is filled in after the outcome. If so, list it under `data.exclude`. If it is known "
+            "in time, put it in the batches of `score`. The next training sees it there, and goes by money."
+        )
     # On the newest rows themselves, the challenger that has learned from some of them is the fairer test.
     if outcome.guessing and (saved is None or champion.guessing):
         return False, doubt(outcome)

@@ -13,10 +13,14 @@ LEAST_WEIGHT = 1e-4
 
 @dataclass(frozen=True)
 class Recency:
-    """With `trend`, the learner sees each row's period, and decides new rows as those of the newest."""
+    """With `trend`, the learner sees each row's period, and decides new rows as those of the newest.
+
+    With `base_rate`, its probabilities are then moved to the class shares that the newest labels point to.
+    """
 
     trend: bool = False
     half_life: float | None = None
+    base_rate: bool = False
 
     def periods(self, time: np.ndarray | None) -> np.ndarray | None:
         """0 for the newest period, down toward -1. Each has about as many rows."""

@@ -30,16 +30,16 @@ def choose_recency(data: Dataset, plan: Plan, setting: str | HalfLife) -> tuple[
     if isinstance(setting, HalfLife):
         chosen = Recency(half_life=span(setting.half_life, data.calendar, "recency.half_life"))
     else:
-        chosen = Recency() if setting == "none" else _search(data, plan)
+        chosen = Recency() if setting == "none" else replace(_search(data, plan), base_rate=True)
     how = "chosen on forward folds" if setting == "auto" else "as configured"
-    return chosen, f"{chosen.describe(data.calendar)} ({how})"
+    follows = ". The base rate follows the newest labels" * (chosen.base_rate and plan.has_probabilities)
+    return chosen, f"{chosen.describe(data.calendar)} ({how}){follows}"
 
 
 def _search(data: Dataset, plan: Plan) -> Recency:
     """Rows of one time are alike, which an interval overlooks, so a winner must also lead in every fold."""
     time = np.asarray(data.time)
-    # Where labels are hidden, only old rows know the declined regions, and no fold would miss them.
-    half_life = None if data.selected else float(time.max() - np.quantile(time, 1 - NEWEST)) or None
+    half_life = float(time.max() - np.quantile(time, 1 - NEWEST)) or None
     sample = data.thinned(np.arange(len(data)), MOST_ROWS, plan.seed)
     sample = replace(sample, prior_ratio=np.ones(len(data.classes)))
     choices = [Recency(trend=_drifts(sample)), Recency(trend=True), Recency(), Recency(True, half_life)]

@@ -62,13 +62,13 @@ def split(data: Dataset, frame: pd.DataFrame, share: float, seed: int = 0) -> Sp
         "time or group stay together. Give `data.time` or `data.group` a finer column."
     )
     features = Features.fit(frame.loc[learned, list(data.features.columns)])
-    training = data.take(learned).encoded(features, frame[learned])
+    training = data.take(~held).labelled.encoded(features, frame[learned])
     holdout = data.held_out(held).encoded(features, frame[held])
     if past := holdout.past:
         sample = past.sample.encoded(features, frame.iloc[past.rows])
         holdout = replace(holdout, past=replace(past, sample=sample))
     description = f"{held.sum():,} of {len(data):,} rows, {how}"
-    return Split(training.labelled, holdout, description, [far] if _is_far(found, share) else [])
+    return Split(training, holdout, description, [far] if _is_far(found, share) else [])
 
 
 def holdout_mask(data: Dataset, share: float, seed: int) -> np.ndarray:

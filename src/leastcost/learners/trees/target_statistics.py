@@ -1,10 +1,12 @@
 """Target statistics: for each category, how much more common each class is in it than overall."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
+from leastcost.features.category import FEW_VALUES
 from leastcost.learners.folds import cross_predict
 from leastcost.serialization import Serializable
 
@@ -40,6 +42,7 @@ class FoldTotals:
     sums: list[np.ndarray]
     smoothing: float
     counted: bool
+    large: list[int]
 
     @classmethod
     def of(
@@ -59,7 +62,7 @@ class FoldTotals:
             cells = folds * shape[1] + codes_of(X[:, j], cardinalities[j])
             by_class = [np.bincount(cells, part, np.prod(shape)).reshape(shape) for part in parts]
             sums.append(np.dstack(by_class))
-        return cls(columns, sums, smoothing, counted)
+        return cls(columns, sums, smoothing, counted, large_categories(cardinalities))
 
     def statistics(self, *without: int) -> TargetStatistics:
         """Of all folds but these."""
@@ -72,11 +75,23 @@ class FoldTotals:
         return TargetStatistics(self.columns, tables)
 
     def cross_fitted(self, X: np.ndarray, folds: np.ndarray, held: np.ndarray | None = None) -> np.ndarray:
-        """The matrix in which no row's statistics know the labels of its own fold, or of the `held` rows."""
+        """The matrix in which no row's statistics know the labels of its own fold, or of the `held` rows.
+
+        The codes of a large category are blanked. Its rare values are in the order of their spelling, and a
+        tree that cut there would take every new value for one of those that sort last.
+        """
         if not self.columns:
             return X
         without = [] if held is None else np.unique(folds[held]).tolist()
-        return cross_predict(folds, lambda _, own: self.statistics(folds[own[0]], *without).transform(X[own]))
+        wide = cross_predict(folds, lambda _, own: self.statistics(folds[own[0]], *without).transform(X[own]))
+        wide[:, self.large] = 0
+        return wide
+
+
+def large_categories(cardinalities: tuple[int, ...]) -> list[int]:
+    """The columns whose new values get the last code. The column after each has the values' frequencies."""
+    pairs = enumerate(pairwise(cardinalities))
+    return [j for j, (codes, following) in pairs if codes > FEW_VALUES and not following]
 
 
 def indicators(codes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,9 @@ from typing import Self
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
+from leastcost.features.category import FEW_VALUES
 from leastcost.learners.base import BuiltIn
+from leastcost.learners.trees.target_statistics import large_categories
 from leastcost.learners.trees.tree_ensemble import FlatTree, TreeEnsemble
 
 
@@ -19,8 +21,20 @@ class Tree(BuiltIn):
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)
-        self.ensemble_ = TreeEnsemble.of(self._grow(X, codes, sample_weight), X.shape[1], self.n_jobs)
+        self.ensemble_ = TreeEnsemble.of(
+            self._grow(self._pooled(X), codes, sample_weight), X.shape[1], self.n_jobs
+        )
         return self
+
+    def _pooled(self, X: np.ndarray) -> np.ndarray:
+        """The rare values of a large category share a code, since their own tell only their spelling."""
+        X = X.copy() if (large := large_categories(self.cardinalities)) else X
+        for j in large:
+            if len(known := X[~np.isnan(X[:, j]), j : j + 2]):
+                codes, frequencies = known.T
+                rare = frequencies <= frequencies[codes >= min(FEW_VALUES, codes.max())].max()
+                X[:, j] = np.minimum(X[:, j], codes[rare].min())
+        return X
 
     def _grow(self, X: np.ndarray, codes: np.ndarray, weights: np.ndarray | None) -> list[FlatTree]:
         tree = DecisionTreeClassifier(random_state=self.random_state % 2**32).fit(X, codes, weights)

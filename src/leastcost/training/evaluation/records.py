@@ -143,7 +143,10 @@ class HoldoutResult(Record):
 
 
 class Promotion(Record):
-    """`refusals` counts the versions in a row that the champion has outlasted, this one included."""
+    """`refusals` counts the versions in a row that the champion has outlasted, this one included.
+
+    A version that was refused for a `suspect` column is trained again once a later batch has been decided.
+    """
 
     promoted: bool
     reason: str
@@ -151,10 +154,14 @@ class Promotion(Record):
     unseen_rows: int = 0
     gain: Gain | None = None
     refusals: int = 0
+    suspect: str = ""
 
 
 class Evaluation(Record):
-    """`class_weights` is the mean row weight by class; `relabelled` is {class: {action: rows}}."""
+    """`class_weights` is the mean row weight by class; `relabelled` is {class: {action: rows}}.
+
+    A first version's savings may hang on a `suspect` column. `overrides` say where the run left the config.
+    """
 
     name: str
     strategy: str
@@ -179,3 +186,5 @@ class Evaluation(Record):
     capacity_per: str
     monotone: Constraint | None
     segments: list[SegmentTable]
+    suspect: str
+    overrides: list[str]
