@@ -83,6 +83,6 @@ def test_an_upgrade_or_force_trains_again_on_unchanged_data(project, monkeypatch
         "v1",
         "v2",
     ]
-    monkeypatch.setattr(run, "TRAINING_CODE", ("learners",))
+    monkeypatch.setattr(run, "NOT_TRAINING_CODE", run.NOT_TRAINING_CODE | {"learners"})
     monkeypatch.setattr(run, "code_key", run.code_key.__wrapped__)
     assert train(config).version == "v3"

@@ -15,6 +15,8 @@ from leastcost.training.evaluation.skill import SIGNIFICANT, Skill, skill
 
 # Real drift moves a class's odds by a few times, and leaves a model more than this share of its skill.
 ODDS_CHANGE, SKILL_KEPT = 10, 1 / 3
+# Labels that were joined to the wrong rows keep their shares, so a change this large is none of those.
+REAL_MOVE = 2
 SIGNIFICANCE = 0.001
 # How far a column's share of nulls, or the size of its numbers, may go beyond any earlier stretch of rows.
 NULL_CHANGE, SCALE_CHANGE = 0.5, 3
@@ -79,16 +81,12 @@ def vanished_in_part(
     return ""
 
 
-def share_anomaly(p: np.ndarray, y: np.ndarray, classes: Sequence[str], selected: bool) -> str:
-    """How the class shares depart from the forecast `p`, by more than drift would and beyond noise.
-
-    Where decisions `selected` the labelled rows, the forecast may rest on few labels, and be far off.
-    """
+def share_anomaly(p: np.ndarray, y: np.ndarray, classes: Sequence[str], times: float = ODDS_CHANGE) -> str:
+    """How a class's odds depart from the forecast `p`, by so many `times` and beyond noise."""
     rows, counts = len(y), np.bincount(y, minlength=len(classes))
     for name, count, expected in zip(classes, counts, p.mean(axis=0).clip(1e-9, 1 - 1e-9), strict=True):
         p_value = min(binom.cdf(count, rows, expected), binom.sf(count - 1, rows, expected))
-        is_far = abs(logit(count / rows) - logit(expected)) > np.log(ODDS_CHANGE)
-        is_far &= not selected or count in (0, rows)
+        is_far = abs(logit(count / rows) - logit(expected)) > np.log(times)
         if p_value < SIGNIFICANCE / len(classes) and is_far:
             return f"{count / rows:.1%} are of class {name!r}, where {expected:.1%} was expected"
     return ""

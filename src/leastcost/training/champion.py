@@ -12,6 +12,7 @@ from leastcost.features.matrix import Features
 from leastcost.model import Model
 from leastcost.policy.decisions import risks, shift_priors
 from leastcost.training.anomalies import (
+    REAL_MOVE,
     column_anomaly,
     flipped_in_part,
     flipped_labels,
@@ -23,6 +24,7 @@ from leastcost.training.anomalies import (
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import decisions_of, is_guessing
 from leastcost.training.evaluation.records import HoldoutResult
+from leastcost.training.evaluation.skill import expected_auc
 from leastcost.training.leaks import AsScored, Forecast, rewritten, suspect
 from leastcost.training.plan import Plan
 from leastcost.training.policy import decide
@@ -34,6 +36,7 @@ FEWEST_ROWS, FEWEST_RARE_ROWS = 50, 5
 MOST_CHECKED_CELLS = 100_000
 # A column matters if shuffling it loses this share of what the champion saves.
 MATTERS = 0.05
+STRONG = 0.75
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,13 @@ def compare_with_champion(
     decide the newer half, under today's costs.
     """
     own = None if champion.repriced else champion.outcome
-    found = Comparison(champion.version, champion.refusals, own=own, age=_age(data, new))
+    found = Comparison(
+        champion.version,
+        champion.refusals,
+        own=own,
+        age=_age(data, new),
+        needs_skill=not champion.outcome.guessing,
+    )
     if lost := [name for name in champion.key_columns if name not in frame or frame[name].isna().all()]:
         conflict = f"The data has lost {listed(lost)}, on which {champion.version} relies"
         return replace(found, conflict=conflict)
@@ -96,10 +105,27 @@ def compare_with_champion(
     rows = rows.with_forecast(ours.probabilities)
     saved = rows.evidence.gain(ours.actions, theirs[theirs >= 0], blocks(rows), plan.seed)
     unmeasured = _unmeasured(rows, ours.actions, theirs[theirs >= 0])
+    if (
+        saved.high < 0
+        and plan.recency.base_rate
+        and ours.probabilities is not None
+        and champion.model.has_probabilities
+    ):
+        before = _probabilities(champion.model, data, frame[test][theirs >= 0])
+        found = replace(found, by_base_rate=_is_level(rows, ours.probabilities, before, plan.seed))
     # Labels that are in doubt get no allowance for having been selected.
     if found.anomaly:
         rows, ours = rows.labelled, ours.take(rows.has_label)
     return replace(found, gain=saved, unmeasured=unmeasured, guessing=is_guessing(rows, ours))
+
+
+def _is_level(data: Dataset, ours: np.ndarray, theirs: np.ndarray, seed: int) -> bool:
+    """Whether no loss is left once both forecasts have these rows' class shares."""
+    labelled, weights = data.has_label, data.sample_weight[data.has_label]
+    found = np.bincount(data.y[labelled], weights, len(data.classes)) + 0.5
+    ours, theirs = (shift_priors(p, found / (weights @ p[labelled] + 0.5)) for p in (ours, theirs))
+    rows = data.with_forecast(ours)
+    return rows.evidence.gain(decide(rows, ours), decide(rows, theirs), blocks(rows), seed).high >= 0
 
 
 def _unmeasured(data: Dataset, ours: np.ndarray, theirs: np.ndarray) -> float:
@@ -171,11 +197,20 @@ def _with_anomalies(
             return replace(found, changed=f"{where}, {changed}.")
     if not len(y):
         return found
+    # Where decisions chose the labelled rows, the forecast may rest on few labels and be far off.
     selected = data.propensity is not None and not data.has_label[new].all()
-    anomaly = share_anomaly(p, y, classes, selected)
-    anomaly = anomaly or ("" if selected else vanished_in_part(p, y, classes, parts()))
-    lost = "" if anomaly else lost_skill(p, y)
-    return replace(found, anomaly=(anomaly or lost) and f"{where}, {anomaly or lost}", lost_skill=bool(lost))
+    if selected:
+        anomaly = share_anomaly(p, y, classes) if len(np.unique(y)) == 1 else ""
+    else:
+        anomaly = share_anomaly(p, y, classes) or vanished_in_part(p, y, classes, parts())
+    if anomaly:
+        return replace(found, anomaly=f"{where}, {anomaly}")
+    if share_anomaly(p, y, classes, REAL_MOVE):
+        return replace(found, needs_skill=False)
+    # Selection flattens a ranking, so there only the collapse of a strong one tells anything.
+    if (not selected or expected_auc(p) >= STRONG) and (lost := lost_skill(p, y)):
+        return replace(found, anomaly=f"{where}, {lost}", lost_skill=True)
+    return replace(found, needs_skill=found.needs_skill and not selected)
 
 
 def _forecast(model: Model, data: Dataset, frame: pd.DataFrame, side: np.ndarray, seed: int) -> Forecast:

@@ -15,9 +15,11 @@ class Comparison:
 
     A `conflict` always needs a person, and an `anomaly` in the new rows does until it has lasted. Both are
     sentences, as are why the champion is `unusable` and how a column has `changed`. A `suspect` column waits
-    for logged decisions to vouch for it. `guessing` is the challenger's on the unseen rows.
+    for logged decisions to vouch for it. `guessing` is the challenger's on the unseen rows. It `needs_skill`
+    unless the champion had none, or there is a base rate to follow, or decisions chose the labelled rows.
     `own` is the champion's outcome on its own holdout, if that was under today's costs.
     `unmeasured` is what the challenger expects to gain on rows that had no chance of a label.
+    A loss that comes `by_base_rate` alone says nothing of the stored version, which has seen those rows.
     """
 
     version: str
@@ -34,6 +36,8 @@ class Comparison:
     gain: Gain | None = None
     unmeasured: float = 0.0
     guessing: bool = False
+    needs_skill: bool = True
+    by_base_rate: bool = False
     own: HoldoutResult | None = None
 
     @property
@@ -96,7 +100,7 @@ def _verdict(policy: str, outcome: HoldoutResult, champion: Comparison) -> tuple
             "in time, put it in the batches of `score`. The next training sees it there, and goes by money."
         )
     # On the newest rows themselves, the challenger that has learned from some of them is the fairer test.
-    if outcome.guessing and (saved is None or champion.guessing):
+    if champion.needs_skill and outcome.guessing and (saved is None or champion.guessing):
         return False, doubt(outcome)
     if champion.anomaly and (
         saved is None or champion.guessing or (saved.money if champion.is_lasting else saved.low) <= 0
@@ -113,6 +117,9 @@ def _verdict(policy: str, outcome: HoldoutResult, champion: Comparison) -> tuple
         if shown == "a loss" and saved.high + champion.unmeasured >= 0:
             shown = "made up for"
             reason += f" It expects to save {champion.unmeasured:,.2f} on the rows with no chance of a label."
+        elif shown == "a loss" and champion.by_base_rate:
+            shown = "made up for"
+            reason += " That comes from their base rate, which the stored version has since learned."
         why = "that change has lasted" if champion.is_lasting else "they follow the challenger's forecast"
         lasted = f" {champion.anomaly}, but {why}." if champion.anomaly else ""
         return (shown == "a gain" if policy == "better" else shown != "a loss"), reason + lasted
