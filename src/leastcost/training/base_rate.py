@@ -23,7 +23,7 @@ def newest_ratio(data: Dataset, p: np.ndarray) -> np.ndarray:
     place = rankdata(data.time, "max") / len(data) if data.place is None else data.place
     blocks = (np.ceil(BLOCKS * place).astype(int) - 1).clip(0, BLOCKS - 1)
     # With few of the newest labels seen, a change takes long to show, so it is sooner believed.
-    walks = np.minimum(WALKS * min(data.newest_labelled**-0.5, MOST_HASTE), WALKS[-1])
+    walks = np.minimum(WALKS * min(1 / data.newest_labelled, MOST_HASTE), WALKS[-1])
     largest, ratio = int(data.counts.argmax()), np.ones(len(data.classes))
     for code in np.delete(data.classes, largest):
         rows = np.isin(data.y, [code, largest]) & ~np.isnan(p).any(axis=1)
