@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
 
+from leastcost.config.environment import expand
 from leastcost.config.schema import Promote
 from leastcost.config.training import STRATEGIES, LearnerName
 from leastcost.io.location import Location
@@ -38,5 +39,6 @@ def overrides(data: str = "", **keys: Any) -> dict[str, Any]:
     changed = {key: value for key, value in keys.items() if value and value != AS_CONFIGURED}
     if data:
         # A config's paths start from its own folder, but an argument's start from where the flow runs.
-        changed["data"] = {"path": data if "://" in data else Location.of(data).path}
+        filled = expand(data)
+        changed["data"] = {"path": data if "://" in filled else Location.of(filled).path}
     return changed

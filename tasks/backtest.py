@@ -27,7 +27,9 @@ def check_history(run: BacktestRun) -> CheckReport:
 def load_history(run: BacktestRun, checks: CheckReport) -> tuple[Backtest, list[str], list[str]]:
     """The rows stay in memory, since every step reads them."""
     loaded = load_training_data(run.config, run.source, checks)
-    history = Backtest(loaded.data, loaded.frame, run.config, plans_of(run.config))
+    history = Backtest(
+        loaded.data, loaded.frame, run.config, plans_of(run.config), run.labels_of(loaded.data)
+    )
     return history, loaded.notes, loaded.warnings
 
 

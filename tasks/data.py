@@ -37,7 +37,9 @@ def load_and_split(run: Run, checks: CheckReport) -> Splits:
     sides = split(loaded.data, loaded.frame, run.config.holdout, run.config.seed)
     parts = {"all rows": loaded.data.labelled, "training rows": sides.training, "the holdout": sides.holdout}
     whole, first, second = (Handle(run.workspace, data, name) for name, data in parts.items())
-    population = Handle(run.workspace, loaded.data) if checks.skipped else whole
+    population = (
+        Handle(run.workspace, loaded.data) if checks.skipped or not loaded.data.has_label.all() else whole
+    )
     warnings = loaded.warnings + sides.warnings
     return Splits(population, whole, first, second, sides.description, checks, loaded.notes, warnings)
 

@@ -38,7 +38,11 @@ def announce(result: MonitorResult, notify: str | None) -> None:
     warn(monitoring.summary(result))
     emit(BREACH_EVENT, result.name, {"breaches": breaches[:MOST_IN_EVENT]})
     lines = [f"{each['decisions']}: {each['breach']}" for each in breaches]
-    alert(notify, f"{result.name}: monitoring found a breach", [monitoring.summary(result), *lines])
+    alert(
+        notify,
+        f"{result.name}: monitoring found a breach",
+        [monitoring.headline(result), monitoring.summary(result), *lines],
+    )
 
 
 @step("mark batches as monitored", retry=True)

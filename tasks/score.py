@@ -42,7 +42,7 @@ def check_schema(
 ) -> tuple[Source, dict[str, ArrivedFile]]:
     input = Source.open(input) if isinstance(input, Location) else input
     source, arrived = input.open() if isinstance(input, Arrival) else (input, {})
-    run.check(source)
+    source = run.checked(source)
     say("%s has %s in %s.", source.location, count(source.rows, "row"), count(len(source.files), "file"))
     return source, arrived
 

@@ -129,6 +129,8 @@ class Lender:
             class_counts=counts,
             seen_all=True,
             snapshots={},
+            overridden={},
+            logged=0,
         )
         store = Store.of(config)
         files = {"reference.json": reference.model_dump_json().encode()}

@@ -3,10 +3,10 @@ import pytest
 from scipy import stats
 
 from leastcost.metrics.means import Mean, Moments
-from leastcost.monitoring.drift.shifts import Shift
 from leastcost.monitoring.findings.breaches import judge, shortlist
 from leastcost.monitoring.result import Finding
 from leastcost.reference.profile import Profile
+from leastcost.reference.shifts import Shift
 
 
 def test_means_in_pieces_equal_those_of_the_whole():

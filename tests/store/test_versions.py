@@ -29,6 +29,8 @@ RECORD = Provenance(
     class_counts={"no": 8, "yes": 2},
     seen_all=True,
     snapshots={},
+    overridden={},
+    logged=0,
 )
 
 

@@ -61,9 +61,10 @@ def _require_columns(source: Source, config: Config) -> None:
     names = source.schema.names
     config.cost_table().check_columns(names)
     # An excluded column is never read, so it may be unreadable, or absent from some files.
-    if missing := [column for column in data.exclude if column not in names]:
-        remedy = nearest(missing[0], names) or " Take it off the list."
-        raise DataError(f"{source.location} has no column {listed(missing)} (`data.exclude`).{remedy}")
+    for key in ("exclude", "types", "missing"):
+        if missing := [column for column in getattr(data, key) if column not in (*names, data.outcome_time)]:
+            remedy = nearest(missing[0], names) or " Take it off the list."
+            raise DataError(f"{source.location} has no column {listed(missing)} (`data.{key}`).{remedy}")
 
 
 def _summarise(source: Source, config: Config, reference: CheckReport | None) -> DataSummary:
@@ -79,7 +80,11 @@ def _summarise(source: Source, config: Config, reference: CheckReport | None) ->
         )
     holds = f"{label!r} holds {listed(sort_classes(found))}"
     if len(found) < 2:
-        raise DataError(f"Training needs at least two classes, but {holds}. Check `data.label` and the data.")
+        raise DataError(
+            f"Training needs at least two classes, but {holds}. Check `data.label` and the data."
+            + " If `data.outcomes` lists only one class, name the other as `data.default_label`."
+            * bool(config.data.outcomes)
+        )
     if len(found.keys() & set(expected)) < 2:
         transposed = set(found) <= set(map(class_name, config.costs))
         remedy = "The table looks transposed." if transposed else "Spell the classes as the data does."

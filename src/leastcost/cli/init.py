@@ -4,14 +4,18 @@ import os
 import re
 from pathlib import Path
 
+import pyarrow as pa
+
 from leastcost.checks.training_data import count_labels
-from leastcost.columns.schema import kind_of
 from leastcost.config.environment import expand
 from leastcost.config.template import draft
 from leastcost.errors import ConfigError
+from leastcost.features.kinds import detect
+from leastcost.features.suggestions import suggest
 from leastcost.io.location import redact
 from leastcost.io.source import Source
 
+SAMPLED_ROWS = 20_000
 ID_NAME = re.compile(r"(?i:(.*[_ ])?(id|uuid))|.*[a-z]I[dD]")
 TIME_NAME = re.compile(r"(?i)_at$|time|creat|appl")
 
@@ -30,8 +34,21 @@ def write_config(data: str, label: str, file: Path | None) -> tuple[Path, str | 
     ids = [column for column in source.schema.names if ID_NAME.fullmatch(column) and column != label]
     first = next(source.batches(ids), None) if ids else None
     key = next((column for column in ids if first and len(first[column].unique()) == len(first)), None)
-    dates = [each.name for each in source.schema if kind_of(each.type) == "date" and each.name != label]
+    readable = source.readable(column for column in source.schema.names if column not in (label, *ids))
+    sample = next(source.batches(readable), pa.table({})).slice(0, SAMPLED_ROWS)
+    types, missing = suggest(sample)
+    dates = [each for each in sample.column_names if types.get(each, detect(sample[each])) == "date"]
     time = min(dates, key=lambda column: not TIME_NAME.search(column), default=None)
-    text = draft(name, path, label, count_labels(source, label), key, [c for c in ids if c != key], time)
+    text = draft(
+        name,
+        path,
+        label,
+        count_labels(source, label),
+        key,
+        [c for c in ids if c != key],
+        time,
+        types,
+        missing,
+    )
     file.write_text(text, encoding="utf-8")
     return file, time

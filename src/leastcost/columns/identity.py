@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leastcost.columns.ids import canonical, refuse_rounded
 from leastcost.columns.schema import convert, kind_of, zone_of
 from leastcost.columns.values import Frame, as_microseconds, as_numbers, as_text, plain, select
 
@@ -26,7 +27,7 @@ ByteHash = Callable[[pa.ChunkedArray], np.ndarray]
 def row_keys(rows: Frame, id_column: str | None, columns: Iterable[str] = ()) -> np.ndarray:
     """Keys from the id if there is one, else from the values of `columns`, in any order and of any type."""
     if id_column is not None:
-        return _hashes(plain(select(rows, [id_column])[id_column]), np.float64, _blake)
+        return spelled_keys(canonical(select(rows, [id_column])[id_column]))
     keys = np.zeros(len(rows), np.uint64)
     for name, column in select(rows, columns).items():
         # Fractions count to float32's precision, so that a narrower copy of a column has the same keys.
@@ -35,9 +36,19 @@ def row_keys(rows: Frame, id_column: str | None, columns: Iterable[str] = ()) ->
     return keys
 
 
-def id_keys(ids: pa.ChunkedArray) -> np.ndarray:
-    """What joins and the decision log know an id by. Text takes a tenth of the time of `row_keys`."""
-    return _hashes(plain(ids), np.float64, _word_sums)
+def spelled_keys(ids: pa.ChunkedArray) -> np.ndarray:
+    """The `row_keys` of ids, if each spelling were an id of its own."""
+    return _hashes(plain(ids), np.float64, _blake)
+
+
+def id_keys(ids: pa.ChunkedArray, name: str = "") -> np.ndarray:
+    """What joins and the decision log know an id by. Text takes a tenth of the time of `row_keys`.
+
+    Given the column's `name`, it refuses ids that have lost digits.
+    """
+    if name:
+        refuse_rounded(ids, name)
+    return _hashes(canonical(ids), np.float64, _word_sums)
 
 
 def id_order(keys: np.ndarray) -> np.ndarray:
@@ -65,9 +76,10 @@ def value_sums(rows: pa.Table) -> np.ndarray:
             hashes = np.where(np.isnan(values), 0, ~values.view(np.uint32))
         elif kind_of(column.type) == "category":
             encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
-            hashes = id_keys(pa.chunked_array([encoded.dictionary]))[encoded.indices.to_numpy()]
+            distinct = plain(pa.chunked_array([encoded.dictionary]))
+            hashes = _hashes(distinct, np.float64, _word_sums)[encoded.indices.to_numpy()]
         else:
-            hashes = id_keys(column)
+            hashes = _hashes(column, np.float64, _word_sums)
         sums += hashes * (_hash_each([name.encode()]) | np.uint64(1))
     return sums
 

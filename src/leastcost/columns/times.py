@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leastcost.columns import iso
 from leastcost.columns.schema import kind_of, zone_of
 from leastcost.columns.values import as_microseconds, as_numbers, as_text, plain, select
 from leastcost.errors import DataError
@@ -41,18 +42,13 @@ def read_times(column: TimeColumn, name: str | None = None) -> tuple[np.ndarray,
         return as_numbers(values).astype(np.float64), kind_of(column.type) == "date"
     if kind == "date":
         return _days(values), True
-    try:
-        text = as_text(values).combine_chunks().dictionary_encode()
-    except pa.ArrowException:
-        raise _unclear(values.drop_null()[0].as_py(), name) from None
-    distinct, calendar = _parsed(text.dictionary.to_pandas(), name)
-    return np.append(distinct, np.nan)[text.indices.fill_null(len(distinct)).to_numpy()], calendar
+    return _read_text(values, name, local=False)
 
 
 def read_periods(column: TimeColumn, per: str, name: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The first day of each row's day, week or month, and the share of it that has passed. NaN for a null.
 
-    Days are those of the column's own zone, and a week starts on Monday.
+    Days are those of the column's own zone or offsets, and a week starts on Monday.
     """
     if isinstance(column, pd.Series):
         name, column = name or column.name, select(column.to_frame("time"), ["time"])["time"]
@@ -60,13 +56,15 @@ def read_periods(column: TimeColumn, per: str, name: str | None = None) -> tuple
     if not (calendar or np.isnan(days).all()):
         raise DataError(
             f"{_subject(name)} holds numbers, so `capacity_per` cannot tell one {per} from the next. "
-            "Store it as dates or timestamps."
+            "Store it as dates, or give it the type `date` under `data.types`."
         )
     return periods_of(days, per)
 
 
 def read_local_times(column: pa.ChunkedArray, name: str | None) -> tuple[np.ndarray, bool]:
     """As `read_times`, by the clock of the column's own zone."""
+    if kind_of((values := plain(column)).type) in ("category", "binary"):
+        return _read_text(values, name, local=True)
     zoned = pa.types.is_timestamp(column.type) and column.type.tz
     return read_times(pc.local_timestamp(column) if zoned else column, name)
 
@@ -110,20 +108,19 @@ def _days(column: pa.ChunkedArray) -> np.ndarray:
     return as_microseconds(column, zone_of(column.type)).cast(pa.int64()).to_numpy() / (DAY_SECONDS * 1e6)
 
 
-def _parsed(text: pd.Series, name: str | None) -> tuple[np.ndarray, bool]:
-    if (numbers := pd.to_numeric(text, errors="coerce")).notna().all():
-        return numbers.to_numpy(np.float64), False
-    stamps = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    if stamps.isna().any():
-        raise _unclear(text[stamps.isna()].iloc[0], name)
-    return _days(pa.chunked_array([pa.array(stamps)])), True
-
-
-def _unclear(value: object, name: str | None) -> DataError:
-    return DataError(
-        f"{_subject(name)} holds {str(value)[:80]!r}, whose place in time is unclear. "
-        "Store it as a timestamp, a number, or text such as 2026-01-31."
-    )
+def _read_text(values: pa.ChunkedArray, name: str | None, local: bool) -> tuple[np.ndarray, bool]:
+    try:
+        text = iso.without_blanks(as_text(values)).combine_chunks().dictionary_encode()
+        distinct = pd.to_numeric(text.dictionary.to_pandas(), errors="coerce").to_numpy(np.float64)
+        if calendar := bool(np.isnan(distinct).any()):
+            times = iso.parse(pa.chunked_array([text.dictionary]))
+            distinct = _days(times.clock if local else times.instants)
+    except pa.ArrowException as error:
+        raise DataError(
+            f"{_subject(name)} holds a value whose place in time is unclear: {str(error)[:160]}. "
+            "Store it as a timestamp, a number, or text such as 2026-01-31."
+        ) from None
+    return np.append(distinct, np.nan)[text.indices.fill_null(len(distinct)).to_numpy()], calendar
 
 
 def _subject(name: str | None) -> str:

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leastcost.columns import iso
 from leastcost.columns.schema import convert, kind_of, plain_type, unreadable_extension, zone_of, zones_agree
 from leastcost.errors import DataError, listed, nearest
 
@@ -90,6 +91,8 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column
     if kind == "nested":
         raise pa.ArrowInvalid("it is nested")
+    if column.type == pa.binary(16):
+        return uuid_text(column)
     if kind == "number" and not pa.types.is_integer(column.type):
         distinct = column.unique()
         spelled = distinct.cast(pa.string()).to_pylist()
@@ -99,12 +102,33 @@ def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(text, r" 00:00:00(\.0+)?Z?$", "") if kind == "date" else text
 
 
+def uuid_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Values of 16 bytes, as a UUID is spelled."""
+    values = column.cast(pa.binary(16)).fill_null(bytes(16)).combine_chunks()
+    content = np.frombuffer(values.buffers()[1], np.uint8, 16 * len(values), 16 * values.offset)
+    digits = np.frombuffer(content.data.hex().encode(), np.uint8).reshape(-1, 32)
+    text = np.ascontiguousarray(np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1)).view("S36").ravel()
+    return pa.chunked_array([pa.array(text, mask=column.is_null().to_numpy())]).cast(pa.large_string())
+
+
+def widened(values: np.ndarray) -> np.ndarray:
+    """As float64. A float32 that stands for a short decimal, such as 0.1, becomes that decimal."""
+    wide = values.astype(np.float64)
+    if values.dtype != np.float32:
+        return wide
+    with np.errstate(all="ignore"):
+        scale = 10.0 ** (6 - np.floor(np.log10(np.abs(wide)))).clip(0, 22)
+        short = np.rint(wide * scale) / scale
+    return np.where(short.astype(np.float32) == values, short, wide)
+
+
 def as_microseconds(column: pa.ChunkedArray, zone: str | None) -> pa.ChunkedArray:
     """A plain column of dates, times or ISO 8601 text, as timestamps in `zone`."""
     kind = kind_of(column.type)
     if kind == "category":
-        has_zone = pc.any(pc.match_substring_regex(column, r":\d\d(\.\d+)?(Z|[+-][\d:]+)$")).as_py()
-        column = column.cast(pa.timestamp("us", (zone or "UTC") if has_zone else None))
+        times = iso.parse(column)
+        has_zone = times.ahead.null_count == times.clock.null_count
+        column = times.instants.cast(pa.timestamp("us", (zone or "UTC") if has_zone else None))
     elif kind not in ("date", "null"):
         raise pa.ArrowInvalid("it holds no dates")
     if kind != "null" and not zones_agree([zone_of(column.type), zone]):

@@ -26,4 +26,8 @@ def expand(place: str) -> str:
 
     if (bare := re.match(r"\$(\w+)", place)) and bare[1] in os.environ:
         raise ConfigError(f"Write the variable as ${{{bare[1]}}}, with braces.")
-    return _VARIABLE.sub(value, place)
+    filled = _VARIABLE.sub(value, place)
+    # As a path, it would be shown in messages, with any credentials in it.
+    if mistyped := re.match(r"(?i)(s3a?|gc?s|az|abfss?)(:(?!//)|//)", filled):
+        raise ConfigError(f"A URI starts with {mistyped[1]}:// and this one has a slash or colon too few.")
+    return filled

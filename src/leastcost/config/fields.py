@@ -182,7 +182,7 @@ def span(duration: Duration, calendar: bool, key: str) -> float:
         if not calendar:
             raise ConfigError(
                 f"`{key}` is {duration}, but `data.time` holds numbers, whose unit is unknown. "
-                "Give a plain number in the units of that column, or store it as dates."
+                "Give a plain number in the units of that column, or make it a `date` in `data.types`."
             )
         return float(duration[:-1]) * HOURS[duration[-1]] / 24
     if duration and calendar:

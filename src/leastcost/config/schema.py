@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
@@ -14,11 +14,16 @@ from leastcost.config.monitor import MonitorConfig
 from leastcost.config.notify import BlockName
 from leastcost.config.schedule import Schedule
 from leastcost.costs.formula import Formula
+from leastcost.costs.names import class_name
 from leastcost.costs.table import Costs
 from leastcost.machine import usable_memory
 from leastcost.policy.exploration import Exploration
 from leastcost.policy.limits import MAX_LIMITED, action_code, read_limit
 
+if TYPE_CHECKING:
+    from leastcost.columns.declared import Declared
+
+Kind = Literal["category", "text", "number", "date"]
 Promote = Literal["not_worse", "better", "never"]
 Period = Literal["batch", "day", "week", "month"]
 
@@ -27,6 +32,7 @@ ROLES = ("id", "time", "group", "propensity", "incumbent")
 MAX_NAME_BYTES = 200
 MOST_REASONS = 20
 MOST_SEGMENT_COLUMNS = 20
+MOST_MISSING = 100
 MOST_EXPLORED = 0.5
 NEEDS_TIME = "This is measured on the time column. Set `data.time`."
 
@@ -43,6 +49,14 @@ def _cell(cost: Any) -> float | str:
     return cost
 
 
+def _one_class(label: Any) -> Any:
+    return class_name(label) if isinstance(label, str | int | float) else label
+
+
+def _values(given: Any) -> list[Any]:
+    return [_one_class(each) for each in (given if isinstance(given, list | tuple) else [given])]
+
+
 def _limit(limit: Any) -> int | str:
     rows = read_limit(limit)
     return rows if isinstance(rows, int) else limit
@@ -57,6 +71,8 @@ Capacity = Annotated[dict[Text, Annotated[int | str, BeforeValidator(_limit)]], 
 Priors = Annotated[dict[str, Annotated[Share, Field(gt=0)]], BeforeValidator(by_class)]
 Columns = Annotated[tuple[Text, ...], BeforeValidator(lambda each: [each] if isinstance(each, str) else each)]
 
+Values = Annotated[tuple[str, ...], BeforeValidator(_values), Field(max_length=MOST_MISSING)]
+
 
 class DataConfig(Section):
     """Where the rows and their labels are, which rows are trained on, and the columns that have a role."""
@@ -68,12 +84,23 @@ class DataConfig(Section):
     time: Text | None = None
     group: Text | None = None
     outcomes: fields.Places | None = Field(default=None, repr=False)
+    outcome_time: Text | None = None
+    default_label: Annotated[Text, BeforeValidator(_one_class)] | None = None
     maturity: Delay | None = None
     window: fields.Duration | None = None
     where: Text | None = None
     propensity: Text | None = None
     incumbent: Text | None = None
     segments: Columns = Field(default=(), max_length=MOST_SEGMENT_COLUMNS)
+    types: dict[Text, Kind] = Field(default_factory=dict)
+    missing: dict[Text, Values] = Field(default_factory=dict)
+
+    @property
+    def declared(self) -> "Declared":
+        # Imported here so that reading a config stays quick.
+        from leastcost.columns.declared import Declared
+
+        return Declared(self.types, self.missing)
 
     @model_validator(mode="after")
     def _columns_agree(self) -> Self:
@@ -85,6 +112,8 @@ class DataConfig(Section):
         for role in ROLES:
             if getattr(self, role) == self.label:
                 raise BadKey(f"{self.label!r} is the label, so it cannot also be the {role}.", role)
+        if self.outcome_time in (self.id or "", self.label):
+            raise BadKey("Name the column that says when each outcome became known.", "outcome_time")
         if self.label in self.segments:
             raise BadKey(f"{self.label!r} is the label, so it cannot also be a segment.", "segments")
         return self

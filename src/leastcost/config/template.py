@@ -30,11 +30,14 @@ def draft(
     id_column: str | None,
     exclude: Sequence[str],
     time_column: str | None = None,
+    types: Mapping[str, str] | None = None,
+    missing: Mapping[str, Sequence[str]] | None = None,
 ) -> str:
     """A valid config for this data, whose costs are balanced until the user writes their own."""
     if len(class_counts) < 2:
         raise DataError(f"The label {label!r} needs at least two classes. Choose another column.")
     id_entry = f"id: {_quoted(id_column)}" if id_column else "# id: COLUMN"
+    lists = {column: f"[{', '.join(map(_quoted, values))}]" for column, values in (missing or {}).items()}
     lines = [
         f"name: {_quoted(_folder_name(name))}",
         "",
@@ -45,12 +48,19 @@ def draft(
         f"  exclude: [{', '.join(map(_quoted, exclude))}]  # not features; cost formulas may still use them",
         f"  # time: {_quoted(time_column or 'COLUMN')}  # hold out the newest rows, and follow drift",
         "  # group: COLUMN  # keep each group on one side of every split",
+        *_suggested("types", types or {}, "if the stored type misleads"),
+        *_suggested("missing", lists, "if these values mean null"),
         "",
         *_costs(class_counts),
         "",
         _OTHER_KEYS,
     ]
     return "\n".join(lines)
+
+
+def _suggested(key: str, by_column: Mapping[str, str], when: str) -> list[str]:
+    entries = ", ".join(f"{_quoted(column)}: {value}" for column, value in by_column.items())
+    return [f"  # {key}: {{{entries}}}  # {when}"] if entries else []
 
 
 def _costs(class_counts: Mapping[str, int]) -> list[str]:

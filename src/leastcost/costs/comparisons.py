@@ -31,7 +31,7 @@ def compare(symbol: str, left: Any, right: Any) -> np.ndarray:
         return np.full(null.shape, np.nan)
     if "dates" in (holds(left), holds(right)):
         left, right = _as_dates(left, right), _as_dates(right, left)
-    elif holds(left) != holds(right):
+    elif holds(left) != holds(right) or (symbol[0] in "<>" and _spell_numbers(left, right)):
         left, right = _as_numbers(left), _as_numbers(right)
     return np.where(null, np.nan, COMPARISONS[symbol](left, right))
 
@@ -55,6 +55,8 @@ def coalesce(first: Any, second: Any) -> Any:
     if holds(first) == "dates":
         first, second = _as_dates(first, second), _as_dates(second, first)
         return first.fillna(second.tz_convert(first.dt.tz) if isinstance(second, pd.Timestamp) else second)
+    if holds(second) == "numbers" and _spell_numbers(first):
+        return coalesce(_as_numbers(first), second)
     if holds(first) != holds(second):
         raise DataError(
             f"A formula fills nulls among {holds(first)} with {holds(second)}. Give `coalesce` one kind."
@@ -69,10 +71,22 @@ def holds(side: Any) -> str:
     return "text" if isinstance(side, str) or side.dtype.kind != "M" else "dates"
 
 
-def _as_numbers(side: Any) -> Any:
-    """A folder such as year=2026 gives text, which `year >= 2025` must still read."""
+def _parsed(text: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """The numbers that it spells, and the values that are none."""
     import pandas as pd
 
+    digits = text.str.strip().str.lower().replace({"true": "1", "false": "0"})
+    numbers = pd.to_numeric(digits, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    return numbers, text[np.isnan(numbers) & (digits != "")].dropna()
+
+
+def _spell_numbers(*sides: Any) -> bool:
+    """Between two such columns, "9" is less than "10"."""
+    return not any(isinstance(side, str) or len(_parsed(side)[1]) for side in sides)
+
+
+def _as_numbers(side: Any) -> Any:
+    """A folder such as year=2026 gives text, which `year >= 2025` must still read."""
     if isinstance(side, str):
         raise DataError(
             f"A formula compares the text {side[:40]!r} with a column of numbers or booleans. "
@@ -80,8 +94,8 @@ def _as_numbers(side: Any) -> Any:
         )
     if holds(side) == "numbers":
         return side
-    numbers = pd.to_numeric(side, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    if len(others := side[np.isnan(numbers)].dropna()):
+    numbers, others = _parsed(side)
+    if len(others):
         raise DataError(
             f"A formula compares {side.name!r}, which holds text such as {others.iloc[0][:40]!r}, with a "
             "number. Compare it with text in quotes, or store that column as numbers."

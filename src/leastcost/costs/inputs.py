@@ -14,9 +14,6 @@ from leastcost.errors import ConfigError, DataError, listed, nearest
 if TYPE_CHECKING:
     import pandas as pd
 
-_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
-_DATES = {"date", "datetime", "datetime64"}
-
 
 def check_names(formulas: Iterable[Formula], available: Collection[str], what: str = "the cost") -> None:
     """Refuse a name that the data lacks, or that could mean either a constant or a column."""
@@ -47,31 +44,33 @@ def read_columns(formulas: Collection[Formula], frame: pd.DataFrame) -> dict[str
 
 
 def _read_column(frame: pd.DataFrame, name: str, numeric: bool) -> np.ndarray | pd.Series:
-    """Numbers, decimals and booleans as float64 with NaN for null, and text or dates as a Series."""
+    """Numbers as float64 with NaN for null, in whatever type they are stored. Text or dates as a Series."""
     # Imported here so that reading a config stays quick.
     import pandas as pd
+    import pyarrow as pa
 
-    column = frame[name]
-    if column.ndim > 1:
+    from leastcost.columns import iso, values
+    from leastcost.columns.schema import kind_of
+
+    if (series := frame[name]).ndim > 1:
         raise DataError(f"A formula reads {name!r}, and the data has several columns of that name. Keep one.")
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object)
-    if column.dtype.kind in "biuf":
-        return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    present = column.notna().to_numpy()
-    if not numeric and present.any():
-        kind = pd.api.types.infer_dtype(column)
-        if kind == "string":
-            return column.astype("str").where(present).reset_index(drop=True)
-        if kind in _DATES or column.dtype.kind == "M":
-            dates = column.astype(object) if isinstance(column.dtype, pd.ArrowDtype) else column
-            return pd.to_datetime(dates).reset_index(drop=True)
-    values = column[present].to_numpy(dtype=object)
-    if len(values) and (kind := pd.api.types.infer_dtype(values)) not in _NUMERIC:
-        raise DataError(
-            f"A formula reads {name!r}, which holds {kind} values such as {str(values[0])[:40]!r}. "
-            "Store that column as numbers."
-        )
-    numbers = np.full(len(column), np.nan)
-    numbers[present] = values
-    return numbers
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return values.widened(series.to_numpy())
+    column = values.plain(values.select(series.to_frame("column"), ["column"])["column"])
+    kind = kind_of(column.type)
+    try:
+        if kind in ("category", "binary") and not numeric:
+            if not iso.spells_dates(column := values.as_text(column)):
+                return pd.Series(column.to_pandas(), name=name)
+            times = iso.parse(column)
+            column, kind = times.instants.cast(pa.timestamp("us", times.zone)), "date"
+        if kind == "date" and not numeric:
+            return pd.Series(column.to_pandas(date_as_object=False), name=name)
+        if kind not in ("duration", "time"):
+            return values.widened(values.as_numbers(column))
+    except pa.ArrowException:
+        series = series[pd.to_numeric(series.astype(str), errors="coerce").isna()]
+    example = next((str(each)[:40] for each in series.dropna() if str(each).strip()), "")
+    raise DataError(
+        f"A formula reads {name!r}, which holds values such as {example!r}. Store that column as numbers."
+    )

@@ -14,11 +14,12 @@ from pydantic import BaseModel
 from leastcost.config import Config
 from leastcost.decision_log.files import REMEDY, LogFile, LogFiles, read
 from leastcost.decision_log.outputs import digest_of
+from leastcost.decision_log.schema import BATCH, TIME
 from leastcost.errors import StoreError
 from leastcost.io.location import Location
 from leastcost.io.output import RECORD, SUCCESS
 from leastcost.io.records import FORMAT, parse_record
-from leastcost.query.filters import Newest
+from leastcost.query.clock import Clock, read_clock
 from leastcost.store.versions import Store
 
 HEAD, NEXT = "head.json", "next.json"
@@ -38,7 +39,6 @@ class LoggedBatch(BaseModel, frozen=True):
     stamp: str = ""
     version: str
     has_ids: bool
-    newest: Newest | None = None
     dry_run: bool = False
     transient: bool = False
 
@@ -97,6 +97,17 @@ class DecisionLog:
 
     def tables(self, files: Sequence[LogFile], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         return (self.files.read(file, columns) for file in files)
+
+    def clock(self, batches: Collection[int]) -> Clock:
+        """Of the rows of these batches."""
+        files = [file for file in self.files_of(batches) if file.times]
+
+        def read_file(at: int) -> list[Clock]:
+            table = self.files.read(files[at], [TIME, BATCH])
+            return [Clock.of(table[TIME].to_numpy()[np.isin(table[BATCH], [*batches])], files[at].calendar)]
+
+        latest = np.array([file.times[1] for file in files if file.times])
+        return read_clock(latest, sum(file.rows for file in files), read_file)
 
     def take(self, places: np.ndarray, columns: Sequence[str] | None = None) -> pa.Table:
         """The rows at these places, of which there is at least one, in their order."""

@@ -49,7 +49,11 @@ class Facts:
 
     def of(self, rows: pa.Table) -> pa.Table:
         data, present, none = self.data, set(rows.column_names), np.full(len(rows), np.nan)
-        ids = id_keys(rows[data.id]) if data.id in present else np.full(len(rows), NULL_KEY, np.uint64)
+        ids = (
+            id_keys(rows[data.id], str(data.id))
+            if data.id in present
+            else np.full(len(rows), NULL_KEY, np.uint64)
+        )
         numbers, texts = {TIME: none, LOCAL_TIME: none}, {}
         if data.time in present:
             with suppress(DataError):

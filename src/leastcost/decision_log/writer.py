@@ -15,7 +15,6 @@ from leastcost.decision_log.standing import Standing
 from leastcost.io.location import Location
 from leastcost.io.locks import confirm
 from leastcost.io.output import RECORD, Output, OutputRecord
-from leastcost.query.filters import Newest
 
 # The owner of the files that are written under the log's own lock.
 LOG = "log"
@@ -48,9 +47,7 @@ def add(
         file = file.model_copy(update={"batches": {number if batch else NO_OUTPUT: 0}})
         kept.append(_not_in_force(log, file, later) if later.any() else file)
     if batch:
-        times = (Newest(file.times[1], file.calendar) for file in files if file.times)
-        newest = max(times, key=lambda each: each.time, default=None)
-        batches[number] = batch.model_copy(update={"number": number, "newest": newest})
+        batches[number] = batch.model_copy(update={"number": number})
     return log.changed(
         newest=number,
         last_change=number if gave_way else log.head.last_change,

@@ -63,8 +63,17 @@ class Category(Serializable):
         known = self._spellings.get("category" if kind in ("binary", "null") else kind)
         if known is None or known.null_count == len(known):
             raise pa.ArrowInvalid(f"its values were text such as {self.values[0][:80]!r}")
-        positions = pc.index_in(text, known, skip_nulls=True).fill_null(len(self.values)).to_numpy()
+        found = pc.index_in(text, known, skip_nulls=True)
+        if kind == "category" and found.null_count > text.null_count and self._whole_numbers:
+            digits = pc.replace_substring_regex(text, r"^0*(\d+)(\.0+)?$", r"\1")
+            found = pc.index_in(digits, known, skip_nulls=True)
+        positions = found.fill_null(len(self.values)).to_numpy()
         return positions + text.is_null().to_numpy() if text.null_count else positions
+
+    @cached_property
+    def _whole_numbers(self) -> bool:
+        """Whether the values may have been stored as integers, which drop the zero of "01"."""
+        return all(re.fullmatch("0|[1-9][0-9]*", text) for text in self.values)
 
     @cached_property
     def _spellings(self) -> dict[str, pa.Array]:

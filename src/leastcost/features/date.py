@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leastcost.columns.schema import zone_of
+from leastcost.columns import iso
+from leastcost.columns.schema import kind_of, zone_of
 from leastcost.columns.values import as_microseconds
 from leastcost.serialization import Serializable
 
@@ -26,7 +27,7 @@ class Date(Serializable):
 
     @classmethod
     def fit(cls, column: pa.ChunkedArray) -> "Date":
-        zone = zone_of(column.type)
+        zone = iso.parse(column).zone if kind_of(column.type) == "category" else zone_of(column.type)
         times = as_microseconds(column, zone).drop_null()
         whole = cls("date", zone, int(np.quantile(times.cast(pa.int64()).to_numpy(), 0.5, method="lower")))
         varying = [part for part in CALENDAR[1:] if np.ptp(whole._part(times, part))]

@@ -1,6 +1,6 @@
 """From raw columns to the matrix that learners take. What is learned here is stored with the model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leastcost.columns.schema import kind_of
 from leastcost.columns.values import Frame, column_names, plain, select, spell
 from leastcost.errors import DataError
 from leastcost.features.category import Category
-from leastcost.features.kinds import ENCODERS, Encoder
+from leastcost.features.kinds import ENCODERS, Encoder, detect
 from leastcost.features.number import Number
 from leastcost.io.files import natural
 from leastcost.serialization import Plain
@@ -31,14 +30,14 @@ class Features:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, rows: Frame, exclude: Iterable[object] = ()) -> "Features":
+    def fit(
+        cls, rows: Frame, exclude: Iterable[object] = (), kinds: Mapping[str, str] | None = None
+    ) -> "Features":
+        """`kinds` are for the columns whose kind is not to be detected."""
         names = sorted(set(column_names(rows)) - set(map(str, exclude)), key=natural)
         encoders, notes = {}, []
         for name, given in select(rows, names).items():
-            column = plain(given)
-            # A pandas categorical of whole numbers says that they are labels, not amounts.
-            coded = pa.types.is_dictionary(given.type) and pa.types.is_integer(column.type)
-            kind = "category" if coded else kind_of(column.type)
+            column, kind = plain(given), (kinds or {}).get(name) or detect(given)
             if reason := _why_useless(column, kind):
                 notes.append(f"Column {name!r} is left out: {reason}.")
                 continue
@@ -128,14 +127,14 @@ class Features:
 
 
 def _why_useless(column: pa.ChunkedArray, kind: str) -> str | None:
-    if kind == "null":
+    if column.null_count == len(column):
         return "it has no values"
     if kind not in ENCODERS:
         return f"it is {kind}; derive numbers or text from it to use it"
     # One value beside nulls is not constant: whether it is there may tell the classes apart.
     if not column.null_count and pc.all(pc.equal(column, column[0])).as_py():
         return "it has the same value in every row"
-    long_text = kind == "category" and len(column) >= DISTINCT_ROWS
+    long_text = kind in ("category", "text") and len(column) >= DISTINCT_ROWS
     if long_text and len(column.unique()) >= DISTINCT_SHARE * len(column):
         return "nearly every row has its own value, so it looks like an id or free text"
     return None

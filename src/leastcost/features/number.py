@@ -36,7 +36,7 @@ class Number(Serializable):
 
     @classmethod
     def fit(cls, column: pa.ChunkedArray) -> "Number":
-        kind = kind_of(column.type)
+        kind = kind_of(column.type).replace("category", "number")
         values = _finite(as_numbers(column))
         if not len(values):
             return cls(kind)

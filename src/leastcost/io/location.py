@@ -17,12 +17,13 @@ from leastcost.io.clouds import ALIASES, OPTIONS, REMEDIES, Cloud, is_cloud_faul
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _USER_INFO = re.compile(r"(?<=://)(?:[^/:@\s]*:[^@\s]*|[^/@\s]*)@(?:[^/@\s]*@)*(?!\w+\.(?:dfs|blob)\.core\.)")
+_MISTYPED = re.compile(r"(?i)(?:^|(?<=[\s/'\"]))(s3a?|gc?s|az|abfss?)(?::/(?!/)|//|:(?!/))[^/:@\s]*:[^@\s]*@")
 _SECRET_OPTION = re.compile(r"(?i)([?&][\w-]*(?:key|secret|token|password|sig)[\w-]*=)[^&\s'\"]*")
 
 
 def redact(text: str) -> str:
     """The text without the credentials of any URI in it."""
-    return _SECRET_OPTION.sub(r"\1***", _USER_INFO.sub("", text))
+    return _SECRET_OPTION.sub(r"\1***", _USER_INFO.sub("", _MISTYPED.sub(r"\1:/", text)))
 
 
 @dataclass(frozen=True, repr=False, slots=True)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileInfo
 
+from leastcost.columns.declared import Declared
 from leastcost.columns.schema import convert, kind_of, plain_type
 from leastcost.errors import DataError
 from leastcost.io.clouds import is_cloud_fault
@@ -22,6 +23,7 @@ BATCH_ROWS = 1 << 17
 BATCH_BYTES = 32 << 20
 BLOCK_BYTES = 4 << 20
 
+NOTHING_DECLARED = Declared()
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -31,7 +33,7 @@ class DataFile:
 
     `schema` is what the file stores, `partition` its Hive values, `mtime` is in nanoseconds
     and `footer` is a hash. In a table, `renamed` pairs a column's name with the one that it is stored under,
-    and `declared` is the table's schema.
+    and `declared` is the table's schema. `meant` is what the config says of its columns.
     """
 
     location: Location
@@ -44,6 +46,7 @@ class DataFile:
     first_group: int = 0
     renamed: tuple[tuple[str, str], ...] = ()
     declared: pa.Schema | None = None
+    meant: Declared = NOTHING_DECLARED
 
     @classmethod
     def open(
@@ -122,7 +125,9 @@ class DataFile:
         parquet = self._footer() if stored else None
         for field in schema:
             try:
-                if parquet and field.name in stored:
+                if field.name in self.meant.columns:
+                    values = pa.nulls(2 * len(self.groups))
+                elif parquet and field.name in stored:
                     values = self._extremes(parquet, field.name)
                 else:
                     values = pa.repeat(pa.scalar(folders.get(field.name)), 2 * len(self.groups))
@@ -196,7 +201,8 @@ class DataFile:
         )
 
     def _conform(self, table: pa.Table, schema: pa.Schema) -> pa.Table:
-        if table.schema == schema:
+        meant = self.meant.columns
+        if table.schema == schema and not meant:
             return table.replace_schema_metadata()
         stored, folders = set(table.column_names), dict(self.partition)
         columns = []
@@ -205,6 +211,7 @@ class DataFile:
                 column = table[field.name]
             else:
                 column = pa.chunked_array([pa.repeat(pa.scalar(folders.get(field.name)), table.num_rows)])
+            column = self.meant.read(field.name, column, field.type) if field.name in meant else column
             try:
                 columns.append(convert(column, field.type))
             except pa.ArrowException as error:

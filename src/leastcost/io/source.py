@@ -14,6 +14,7 @@ from typing import Any, TypeAlias, TypeVar
 import pyarrow as pa
 from pyarrow.fs import FileInfo
 
+from leastcost.columns.declared import Declared
 from leastcost.columns.schema import common_type, unreadable_extension
 from leastcost.errors import DataError, LeastcostWarning, listed, nearest
 from leastcost.io.files import NoFilesError, Partition, list_files
@@ -48,6 +49,13 @@ class Source:
     def open(cls, path: Paths) -> "Source":
         """Lists files, folders, globs or tables, and reads only the footers. `location` is the first."""
         return Listing.of(path).open()
+
+    def read_as(self, meant: Declared) -> "Source":
+        """The same files, under `data.types` and `data.missing`."""
+        if not meant.columns or all(file.meant == meant for file in self.files):
+            return self
+        files = tuple(replace(file, meant=meant) for file in self.files)
+        return Source(self.location, files, *unify(files), self.snapshots)
 
     def __repr__(self) -> str:
         return f"Source({str(self.location)!r}, files={len(self.files)}, rows={self.rows})"
@@ -252,6 +260,8 @@ def unify(files: Sequence[DataFile]) -> tuple[pa.Schema, dict[str, str]]:
         if len(by_type) > 1 and name not in conflicts:
             by_type = _with_values(name, by_type) or dict([by_type.popitem()])
         common = common_type(by_type)
+        if name in files[0].meant.columns:
+            common = files[0].meant.type_of(name, common)
         if common is None:
             conflicts.setdefault(name, _clash(name, by_type))
         fields[name] = next(iter(by_type)) if common is None else common
@@ -270,7 +280,7 @@ def _with_values(name: str, by_type: dict[pa.DataType, list[DataFile]]) -> dict[
 
 def _clash(name: str, by_type: dict[pa.DataType, list[DataFile]]) -> str:
     places = [f"{type_} in {files[0].location}" for type_, files in by_type.items()]
-    return f"Column {name!r} is {' but '.join(places)}. Give it one type in every file."
+    return f"Column {name!r} is {' but '.join(places)}. Give it one type in every file, or in `data.types`."
 
 
 def coalesced(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,57 +12,48 @@ import pyarrow.compute as pc
 
 from leastcost.config import Config
 from leastcost.errors import DataError
+from leastcost.io.files import NoFilesError
 from leastcost.io.parquet import DataFile, runs
-from leastcost.io.source import Source, unify
+from leastcost.io.source import Paths, Source, locations, unify
 from leastcost.labels.outcomes import OutcomeJoin
 from leastcost.query.filters import RowFilter
 from leastcost.query.kept import FIRST_OUTCOME, KeptRows
 
 
 @dataclass(frozen=True, repr=False)
-class JoinedLabel:
-    """The label column's name, the value that each outcome's code stands for, and where they came from."""
-
-    name: str
-    values: pa.ChunkedArray
-    outcomes: Source
-
-    def fill(self, table: pa.Table, codes: np.ndarray) -> pa.Table:
-        if (place := table.schema.get_field_index(self.name)) < 0:
-            return table
-        found = self.values.take(pa.array(codes - FIRST_OUTCOME, mask=codes < FIRST_OUTCOME))
-        return table.set_column(place, table.field(place), pc.coalesce(found, table[place]))
-
-
-@dataclass(frozen=True, repr=False)
 class History(Source):
     """A source whose `files` are those with a row to train on. `notes` count the rows that were left out.
 
-    `kept` is None where every row is used as it is stored.
+    `kept` is None where every row is used as it is stored. The `join` fills the column `label`.
     """
 
     kept: tuple[KeptRows, ...] | None = None
-    label: JoinedLabel | None = None
+    label: str = ""
+    join: OutcomeJoin | None = None
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def open(cls, config: Config, whole: bool = False) -> "History":  # type: ignore[override]
         """Reads the columns that choose the rows. `whole` leaves `maturity` and `window` to the caller."""
-        data, source = config.data, Source.open(config.data.path)
+        data = config.data
+        source = Source.open(data.path).read_as(data.declared)
         maturity, window = (None, None) if whole else (data.maturity, data.window)
         history = cls(source.location, source.files, source.schema, source.conflicts, source.snapshots)
-        if not (source.rows and (data.where or data.outcomes or maturity or window)):
+        time = data.time if source.rows and (maturity or window or _has_strays(source, config)) else None
+        if not (source.rows and (data.where or data.outcomes or time)):
             return history
-        time = data.time if maturity or window else None
         kept, notes = RowFilter(source, config.condition(), time).apply(maturity, window)
         history = history._keeping(kept, notes, source.rows)
         if not data.outcomes:
             return history
-        outcomes = Source.open(data.outcomes)
-        join = OutcomeJoin(source, outcomes, config)
+        join = OutcomeJoin(source, _outcomes(data.outcomes, source, config), config)
         kept, more = join.apply(kept)
-        history = history._keeping(kept, notes + more, source.rows)
-        return history._labelled(JoinedLabel(data.label, join.labels, outcomes))
+        return history._keeping(kept, notes + more, source.rows)._labelled(data.label, join)
+
+    def classes_before(self, time: float, classes: Sequence[str]) -> np.ndarray:
+        """As `OutcomeJoin.classes_before`, of all these rows."""
+        assert self.join and self.kept
+        return self.join.classes_before(time, self.kept, classes)
 
     @property
     def rows(self) -> int:
@@ -71,7 +63,7 @@ class History(Source):
         """Also covers the outcomes, and which rows are kept, as a skipped file may move the newest time."""
         if self.kept is None:
             return super().fingerprint()
-        files = [super().fingerprint(), self.label.outcomes.fingerprint() if self.label else None]
+        files = [super().fingerprint(), self.join.outcomes.fingerprint() if self.join else None]
         digest = hashlib.sha256(json.dumps(files).encode())
         for each in self.kept:
             digest.update(json.dumps([each.file.first_group, each.file.rows]).encode())
@@ -79,8 +71,7 @@ class History(Source):
         return digest.hexdigest()
 
     def gaps(self, columns: Iterable[str] | None = None) -> dict[str, list[DataFile]]:
-        joined = self.label.name if self.label else None
-        return {name: files for name, files in super().gaps(columns).items() if name != joined}
+        return {name: files for name, files in super().gaps(columns).items() if name != self.label}
 
     def parts(self, rows: int = 1_000_000) -> list[Source]:
         if self.kept is None:
@@ -95,7 +86,7 @@ class History(Source):
         if self.kept is None:
             return super()._tables(schema)
         batches = (batch for each in self.kept for batch in each.batches(schema))
-        return (self.label.fill(table, codes) if self.label else table for table, codes in batches)
+        return (self._filled(table, codes) for table, codes in batches)
 
     def _keeping(self, kept: Sequence[KeptRows], notes: list[str], given: int) -> "History":
         if not kept:
@@ -110,7 +101,32 @@ class History(Source):
         schema = pa.schema(typed.field(f.name) if f.name in typed.names else f for f in self.schema)
         return replace(self, files=files, schema=schema, conflicts=conflicts, kept=tuple(kept), notes=notes)
 
-    def _labelled(self, label: JoinedLabel) -> "History":
+    def _labelled(self, label: str, join: OutcomeJoin) -> "History":
         types = dict(zip(self.schema.names, self.schema.types, strict=True))
-        schema, snapshots = pa.schema(types | {label.name: label.values.type}), label.outcomes.snapshots
-        return replace(self, schema=schema, label=label, snapshots=self.snapshots | snapshots)
+        schema, snapshots = pa.schema(types | {label: join.labels.type}), join.outcomes.snapshots
+        return replace(self, schema=schema, label=label, join=join, snapshots=self.snapshots | snapshots)
+
+    def _filled(self, table: pa.Table, codes: np.ndarray) -> pa.Table:
+        if not self.join or (place := table.schema.get_field_index(self.label)) < 0:
+            return table
+        found = self.join.labels.take(pa.array(codes - FIRST_OUTCOME, mask=codes < FIRST_OUTCOME))
+        return table.set_column(place, table.field(place), pc.coalesce(found, table[place]))
+
+
+def _has_strays(source: Source, config: Config) -> bool:
+    """A time column that is absent or unclear is for the checks to refuse."""
+    with suppress(DataError):
+        newest = config.data.time and RowFilter(source, config.condition(), config.data.time).clock.newest
+        return bool(newest and newest.strays)
+    return False
+
+
+def _outcomes(path: Paths, rows: Source, config: Config) -> Source:
+    """On the first day there is an empty folder, and only the rows' own labels."""
+    try:
+        return Source.open(path).read_as(config.data.declared)
+    except NoFilesError:
+        places = locations(path)
+        if config.data.label not in rows.schema.names or not any(place.exists() for place in places):
+            raise
+        return Source(places[0], (), rows.select([config.data.label]), {})

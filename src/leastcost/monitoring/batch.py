@@ -79,6 +79,12 @@ class MonitoredBatch:
             return self.costs.classes[-1]
         return min(classes := self.reference.classes, key=lambda name: classes[name].true.value or 1)
 
+    @cached_property
+    def commonest(self) -> str:
+        if self.pruned:
+            return self.costs.classes[0]
+        return max(classes := self.reference.classes, key=lambda name: classes[name].true.value)
+
     def prices(self, actions: tuple[str, ...]) -> np.ndarray:
         """What a slot of each action was worth under the batch's capacity."""
         limits = self.record.summary.capacity

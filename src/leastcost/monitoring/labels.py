@@ -9,29 +9,34 @@ import pyarrow as pa
 from leastcost.columns.identity import id_keys, paired_keys, value_sums
 from leastcost.columns.values import as_numbers, plain, to_frame
 from leastcost.config import Config
-from leastcost.costs.names import MAX_CLASSES, label_counts
 from leastcost.costs.table import CostTable
 from leastcost.decision_log.reader import DecisionLog
 from leastcost.errors import DataError
 from leastcost.io.source import Listing, Source
-from leastcost.labels.outcomes import class_codes
+from leastcost.labels.feed import Classes, Feed
+from leastcost.labels.known import Doubts, OutcomeLookup
 from leastcost.monitoring.cache import file_keys
 from leastcost.monitoring.label_index import INDEX, LabelIndex
-from leastcost.query.database import Columns
-from leastcost.query.lookup import Found, look_up
 
 
 class Labels:
-    """`names` are the classes that were met."""
+    """`classes` are those that were met, and `doubts` count the rows that this run has looked up."""
 
     def __init__(self, listing: Listing, config: Config):
         data = config.data
         self.listing, self.id, self._label, self._config = listing, str(data.id), data.label, config
-        self._told = [data.label, *filter(None, [data.propensity]), *config.cost_table().columns]
-        self._files, self._index = file_keys(listing, self.id, *self._told), LabelIndex(config)
+        self._told = [
+            data.label,
+            *filter(None, [data.propensity, data.time, data.outcome_time]),
+            *config.cost_table().columns,
+        ]
+        self._files, self._index = (
+            file_keys(listing, self.id, *self._told, data.types, data.missing),
+            LabelIndex(config),
+        )
         known = self._index.files
-        self._new = listing.open({path for path, key in self._files.items() if key not in known})
-        self.names: list[str] = []
+        self._new = self._open({path for path, key in self._files.items() if key not in known})
+        self.classes, self.doubts = Classes(data), Doubts()
 
     @classmethod
     def open(cls, config: Config, named: str) -> tuple["Labels | None", list[str]]:
@@ -50,23 +55,24 @@ class Labels:
         """For each batch that has labels, a number that changes when those do. Ask for this first."""
         return self._index.update({*self._files.values()}, self._unindexed(), log, batches)
 
-    def of(self, log: DecisionLog, batches: Collection[int]) -> Source:
+    def of(self, log: DecisionLog, batches: Collection[int]) -> Feed:
         """The files that have labels for these batches."""
         keys = self._index.files_of(log, batches)
-        return self.listing.open({path for path, key in self._files.items() if key in keys})
+        source = self._open({path for path, key in self._files.items() if key in keys})
+        return Feed(source, self._config.data, any(file.calendar for file in log.files_of(batches)))
 
-    def look_up(self, source: Source, keys: Iterator[np.ndarray], costs: CostTable | None) -> Iterator[Found]:
-        """Each key's place in `names`, its propensity, and the values of the formulas of any `costs`."""
-        propensity, read = self.propensity(source), costs.columns if costs else ()
+    def look_up(self, feed: Feed, costs: CostTable | None) -> OutcomeLookup:
+        """Its values are each row's propensity, and those of the formulas of any `costs`."""
+        propensity, read = self.propensity(feed.source), costs.columns if costs else ()
 
-        def numbers(table: pa.Table) -> Columns:
+        def values(table: pa.Table) -> list[np.ndarray]:
             propensities = self._propensities(table) if propensity else np.full(len(table), np.nan)
-            values = costs.evaluate(to_frame(table.select(read))).T if costs else ()
-            return [id_keys(table[self.id]), self._codes(table), propensities, *values]
+            return [propensities, *(costs.evaluate(to_frame(table.select(read))).T if costs else ())]
 
-        columns = [self.id, self._label, *filter(None, [propensity]), *read]
-        tables = source.batches(columns) if source.rows else ()
-        return look_up(self._config, keys, map(numbers, tables), 2 + len(costs.formulas if costs else ()))
+        width = 1 + len(costs.formulas if costs else ())
+        return OutcomeLookup(
+            self._config, feed, self.classes, [*filter(None, [propensity]), *read], values, width
+        )
 
     def propensity(self, source: Source) -> str | None:
         return name if (name := self._config.data.propensity) in source.schema.names else None
@@ -76,27 +82,21 @@ class Labels:
         schema = self.listing.open([*self._files][:1]).schema
         return schema.field(self.id).type if self.id in schema.names else pa.null()
 
+    def _open(self, paths: Collection[str]) -> Source:
+        return self.listing.open(paths).read_as(self._config.data.declared)
+
     def _unindexed(self) -> Iterator[pa.Table]:
         if not (new := self._new).rows:
             return
         new.require([self.id, self._label], "late labels need `data.id` and `data.label`")
-        schema = new.select([self.id, *(name for name in self._told if name in new.schema.names)])
+        told = [*self._told, *Feed(new, self._config.data, calendar=True).columns]
+        schema = new.select(name for name in told if name in new.schema.names)
         for file in (file for file in new.files if file.rows):
             for table in file.batches(schema):
-                ids, key = id_keys(table[self.id]), np.uint64(self._files[file.location.path])
+                ids, key = id_keys(table[self.id], self.id), np.uint64(self._files[file.location.path])
                 yield pa.table(
                     [ids, paired_keys(ids, value_sums(table)), np.full(len(ids), key)], schema=INDEX
                 )
-
-    def _codes(self, table: pa.Table) -> np.ndarray:
-        labels, met = table[self._label], set(self.names)
-        self.names += [name for name in label_counts(labels) if name is not None and name not in met]
-        if len(self.names) > 2 * MAX_CLASSES:
-            raise DataError(
-                f"{self._label!r} in {self.listing.places[0]} has more than {MAX_CLASSES:,} distinct values. "
-                "Give a file in which that column holds each row's class."
-            )
-        return class_codes(labels, self.names)
 
     def _propensities(self, table: pa.Table) -> np.ndarray:
         try:

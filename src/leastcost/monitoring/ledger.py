@@ -13,7 +13,8 @@ from leastcost.metrics.segments import Segments, SegmentTable
 from leastcost.monitoring.cache import digest
 from leastcost.monitoring.findings.labelled import LabelSums, loss
 from leastcost.monitoring.records import Brief, Entry, MonitoringRecord
-from leastcost.monitoring.result import Finding
+from leastcost.monitoring.result import Finding, Latest
+from leastcost.monitoring.status import judge_latest
 
 # Batches are summed in blocks of so many, and a block is summed again only if one of its own has changed.
 BLOCK = 64
@@ -94,6 +95,7 @@ class Ledger:
     estimated: bool
     warnings: list[str]
     segments: list[SegmentTable]
+    latest: Latest
 
     @classmethod
     def of(cls, entries: Sequence[Entry], totals: Totals, columns: Sequence[str] = ()) -> Self:
@@ -112,6 +114,7 @@ class Ledger:
                 for name in columns
                 if (sums := totals.segments.get(name)) and sums.sums
             ],
+            judge_latest([each for each in entries if each.batch.number in counted]),
         )
 
 

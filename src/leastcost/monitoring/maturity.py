@@ -1,6 +1,6 @@
 """Which decided rows are old enough for their labels to be judged. The data is the clock."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import repeat
@@ -13,19 +13,20 @@ from leastcost.columns.times import learnable, read_times
 from leastcost.config import Config
 from leastcost.config.fields import span
 from leastcost.costs.formula import Formula
-from leastcost.decision_log.reader import LoggedBatch
+from leastcost.decision_log.counting import CountedRows
 from leastcost.errors import LeastcostError
 from leastcost.io.source import Listing, Paths
 from leastcost.monitoring.cache import cache_file, file_keys, read_cache
-from leastcost.query.filters import Newest, RowFilter
+from leastcost.query.clock import Clock, Newest
+from leastcost.query.filters import RowFilter
 from leastcost.query.lookup import Found, look_up
 
 
 class NewestSoFar(BaseModel, frozen=True):
-    """The `newest` time in the files with these keys."""
+    """Of the files with these keys."""
 
     files: frozenset[int] = frozenset()
-    newest: Newest | None = None
+    clock: Clock = Clock()
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,10 @@ class Maturity:
     delay: float
     newest: Newest
     timed: Listing | None
+    stray_note: str
 
     @classmethod
-    def find(
-        cls, config: Config, labels: Listing, batches: Iterable[LoggedBatch], named: bool
-    ) -> "Maturity | None":
+    def find(cls, config: Config, labels: Listing, decided: CountedRows, named: bool) -> "Maturity | None":
         """None if no time is known at all. Decisions that are `named` have later batches beside them."""
         key, delay = config.monitored_maturity()
         if not (delay and config.data.time):
@@ -53,12 +53,16 @@ class Maturity:
         later = _timed(config, "input", config.score.input) if named and config.score else []
         times = [
             *(newest for _, newest in tables + later),
-            *filter(None, (batch.newest for batch in batches)),
+            *filter(None, [decided.log.clock(decided.batches).newest]),
         ]
         if not times:
             return None
         newest = max((each for each in times if each.calendar == times[0].calendar), key=lambda n: n.time)
-        return cls(config, key, span(delay, newest.calendar, key), newest, tables[0][0] if tables else None)
+        strays = (
+            each.stray_note(config.data.time) for each in times if each.strays and each.latest > newest.time
+        )
+        timed = tables[0][0] if tables else None
+        return cls(config, key, span(delay, newest.calendar, key), newest, timed, next(strays, ""))
 
     def too_young(self, times: np.ndarray) -> np.ndarray:
         """A row whose time is unknown would never mature, so it is not held back."""
@@ -68,7 +72,7 @@ class Maturity:
         return time is not None and not self.too_young(np.array([time]))[0]
 
     def explain(self, young: int, untimed: int) -> list[str]:
-        warnings = []
+        warnings = [self.stray_note] if young and self.stray_note else []
         if young:
             warnings.append(
                 f"{young:,} labelled rows are not judged yet: under `{self.key}`, rows after "
@@ -85,7 +89,10 @@ class Maturity:
     def look_up(self, ids: Iterator[np.ndarray]) -> Iterator[Found | None]:
         """The times of these ids."""
         id_column, time = columns = str(self.config.data.id), str(self.config.data.time)
-        if not self.timed or id_column not in (source := self.timed.open()).schema.names:
+        if (
+            not self.timed
+            or id_column not in (source := self.timed.open().read_as(self.config.data.declared)).schema.names
+        ):
             return repeat(None)
         times = (
             [id_keys(each[id_column]), read_times(each[time], time)[0]] for each in source.batches(columns)
@@ -100,18 +107,16 @@ def _timed(
     time, file = config.data.time, cache_file(config, f"newest-{name}.json")
     with suppress(LeastcostError):
         listing = rows if isinstance(rows, Listing) else Listing.of(rows)
-        keys, known = file_keys(listing, time, where and where.text), read_cache(file, NewestSoFar)
+        keys = file_keys(listing, time, where and where.text, config.data.types, config.data.missing)
+        known = read_cache(file, NewestSoFar)
         known = known if known.files <= {*keys.values()} else NewestSoFar()
-        new, found = (
-            listing.open({path for path, key in keys.items() if key not in known.files}),
-            known.newest,
-        )
+        new = listing.open({path for path, key in keys.items() if key not in known.files})
+        clock = known.clock
         if new.rows and time in new.schema.names:
-            times = filter(None, [found, RowFilter(new, where, time).newest])
-            found = max(times, key=lambda each: each.time, default=None)
+            clock += RowFilter(new.read_as(config.data.declared), where, time).clock
         if new.files:
             file.write_bytes(
-                NewestSoFar(files=frozenset(keys.values()), newest=found).model_dump_json().encode()
+                NewestSoFar(files=frozenset(keys.values()), clock=clock).model_dump_json().encode()
             )
-        return [(listing, found)] if found else []
+        return [(listing, newest)] if (newest := clock.newest) else []
     return []

@@ -24,7 +24,8 @@ from leastcost.monitoring.result import Finding
 class Status(BaseModel, frozen=True):
     """`labels` and `counted` are the stamps of the batch's labels and of the rows that count, as last read.
 
-    Under a maturity, `oldest_young` is the time of the row to mature next. Batches with one `setting` were
+    Under a maturity, `oldest_young` is the time of the row to mature next. `time` is that of a typical row.
+    Batches with one `setting` were
     decided alike. `shown` has the breaches and the drift that changes most decisions.
     """
 
@@ -32,6 +33,7 @@ class Status(BaseModel, frozen=True):
     counted: str = ""
     announced: list[tuple[str, str]] = []
     oldest_young: float | None = None
+    time: float | None = None
     version: str = ""
     setting: str = ""
     shown: list[Finding] = []

@@ -8,6 +8,7 @@ from leastcost.metrics.account import Estimate, Money
 from leastcost.metrics.hidden import speaks_for_all
 from leastcost.metrics.segments import SegmentTable
 
+Status = Literal["saving", "losing", "unknown"]
 Topic = Literal[
     "savings",
     "realised_cost",
@@ -28,6 +29,7 @@ class Finding(BaseModel, frozen=True):
     is of those pooled. Drift that was tried on the model has the share of `decisions_changed`, and the
     money `at_stake`: what those changes cost if the new values are wrong. `unseen` is the share of
     rows with a category that training did not meet, where that is material.
+    A gap is `ordinary`, and no breach, if the training data moved about as much between its own periods.
     """
 
     topic: Topic
@@ -36,6 +38,7 @@ class Finding(BaseModel, frozen=True):
     found: float
     chance: float | None = None
     material: bool = False
+    ordinary: bool = False
     breach: bool = False
     batches: int = 1
     decisions_changed: float | None = None
@@ -90,14 +93,35 @@ class BatchResult(BaseModel, frozen=True):
         return [finding for finding in self.findings if finding.breach]
 
 
+class Latest(BaseModel, frozen=True):
+    """What the newest `rows` that can be judged `saved` against a constant action, with a 95% interval.
+
+    They are of so many `batches`, up to `decisions`. `no_chance` counts those left out, if they are many.
+    """
+
+    status: Status = "unknown"
+    decisions: str = ""
+    batches: int = 0
+    rows: int = 0
+    no_chance: int = 0
+    estimated: bool = False
+    constant_action: str = ""
+    saved: float = 0.0
+    saved_interval: tuple[float, float] = (0.0, 0.0)
+
+
 class MonitorResult(BaseModel, frozen=True):
-    """`skipped` counts the batches that were monitored before and have nothing new.
+    """`status` says whether the model saves money now, by the `latest` rows.
+
+    `skipped` counts the batches that were monitored before and have nothing new.
 
     The money and the `segments` are of the skipped batches too.
     There is an `estimate` where decisions hid labels.
     """
 
     name: str
+    status: Status
+    latest: Latest
     batches: list[BatchResult]
     skipped: int = 0
     warnings: list[str] = []

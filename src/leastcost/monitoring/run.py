@@ -52,8 +52,7 @@ class MonitorRun:
         entries = find_entries(self.store.location / "monitored", found.outputs, self._cache.briefs)
         counted = CountedRows(found.log, frozenset(entry.batch.number for entry in entries))
         labels, unread = Labels.open(config, self._named_labels)
-        batches, named = found.outputs.values(), self._named_decisions
-        maturity = Maturity.find(config, labels.listing, batches, named) if labels else None
+        maturity = Maturity.find(config, labels.listing, counted, self._named_decisions) if labels else None
         if labels and maturity is None and config.monitored_maturity()[1]:
             unread.append(f"Labels are judged whatever their age: no input has {config.data.time!r}.")
         stamps = self._stamps(labels, counted)
@@ -74,6 +73,8 @@ class MonitorRun:
         return MonitorResult(
             name=config.name,
             batches=results,
+            status=self.ledger.latest.status,
+            latest=self.ledger.latest,
             skipped=len(entries) - len(results) - (len(due) - len(opened)),
             warnings=unread + warnings + (self.ledger.warnings if results else []),
             money=self.ledger.money,
@@ -109,7 +110,14 @@ class MonitorRun:
     def _stamps(self, labels: Labels | None, counted: CountedRows) -> dict[int, tuple[str | None, str]]:
         """For each batch: of its labels with the keys that bear on them, and of its rows that count."""
         data, found = self.config.data, labels.stamps(counted.log, counted.batches) if labels else {}
-        keys = " ".join([*(self.config.reveals or ()), data.propensity or "", *data.segments])
+        keys = " ".join(
+            [
+                *(self.config.reveals or ()),
+                data.propensity or "",
+                *data.segments,
+                *filter(None, [data.default_label]),
+            ]
+        )
         return {
             n: (f"{found.get(n, 0)} {keys}" if labels else None, counted.stamp(n)) for n in counted.batches
         }
@@ -142,7 +150,9 @@ class MonitorRun:
         else:
             entry.update(decided=sums.decided, outcomes=now, segments=sums.segments.sums, labels=None)
         entry.update(
-            counted=counted, **{"labels": labels, "oldest_young": sums.oldest_young} if labels else {}
+            counted=counted,
+            time=sums.time,
+            **{"labels": labels, "oldest_young": sums.oldest_young} if labels else {},
         )
         is_news = now is not None and not (before and (_was_archived(now, before) or _is_same(now, before)))
         if same_rows and not (named or is_news):

@@ -19,6 +19,10 @@ Values = Mapping[str, Any]
 def may_hold(condition: Formula, least: pd.DataFrame, greatest: pd.DataFrame) -> np.ndarray:
     """The frames have a row for each block, and a null for a bound that is unknown."""
     constant = least.where((least == greatest).fillna(False))
+    # With their offsets, times in text need not sort as they are spelled.
+    text = least.select_dtypes(["object", "string"])
+    timed = [name for name in text if text[name].astype(str).str.match(r"\d{4}-\d\d-\d\d.").any()]
+    least, greatest = (each.assign(**{name: constant[name] for name in timed}) for each in (least, greatest))
     lows, highs, constants = (read_columns([condition], frame) for frame in (least, greatest, constant))
     with np.errstate(all="ignore"):
         return _may_hold(condition.term, lows, highs, constants)

@@ -47,6 +47,9 @@ class Database:
         """One step of a join. Steps that run as one query share the memory, and can fail for lack of it."""
         self.connection.execute(f"create table {table} as {query}")
 
+    def value(self, query: str) -> object:
+        return self.connection.sql(query).fetchall()[0][0]
+
     def rows(self, query: str) -> Iterator[list[np.ndarray]]:
         """The result's columns, piece by piece. A null number is NaN."""
         for batch in self.connection.sql(query).to_arrow_reader(BATCH_ROWS):

@@ -1,8 +1,8 @@
 """`data.where`, `data.maturity` and `data.window`, applied without reading what the footers rule out."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leastcost.columns.schema import kind_of
-from leastcost.columns.times import describe_time, learnable, read_times, refuse_nulls
+from leastcost.columns.times import learnable, read_times, refuse_nulls
 from leastcost.columns.values import to_frame
 from leastcost.config.fields import Delay, span
 from leastcost.costs.formula import Formula
@@ -19,19 +19,9 @@ from leastcost.errors import DataError
 from leastcost.io.parquet import DataFile
 from leastcost.io.source import Source
 from leastcost.query.bounds import may_hold
+from leastcost.query.clock import Clock, Newest, read_clock
 from leastcost.query.kept import KeptRows
 from leastcost.query.row_groups import RowGroups
-
-
-@dataclass(frozen=True)
-class Newest:
-    """The newest time in some data, as `as_times` gives it."""
-
-    time: float
-    calendar: bool
-
-    def describe(self, earlier_by: float = 0) -> str:
-        return describe_time(self.time - earlier_by, self.calendar)
 
 
 class RowFilter:
@@ -50,32 +40,42 @@ class RowFilter:
             self._possible &= may_hold(where, *map(to_frame, bounds))
 
     @cached_property
-    def newest(self) -> Newest | None:
-        """None if no row has a time. Groups are read newest first, so one is often enough."""
-        _, latest = self._time_bounds
-        unknown = np.isnan(latest)
-        newest = None
-        for piece in self._groups.pieces(np.flatnonzero(self._possible & unknown)):
-            newest = self._newer(piece, newest)
-        known = np.flatnonzero(self._possible & ~unknown)
-        for group in known[np.argsort(-latest[known])]:
-            if newest and latest[group] <= newest.time:
-                break
-            newest = self._newer(self._groups.pieces(np.array([group]))[0], newest)
-        return newest
+    def clock(self) -> Clock:
+        groups, kinds = np.flatnonzero(self._possible), set[bool]()
+        latest = self._time_bounds[1][groups]
+        # Groups of which the footers say nothing are read in runs.
+        unknown = self._groups.pieces(groups[np.isnan(latest)])
+        groups, latest = groups[~np.isnan(latest)], latest[~np.isnan(latest)]
+
+        def read(block: int) -> Iterator[Clock]:
+            for piece in self._groups.pieces(groups[[block]]) if block < len(groups) else unknown:
+                for table in piece.batches(self._schema):
+                    clock = Clock.of(*read_times(table[self._time].filter(self._meets(table)[0]), self._time))
+                    kinds.update([clock.calendar] if clock.times else [])
+                    if len(kinds) > 1:
+                        raise DataError(
+                            f"The time column {self._time!r} spells dates in some rows and numbers in "
+                            f"others, as {piece.location} shows. Store it as a timestamp, a number, or "
+                            "text such as 2026-01-31."
+                        )
+                    yield clock
+
+        return read_clock(np.append(latest, np.nan), int(self._groups.rows[self._possible].sum()), read)
 
     def apply(self, maturity: Delay | None, window: Delay | None) -> tuple[list[KeptRows], list[str]]:
         """The rows that are left, and notes that count the others."""
-        newest = self.newest if self._time else None
+        newest = self.clock.newest if self._time else None
         delay = span(maturity, newest.calendar, "data.maturity") if newest and maturity else None
         length = span(window, newest.calendar, "data.window") if newest and window else None
         counts: Counter[str] = Counter()
         wanted = self._wanted_groups(newest, delay, length, counts)
         pieces = self._groups.pieces(np.flatnonzero(wanted))
         kept = [KeptRows.of(piece, self._keep(piece, newest, delay, length, counts)) for piece in pieces]
-        refuse_nulls(counts["untimed"], self._time)
+        refuse_nulls(counts["untimed"] if maturity or window else 0, self._time)
 
         notes = [self._where_note(counts)] if self._where else []
+        if newest and newest.strays:
+            notes.append(newest.stray_note(str(self._time)))
         if newest and delay:
             notes.append(
                 f"`data.maturity` left out {counts['young']:,} rows after {newest.describe(delay)}, which "
@@ -95,7 +95,7 @@ class RowFilter:
         young = old = np.zeros(len(rows), bool)
         if newest:
             earliest, latest = self._time_bounds
-            # Only `where` can have kept rows that are newer still from being the newest.
+            # Rows that are newer still are stray, or do not meet `where`.
             possible = possible & ~(earliest > newest.time)
             young = possible & ~np.isnan(earliest) & ~learnable(earliest, newest.time, maturity, None)
             mature = learnable(latest, newest.time, maturity, None)
@@ -124,8 +124,9 @@ class RowFilter:
                 if newest:
                     mature = learnable(times, newest.time, maturity, None)
                     within = learnable(times, newest.time, maturity, window)
-                    counts.update(young=int((~mature).sum()), old=int((mature & ~within).sum()))
-                    keep[np.flatnonzero(keep)] = within
+                    young = ~mature & (times <= newest.time)
+                    counts.update(young=int(young.sum()), old=int((mature & ~within).sum()))
+                    keep[np.flatnonzero(keep)] = within | np.isnan(times)
             masks.append(keep)
         return np.concatenate(masks)
 
@@ -137,20 +138,6 @@ class RowFilter:
         values = self._where.evaluate(read_columns([self._where], frame))
         null = np.asarray(np.isnan(values))
         return (values != 0) & ~null, null
-
-    def _newer(self, piece: DataFile, newest: Newest | None) -> Newest | None:
-        for table in piece.batches(self._schema):
-            times, calendar = read_times(table[self._time].filter(self._meets(table)[0]), self._time)
-            if np.isnan(times).all():
-                continue
-            if newest and newest.calendar != calendar:
-                raise DataError(
-                    f"The time column {self._time!r} spells dates in some rows and numbers in others, as "
-                    f"{piece.location} shows. Store it as a timestamp, a number, or text such as 2026-01-31."
-                )
-            if newest is None or np.nanmax(times) > newest.time:
-                newest = Newest(float(np.nanmax(times)), calendar)
-        return newest
 
     @cached_property
     def _time_bounds(self) -> tuple[np.ndarray, np.ndarray]:

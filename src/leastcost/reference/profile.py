@@ -23,6 +23,9 @@ MOST_REFIT_ROWS = 10_000
 # The labelled rows of a holdout speak for all of it if they are at least this share.
 REPRESENTATIVE = 0.99
 
+# Live rows lie further from the holdout than the periods of training lay from each other.
+ORDINARY = 3
+
 Paired = dict[int, tuple[Histogram, np.ndarray]]
 
 
@@ -80,6 +83,7 @@ class Reference(BaseModel, frozen=True):
     """A version's reference.json. `classes` and `actions` are in the model's order.
 
     `labelled` is the share of the rows that had a label. Without a `sample`, no drift is tried on the model.
+    `movement` has the widest gaps between the training data's own periods, by measure and subject.
     """
 
     rows: float
@@ -92,6 +96,7 @@ class Reference(BaseModel, frozen=True):
     labelled: float
     sample: HoldoutSample | None
     refit: Refit
+    movement: dict[str, float] = {}
 
     @classmethod
     def build(
@@ -144,6 +149,11 @@ class Reference(BaseModel, frozen=True):
     def representative(self) -> bool:
         """Whether the class shares and the realised cost are those of all rows."""
         return self.labelled >= REPRESENTATIVE
+
+    def is_ordinary(self, measure: str, subject: str, gap: float, widest: float = 1) -> bool:
+        """Whether a gap is of the size that training met. One nearer to the `widest` possible never is."""
+        usual = self.movement.get(f"{measure} {subject}", 0)
+        return abs(gap) < min(ORDINARY * usual, (usual + widest) / 2)
 
     def profile(self, model: "Model", rows: Frame) -> Profile:
         """Bin some rows of a batch. Probabilities and actions need no profile: the decisions hold them."""

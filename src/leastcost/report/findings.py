@@ -58,4 +58,6 @@ def _drift(finding: Finding) -> str:
 def _verdict(finding: Finding) -> str:
     if finding.chance is None:
         return "not judged"
+    if finding.material and finding.ordinary:
+        return "ordinary for this data"
     return "within noise" if finding.material else "within tolerance"

@@ -22,7 +22,8 @@ def blocks(ledger: Ledger) -> Blocks:
     breaches = [(name, each) for name, line in newest for each in line.findings if each.breach]
     breached = {name for name, _ in breaches}
     return [
-        PAGE.only(_status(breaches, len(breached), len(lines)), warnings(ledger.warnings), _totals(ledger)),
+        (PAGE | ARTIFACT).only(_status(breaches, len(breached), len(lines))),
+        PAGE.only(warnings(ledger.warnings), _totals(ledger)),
         _trend(ledger, [name in breached for name, _ in reversed(newest)]),
         PAGE.only(_breaches(breaches), _drift(newest[:RECENT_BATCHES])),
         segments.section(ledger.segments, "the rows of all batches"),

@@ -13,23 +13,50 @@ from leastcost.report.words import against, always, count, joined, money, percen
 from leastcost.training.evaluation.records import Gain
 
 MOST_BATCHES = 10
+NOT_KNOWN = "It is not known whether the model saves money"
 
 
 def report(result: MonitorResult, ledger: Ledger | None = None) -> Report:
     """The terminal needs no `ledger`."""
-    headline, details = _money(result.money, result.estimate)
+    total, details = _money(result.money, result.estimate)
     # New breaches first, then old ones, and within each the last by name.
     batches = sorted(result.batches, key=lambda batch: (batch.alarm, bool(batch.breaches)))[::-1]
     rest = len(batches) - MOST_BATCHES
     more = f"And {count(rest, 'more batch', 'more batches')}." if rest > 0 else ""
     this_run = Section("run", "This run", "", [*map(_batch, batches[:MOST_BATCHES]), more])
     blocks: Blocks = [
-        details,
+        joined(total, details),
         (TERMINAL | ARTIFACT).only(summary(result), warnings(result.warnings)),
         *(standing.blocks(ledger) if ledger else []),
         (TERMINAL | ARTIFACT).only(this_run),
     ]
-    return Report(f"Monitoring {result.name}", headline, blocks, result.report)
+    return Report(f"Monitoring {result.name}", headline(result), blocks, result.report)
+
+
+def headline(result: MonitorResult) -> str:
+    """The sentence that the terminal, the artifact, the page and the alert all open with."""
+    latest = result.latest
+    if not latest.rows:
+        why = (
+            "having a label depends on the action"
+            if result.money
+            else "no decided row has a label that can be judged"
+        )
+        return f"{NOT_KNOWN}: {why}."
+    name = latest.decisions.rpartition("/")[2]
+    batches = f'batch "{name}"' if latest.batches == 1 else f'{latest.batches:,} batches up to "{name}"'
+    if latest.status == "unknown" and latest.no_chance:
+        return f"{NOT_KNOWN}: {count(latest.no_chance, 'row')} of {batches} had no chance of a label."
+    how = ", by estimate" if latest.estimated else ""
+    rows = f"on the newest {count(latest.rows, 'row')} that can be judged ({batches}{how})"
+    low, high = latest.saved_interval
+    saved = against(Gain(money=latest.saved, low=low, high=high), always(latest.constant_action))
+    opening = {
+        "saving": "The model is saving money",
+        "losing": "The model is losing money",
+        "unknown": "It is not clear whether the model saves money",
+    }
+    return f"{opening[latest.status]}: {rows}, it {saved}."
 
 
 def summary(result: MonitorResult) -> str:
@@ -38,7 +65,7 @@ def summary(result: MonitorResult) -> str:
     if not result.batches:
         found = "No new batch to monitor."
     elif not breached:
-        found = f"No breach in {batches}."
+        found = f"No new breach in {batches}." if result.skipped else f"No breach in {batches}."
     else:
         old = f", {breached - alarms:,} of them announced before" if alarms < breached else ""
         found = f"Breaches in {breached:,} of {batches}{old}."
@@ -46,9 +73,9 @@ def summary(result: MonitorResult) -> str:
 
 
 def _money(paid: Money | None, estimate: Estimate | None) -> tuple[str, str]:
-    """The headline, and the sentences that say which rows it speaks for."""
+    """The total, and the sentences that say which rows it speaks for."""
     if paid is None:
-        return "No decided row has a label and costs yet, so no money can be counted.", ""
+        return "", ""
     labelled, cost = count(paid.rows, "labelled row"), _cost(paid)
     unseen = "Every row had some chance of a label." if estimate else ""
     if estimate and estimate.no_chance:
@@ -74,7 +101,8 @@ def _money(paid: Money | None, estimate: Estimate | None) -> tuple[str, str]:
 def _saved(rows: str, totals: Money | Estimate, cost: float) -> str:
     low, high = totals.saved_interval
     saved = Gain(money=totals.constant_cost - cost, low=low, high=high)
-    return f"On {rows}, the model {against(saved, always(totals.constant_action))}."
+    noise = " That total is within noise." if saved.money and low <= 0 <= high else ""
+    return f"In all, on {rows}, the model {against(saved, always(totals.constant_action))}.{noise}"
 
 
 def _cost(paid: Money) -> str:
@@ -94,6 +122,16 @@ def _batch(batch: BatchResult) -> Fold:
         f"{count(batch.rows, 'row')} from version {batch.version}{undecided}.",
         Lines([findings.describe(finding) for finding in batch.breaches], "Breach", "fail"),
         TERMINAL.only(Lines([findings.describe(finding) for finding in calm if _is_routine(finding)])),
+        TERMINAL.only(
+            Lines(
+                [
+                    findings.describe(each)
+                    for each in calm
+                    if each.topic == "drift" and each.material and each.ordinary
+                ],
+                "Ordinary",
+            )
+        ),
         ARTIFACT.only(findings.table(calm)),
         *(_labels(batch.labels) if batch.labels else []),
         warnings(batch.warnings),

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from leastcost.config import Config
 from leastcost.errors import ConfigError
 from leastcost.io.locks import lock
@@ -10,6 +12,7 @@ from leastcost.model import Model
 from leastcost.runs.run import Run, digest
 from leastcost.store import plain
 from leastcost.training.backtest import Findings, Retrained
+from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.replay import Replay
 
 MOST_STEPS = 1000
@@ -31,6 +34,12 @@ class BacktestRun(Run):
         key = digest(self.key, config.explore, steps, start)[:16]
         self.steps, self.start, self.workspace = steps, start, self.store.work / "backtests" / key
         self.report = self.store.location / "backtests" / f"{key}.html"
+
+    def labels_of(self, data: Dataset) -> Callable[[float], np.ndarray] | None:
+        """The classes of these rows as they were known before a time. None unless outcomes are dated."""
+        if not (self.source.join and self.source.join.is_dated):
+            return None
+        return lambda time: self.source.classes_before(time, data.table.classes)[data.positions]
 
     def recall(self, number: int) -> Retrained | None:
         folder = self.workspace / str(number)

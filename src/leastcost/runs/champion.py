@@ -19,6 +19,7 @@ from leastcost.model import Model
 from leastcost.runs.results import TRAINED_KEYS, evaluation_of
 from leastcost.runs.run import Run
 from leastcost.scoring.decider import Decider
+from leastcost.store import upgrade
 from leastcost.store.versions import Version
 from leastcost.training.champion import Champion, compare_with_champion
 from leastcost.training.dataset import Dataset
@@ -59,7 +60,8 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
         # Beside the keys of a sample, the other rows of its common classes would look new.
         if current.manifest.seen_all and set(keyed) <= set(frame):
             trained = np.load(io.BytesIO(current.read(TRAINED_KEYS)))
-            new = ~np.isin(_marked(row_keys(frame, id_column, keyed), data.has_label), trained)
+            stored = upgrade.trained_keys(frame, id_column, keyed)
+            new = ~np.any([np.isin(_marked(each, data.has_label), trained) for each in stored], axis=0)
         champion.model.features.transform(frame.head(1000).reindex(columns=champion.model.features.columns))
     except LeastcostError as error:
         if isinstance(error.__cause__, OSError):

@@ -1,5 +1,6 @@
 """From a config and its checked Parquet to what the training core takes: plans and data sets."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +20,7 @@ from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.learners.weights import checked, given_by_class
 from leastcost.metrics.hidden import UNLABELLED
 from leastcost.policy.description import oddities
-from leastcost.runs.propensities import find_propensities
+from leastcost.runs.propensities import find_propensities, without_hidden_defaults
 from leastcost.runs.sample import load_rows, rows_that_fit
 from leastcost.training.dataset import Dataset
 from leastcost.training.directions import check_directions
@@ -71,6 +72,8 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     kept, warnings = _usable(config, table, frame, y != UNLABELLED, copied)
     if not kept.all():
         frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
+    stands_for = np.where(y == UNLABELLED, checks.skipped / max(unlabelled, 1), prior_ratio[y])
+    y = without_hidden_defaults(config, frame, y, table)
     labelled, column = y != UNLABELLED, config.weight_column
     groups, repeats_found = _groups(config, frame, flat)
     propensity, unseen = find_propensities(config, frame, y)
@@ -84,6 +87,7 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         y,
         table,
         set(frame) - features,
+        dict.fromkeys(_numbered_folders(source), "number") | keys.types,
         prior_ratio=prior_ratio,
         capacity=config.capacity or {},
         groups=groups,
@@ -92,7 +96,7 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         time=as_times(frame[keys.time]) if keys.time else None,
         calendar=bool(keys.time) and is_calendar(frame[keys.time]),
         propensity=propensity,
-        unlabelled_weight=np.full(len(y), checks.skipped / unlabelled) if unlabelled else None,
+        unlabelled_weight=None if labelled.all() else stands_for,
         incumbent=_incumbent(frame[keys.incumbent], table.actions) if keys.incumbent else None,
         per=per,
         period=period,
@@ -117,6 +121,19 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
             "for each row. If it names a customer or the like, make it `data.group`."
         )
     return TrainingData(frame, data, [*source.notes, *notes, *data.features.notes], warnings)
+
+
+def _numbered_folders(source: History) -> list[str]:
+    """The partitions such as year=2026. Their writers had numbers, since text codes keep their zeros."""
+    values = {pair for file in source.files for pair in file.partition if not file.declared}
+    coded = {
+        key for key, value in values if value is not None and not re.fullmatch(r"0|-?[1-9]\d*", str(value))
+    }
+    return [
+        *{key for key, _ in values}
+        - coded
+        - {name for file in source.files[:1] for name in file.schema.names}
+    ]
 
 
 def _usable(

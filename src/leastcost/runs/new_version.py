@@ -17,6 +17,7 @@ from leastcost.metrics.segments import OTHER, SegmentTable
 from leastcost.policy.demand import DEMAND, Demand
 from leastcost.policy.description import describe
 from leastcost.policy.limits import slots
+from leastcost.reference import movement
 from leastcost.reference.profile import REFERENCE, Reference
 from leastcost.runs.champion import trained_keys
 from leastcost.runs.exports import relabel_counts, relabelled, weight_tables, write_tables
@@ -205,6 +206,8 @@ def add_version(
     frame, checks, keys = run.frame(holdout, data.features.columns), splits.checks, run.config.data
     p, actions = decisions.probabilities, decisions.actions
     reference = Reference.build(fit.model, frame, holdout.y, holdout.sample_weight, p, actions, holdout.costs)
+    if keys.time:
+        reference = _with_movement(run, reference, fit, splits.population.load())
     row_keys, seen_all = trained_keys(run, splits.population.load(), checks.rows)
     np.save(seen := io.BytesIO(), row_keys)
     files: dict[str, Content] = {
@@ -240,6 +243,14 @@ def add_version(
         logged=run.log.head.newest,
     )
     return run.store.add(fit.model, files, provenance)
+
+
+def _with_movement(run: Run, reference: Reference, fit: Fit, population: Dataset) -> Reference:
+    drawn = np.random.default_rng(0).permutation(len(population))[: movement.MOST_ROWS]
+    rows = population.take(np.sort(drawn))
+    frame, time = run.frame(rows, population.features.columns), np.asarray(rows.time)
+    found = movement.measure(reference, fit.model, frame, rows.y, rows.sample_weight, rows.costs, time)
+    return reference.model_copy(update={"movement": found})
 
 
 def _demand(run: Run, population: Dataset, holdout: Dataset, decisions: Decisions) -> Demand:

@@ -1,5 +1,7 @@
 """Each training row's chance of a label: from `data.propensity`, or else from its decision."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -8,13 +10,11 @@ from leastcost.columns.values import select
 from leastcost.config import Config
 from leastcost.costs.table import CostTable
 from leastcost.decision_log.access import find_batches, read_log
-from leastcost.decision_log.schema import ID, IN_FORCE, KEY, Facts, matrix
+from leastcost.decision_log.schema import DECISION, ID, IN_FORCE, KEY, Facts, action_codes, matrix
 from leastcost.errors import DataError
 from leastcost.io.location import Location
 from leastcost.metrics.hidden import UNLABELLED, allow_for_overrides, is_contradicted, propensities
 from leastcost.query.lookup import look_up
-
-COLUMNS = ["propensity", "explored"]
 
 
 def find_propensities(
@@ -53,27 +53,59 @@ def _checked(column: pd.Series) -> np.ndarray:
     return values
 
 
+def without_hidden_defaults(
+    config: Config, frame: pd.DataFrame, y: np.ndarray, table: CostTable
+) -> np.ndarray:
+    """That no outcome came says nothing of a row whose action hid its label."""
+    data, exploration = config.data, config.exploration(table.actions)
+    if not (exploration and data.outcomes and data.default_label in table.classes):
+        return y
+    (revealed,) = _logged(
+        config,
+        frame,
+        [DECISION],
+        lambda rows: [np.isin(action_codes(rows, table.actions), exploration.reveals) * 1.0],
+    ).T
+    given = _checked(frame[data.propensity]) if data.propensity else np.full(len(y), np.nan)
+    if unclear := np.sum(np.isnan(revealed) & (given > 0) & (given < 1)):
+        raise DataError(
+            f"{unclear:,} rows may have had their label hidden, and the log has no decision for them, so "
+            "`data.default_label` cannot be applied. List every label that was seen in `data.outcomes`."
+        )
+    hidden = (revealed == 0) | (np.isnan(revealed) & (given == 0))
+    return np.where(hidden & (y == table.classes.index(data.default_label)), UNLABELLED, y)
+
+
 def _from_decisions(config: Config, frame: pd.DataFrame, y: np.ndarray) -> np.ndarray:
-    """By the row's key where it has a time, or else by its id, if all that id's decisions agree."""
+    columns = ["propensity", "explored"]
+    propensity, explored = _logged(config, frame, columns, lambda rows: matrix(rows, "{}", columns).T).T
+    return allow_for_overrides(propensity, explored == 1, y != UNLABELLED)
+
+
+def _logged(
+    config: Config,
+    frame: pd.DataFrame,
+    columns: list[str],
+    numbers: Callable[[pa.Table], Iterable[np.ndarray]],
+) -> np.ndarray:
+    """[row, column]: by the row's key where it has a time, or else by its id, if its decisions agree."""
     data, score = config.data, config.score
     log = find_batches(config, Location.of(score.output)).log if score else read_log(config)
     if not log.head.files:
-        return np.full(len(frame), np.nan)
+        return np.full((len(frame), len(columns)), np.nan)
     names = [name for name in (data.id, data.time) if name and name in frame]
     keys = Facts(data, CostTable((), (), ()), ()).of(pa.table(select(frame, names)))
 
     def look_up_by(key: str) -> np.ndarray:
         tables = (
-            each.filter(each[IN_FORCE]) for each in log.tables(log.head.files, [key, IN_FORCE, *COLUMNS])
+            each.filter(each[IN_FORCE]) for each in log.tables(log.head.files, [key, IN_FORCE, *columns])
         )
-        recorded = (
-            [each[key], *matrix(each, "{}", COLUMNS).T] for each in tables if COLUMNS[0] in each.column_names
-        )
-        (found,) = look_up(config, [keys[key].to_numpy()], recorded, len(COLUMNS))
+        recorded = ([each[key], *numbers(each)] for each in tables if columns[0] in each.column_names)
+        (found,) = look_up(config, [keys[key].to_numpy()], recorded, len(columns))
         return found.values
 
     found = look_up_by(ID)
     if data.time in names:
         timed = look_up_by(KEY)
         found = np.where(np.isnan(timed), found, timed)
-    return allow_for_overrides(found[:, 0], found[:, 1] == 1, y != UNLABELLED)
+    return found

@@ -230,8 +230,7 @@ def score_batch(
     arrived: dict[str, ArrivedFile] | None = None,
 ) -> BatchSummary:
     """All the steps in this process."""
-    run.check(source)
-    with Batch.open(run, source, to, overwrite) as batch:
+    with Batch.open(run, run.checked(source), to, overwrite) as batch:
         for part in batch.undecided_parts():
             part.decide()
         return batch.commit(arrived)

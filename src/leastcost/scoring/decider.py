@@ -110,6 +110,7 @@ class Decider:
         if not isinstance(frame, pd.DataFrame):
             raise DataError(f"`decide` takes a pandas DataFrame, not {type(frame).__name__}.")
         self.check_columns(column_names(frame))
+        frame = self._as_declared(frame)
         columns = [
             *self.inputs,
             *([self.id_column] if self.id_column and (self.exploration or self.quota) else []),
@@ -250,6 +251,15 @@ class Decider:
             rivals = decisions.next_best(risks, verdicts.actions, self.layout.limited)
             reasons = self.explainer.reasons(X, p, costs, verdicts.actions, rivals, self.wanted.reasons)
         return self.layout.tabulate(verdicts, reasons)
+
+    def _as_declared(self, frame: pd.DataFrame) -> pd.DataFrame:
+        declared = self.config.data.declared
+        if not (names := [name for name in declared.columns if name in column_names(frame)]):
+            return frame
+        read = to_frame(
+            pa.table({name: declared.read(name, each) for name, each in select(frame, names).items()})
+        )
+        return frame.rename(columns=str).assign(**{name: read[name].array for name in names})
 
     def _costs_of(self, rows: pa.Table) -> np.ndarray:
         return self.costs.array(to_frame(rows.select(self.costs.columns)), strict=False)

@@ -226,8 +226,8 @@ class _Recorded:
         ):
             return sample.take(np.flatnonzero(at)[-1:])
         source = Source.open(self.log.locate(self.record.summary.input, self.batch.store))
-        id_column, found = str(self.log.config.data.id), None
-        for rows in source.batches([id_column, *columns]):
+        id_column, found = str((data := self.log.config.data).id), None
+        for rows in source.read_as(data.declared).batches([id_column, *columns]):
             found = rows.take(np.flatnonzero(id_keys(rows[id_column]) == key)[-1:]) or found
         if not found:
             raise DataError("The input no longer has this row.")

@@ -26,7 +26,7 @@ TRAINING_KEYS = (
     "recency",
     "monotone",
 )
-DATA_KEYS = ("label", "exclude", "time", "group", "where", "maturity", "window")
+DATA_KEYS = ("label", "exclude", "time", "group", "where", "maturity", "window", "types", "missing")
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,10 @@ class ScoringRun:
             job["capacity_per"] = [config.capacity_per, config.data.time]
         if asked := config.decisions.model_dump(exclude_defaults=True):
             job["columns"] = asked
+        if declared := config.data.model_dump(
+            mode="json", include={"types", "missing"}, exclude_defaults=True
+        ):
+            job["`data.types` or `data.missing`"] = declared
         return job | ({DRY_RUN: True} if self.dry_run else {})
 
     @property
@@ -104,12 +108,14 @@ class ScoringRun:
         )
         return [f"{warning} Train again to apply them."] if changed else []
 
-    def check(self, source: Source) -> None:
-        """Refuses a batch unless each of its files has every column that is needed."""
+    def checked(self, source: Source) -> Source:
+        """The batch as the config reads it. Each of its files must have every column that is needed."""
+        source = source.read_as(self.config.data.declared)
         if source.rows:
             self.decider.costs.check_columns(source.schema.names)
             for purpose, columns in self.decider.needs.items():
                 source.require(columns, purpose)
+        return source
 
 
 @lru_cache(maxsize=2)

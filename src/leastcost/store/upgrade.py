@@ -4,12 +4,13 @@ A file is told by the keys that it lacks. Each is filled with the value that doe
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leastcost.columns.values import Frame
+from leastcost.columns.identity import row_keys, spelled_keys
+from leastcost.columns.values import Frame, select
 from leastcost.io.location import Location
 from leastcost.io.records import read_record
 from leastcost.reference.profile import Paired, Profile, Reference
@@ -27,7 +28,7 @@ LATER_SETTINGS: dict[str, Any] = {
     "decisions": {"keep": [], "reasons": 0, "rank": False},
     "monitor": {"maturity": None},
     "data": dict.fromkeys(["outcomes", "maturity", "window", "where", "propensity", "incumbent"])
-    | {"segments": []},
+    | {"segments": [], "outcome_time": None, "default_label": None, "types": {}, "missing": {}},
 }
 _PREDICTOR = {
     "view": {"trend": False, "bounds": None},
@@ -84,6 +85,12 @@ def reference(stored: bytes) -> Reference:
         _filled(histogram, {"category": False, "usually_unseen": 0})
     refit: dict[str, Any] = {"actions": {}, "expected_cost": None, "estimates": {}}
     return _MatrixReference.model_validate(fields | {"labelled": 1, "sample": None, "refit": refit})
+
+
+def trained_keys(rows: Frame, id_column: str | None, columns: Iterable[str]) -> list[np.ndarray]:
+    """Each key that a version may know these rows by. Formats 1 to 4 took an id as it was spelled."""
+    spelled = [spelled_keys(select(rows, [id_column])[id_column])] if id_column else []
+    return [row_keys(rows, id_column, columns), *spelled]
 
 
 def hashed_settings(settings: dict[str, Any], later: Mapping[str, Any] = LATER_SETTINGS) -> dict[str, Any]:

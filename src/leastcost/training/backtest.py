@@ -14,6 +14,7 @@ from leastcost.config import Config
 from leastcost.config.fields import span
 from leastcost.errors import DataError
 from leastcost.features.matrix import Features
+from leastcost.metrics.hidden import UNLABELLED
 from leastcost.model import Model
 from leastcost.policy.decisions import risks
 from leastcost.policy.exploration import Choices, Exploration
@@ -47,10 +48,21 @@ Attempt = Callable[[int, Callable[[], Retrained]], Retrained]
 
 
 class Backtest:
-    """`data` and `frame` are the whole history, with a time."""
+    """`data` and `frame` are the whole history, with a time.
 
-    def __init__(self, data: Dataset, frame: pd.DataFrame, config: Config, plans: list[Plan]):
+    Where outcomes are dated, `labels_before` gives the rows' classes as they were known before a time.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        frame: pd.DataFrame,
+        config: Config,
+        plans: list[Plan],
+        labels_before: Callable[[float], np.ndarray] | None = None,
+    ):
         self.data, self.frame, self.config, self.plans = data, frame, config, plans
+        self.labels_before = labels_before
 
     def periods(self, steps: int, start: float) -> list[np.ndarray]:
         """Masks of about equally many rows, after the `start` share. Young labels judge nothing."""
@@ -69,11 +81,15 @@ class Backtest:
             )
         return [number == each for each in np.unique(number[number > 0])]
 
-    def known_before(self, period: np.ndarray) -> np.ndarray:
-        """The rows that `train` would have learned from, just before the first row of the period."""
-        time = np.asarray(self.data.time)
+    def known_before(self, period: np.ndarray) -> tuple[Dataset, np.ndarray]:
+        """Just before the period: the labels, and the rows that `train` would have learned from."""
+        data, time = self.data, np.asarray(self.data.time)
         past = time < time[period].min()
-        return past & learnable(time, time[past].max(), self._span("maturity"), self._span("window"))
+        rows = past & learnable(time, time[past].max(), self._span("maturity"), self._span("window"))
+        if self.labels_before is None:
+            return data, rows
+        y = np.where(data.has_label, self.labels_before(time[period].min()), UNLABELLED)
+        return replace(data, y=y), rows & ((y != UNLABELLED) | ~data.has_label)
 
     def retrain(
         self, data: Dataset, known: np.ndarray, champion: Champion | None, seen: np.ndarray
@@ -84,7 +100,7 @@ class Backtest:
         data = data.take(known)
         if np.count_nonzero(data.counts) < 2:
             raise DataError(f"Its {data.counts.sum():,} labelled rows have fewer than two classes.")
-        data = data.encoded(Features.fit(frame[data.has_label], roles), frame)
+        data = data.encoded(Features.fit(frame[data.has_label], roles, data.features.kinds), frame)
         sides, auto = split(data, frame, config.holdout, config.seed), config.auto
         plans, _ = with_recency(sides.training, self.plans, config.recency)
         challenger, chosen = select(sides.training, plans, auto.time_budget, auto.allow_without_probabilities)
@@ -121,8 +137,8 @@ class Backtest:
         trace = Trace(np.zeros((4, rows), int), np.zeros((rows, len(self.data.classes))), [])
         seen, hidden, propensity = np.zeros(rows, bool), np.zeros(rows, bool), np.ones(rows)
         for number, period in enumerate(periods, 1):
-            known = self.known_before(period)
-            data = self.data.hiding(hidden, propensity) if exploration else self.data
+            data, known = self.known_before(period)
+            data = data.hiding(hidden, propensity) if exploration else data
             try:
                 model, findings = attempt(done + number, partial(self.retrain, data, known, champion, seen))
                 newest, promotion = (model, known), findings.promotion

@@ -66,9 +66,15 @@ class Dataset:
 
     @classmethod
     def of(
-        cls, frame: pd.DataFrame, y: np.ndarray, table: CostTable, exclude: Iterable[str] = (), **more: Any
+        cls,
+        frame: pd.DataFrame,
+        y: np.ndarray,
+        table: CostTable,
+        exclude: Iterable[str] = (),
+        kinds: Mapping[str, str] | None = None,
+        **more: Any,
     ) -> Self:
-        features = Features.fit(frame[y != UNLABELLED] if UNLABELLED in y else frame, exclude)
+        features = Features.fit(frame[y != UNLABELLED] if UNLABELLED in y else frame, exclude, kinds)
         more = {"prior_ratio": np.ones(len(table.classes)), **more}
         return cls(features, table, features.transform(frame), y, table.array(frame), **more)
 

@@ -61,7 +61,7 @@ def split(data: Dataset, frame: pd.DataFrame, share: float, seed: int = 0) -> Sp
         f"The holdout has {found:.0%} of the rows, where `holdout` asks for {share:.0%}, since rows of one "
         "time or group stay together. Give `data.time` or `data.group` a finer column."
     )
-    features = Features.fit(frame.loc[learned, list(data.features.columns)])
+    features = Features.fit(frame.loc[learned, list(data.features.columns)], kinds=data.features.kinds)
     training = data.take(~held).labelled.encoded(features, frame[learned])
     holdout = data.held_out(held).encoded(features, frame[held])
     if past := holdout.past:

@@ -12,11 +12,11 @@ from leastcost.costs.table import CostTable
 from leastcost.features.category import Category
 from leastcost.features.number import Number
 from leastcost.monitoring.batch import MonitoredBatch
-from leastcost.monitoring.drift.shifts import Shift
 from leastcost.policy import decisions
 from leastcost.reference.bins import encode, outputs_of
 from leastcost.reference.profile import Profile
 from leastcost.reference.sample import HoldoutSample
+from leastcost.reference.shifts import Shift
 
 # Changed decisions are set against at most this share of all.
 MOST_EXCEPTIONS = 1 / 3

@@ -12,11 +12,12 @@ from leastcost.io.location import Location
 from leastcost.metrics.additive import Additive
 from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.drift.effects import Counterfactual, Effect
-from leastcost.monitoring.drift.shifts import Shift
 from leastcost.monitoring.result import Finding
-from leastcost.reference.profile import Profile
+from leastcost.reference.profile import Profile, Reference
+from leastcost.reference.shifts import Shift
 
 UNSEEN = -2
+FEW_NULLS = 0.1
 
 
 class BatchFeatures(Additive, frozen=True):
@@ -66,7 +67,7 @@ def feature_drift(
 
     pairs = reference.beside(profile, {name: rows / observed.rows for name, rows in observed.unseen.items()})
     monitored = {at: pair for at, pair in pairs.items() if pair[0].column not in limits.ignore}
-    findings, differing = {}, {}
+    findings, differing = {}, dict[int, Shift]()
     for at, (histogram, shares) in monitored.items():
         shift = Shift(np.array(histogram.shares), shares, (reference.rows, profile.rows))
         findings[at] = _finding(histogram.name, shift.moved(), p_value := shift.p_value())
@@ -75,12 +76,31 @@ def feature_drift(
         if histogram.category and (unseen := float(shift.after[UNSEEN])) - usual > limits.drift:
             findings[at] = findings[at].model_copy(update={"material": True, "unseen": unseen})
         if p_value < level / len(monitored):
-            differing[at], findings[at] = shift, tried(findings[at], {at: shift})
+            ordinary = _is_ordinary(reference, at, shift, profile, findings[at])
+            findings[at] = tried(findings[at], {at: shift}).model_copy(update={"ordinary": ordinary})
+            differing |= {} if ordinary else {at: shift}
     slight = [findings[at] for at in differing]
     if len(slight) < 2 or any(finding.material for finding in slight):
         return list(findings.values())
     moved, p_value = max(each.found for each in slight), min(each.chance or 0 for each in slight)
     return [*findings.values(), tried(_finding("", moved, p_value), differing)]
+
+
+def _is_ordinary(reference: Reference, at: int, shift: Shift, profile: Profile, finding: Finding) -> bool:
+    """A column that moves a lot, such as the month, may still be nulled, rescaled or full of new values."""
+    name, nulls = finding.subject, shift.after[-1] - shift.before[-1]
+    if not reference.is_ordinary("drift", name, finding.found):
+        return False
+    if abs(nulls) > FEW_NULLS and not reference.is_ordinary("nulls", name, nulls):
+        return False
+    if finding.unseen:
+        return reference.is_ordinary("unseen", name, finding.unseen)
+    histogram, rows = reference.features[at], sum(profile.counts[at][:-1])
+    if histogram.category or not (histogram.edges and rows):
+        return True
+    mean = sum(profile.sums[at][:-1]) / rows
+    outside = max(histogram.edges[0] - mean, mean - histogram.edges[-1])
+    return outside <= 0 or reference.is_ordinary("mean", name, outside, np.inf)
 
 
 def _counterfactual(batch: MonitoredBatch) -> Counterfactual | None:

@@ -1,11 +1,13 @@
-"""When a gap is a breach: it must be both large enough to matter and too large to be noise."""
+"""When a gap is a breach: it must be large enough to matter, too large to be noise, and not ordinary."""
 
+import math
 from collections import Counter
 from typing import get_args
 
 from leastcost.config.monitor import MonitorConfig
 from leastcost.metrics.means import Mean
 from leastcost.monitoring.result import Finding, Topic
+from leastcost.reference.profile import Reference
 
 QUIET_FINDINGS_KEPT = 10
 
@@ -34,6 +36,18 @@ def compare_costs(topic: Topic, expected: Mean, found: Mean, limits: MonitorConf
     )
 
 
+def against_movement(findings: list[Finding], reference: Reference) -> list[Finding]:
+    """Marks the shares and costs that have moved no more than they did in training."""
+
+    def is_ordinary(each: Finding) -> bool:
+        widest = 1 if each.topic.endswith("share") else math.inf
+        return each.expected is not None and reference.is_ordinary(
+            each.topic, each.subject, each.found - each.expected, widest
+        )
+
+    return [each.model_copy(update={"ordinary": True}) if is_ordinary(each) else each for each in findings]
+
+
 def unjudged(finding: Finding) -> Finding:
     return finding.model_copy(update={"chance": None, "material": False})
 
@@ -46,7 +60,7 @@ def judge(findings: list[Finding], false_alarms: float) -> list[Finding]:
     tests = Counter(finding.topic for finding in findings if finding.chance is not None)
 
     def is_breach(finding: Finding) -> bool:
-        if finding.chance is None or not finding.material:
+        if finding.chance is None or not finding.material or finding.ordinary:
             return False
         return finding.chance < false_alarms / len(tests) / tests[finding.topic]
 

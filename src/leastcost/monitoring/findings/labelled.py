@@ -16,7 +16,7 @@ from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import UNLABELLED, propensities
 from leastcost.metrics.means import Mean
 from leastcost.monitoring.batch import MonitoredBatch
-from leastcost.monitoring.findings.breaches import compare_costs, compare_shares, unjudged
+from leastcost.monitoring.findings.breaches import against_movement, compare_costs, compare_shares, unjudged
 from leastcost.monitoring.findings.forecasts import Forecasts
 from leastcost.monitoring.result import Finding, Labelled
 
@@ -100,7 +100,9 @@ class LabelSums(Additive, frozen=True):
 
     @property
     def labels_found(self) -> int:
-        return sum(self.counts.get(kind, 0) for kind in ("matched", "young", "conflicting", "unknown"))
+        """Not those that were `assumed`: a row's own, or the default."""
+        found = sum(self.counts.get(kind, 0) for kind in ("matched", "young", "conflicting", "unknown"))
+        return found - self.counts.get("assumed", 0)
 
     @property
     def complete(self) -> bool:
@@ -145,7 +147,7 @@ class LabelSums(Additive, frozen=True):
             findings = []
         elif self.uneven:
             findings = list(map(unjudged, findings))
-        return lost + findings + self.forecasts.findings(batch, limits)
+        return lost + against_movement(findings, reference) + self.forecasts.findings(batch, limits)
 
     def summary(self, batch: MonitoredBatch) -> Labelled:
         bands, money = self.forecasts.calibration(), self.paid.money(selected=self.hides)

@@ -10,7 +10,7 @@ from leastcost.errors import listed
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.means import Mean, Moments
 from leastcost.monitoring.batch import MonitoredBatch
-from leastcost.monitoring.findings.breaches import compare_costs, compare_shares, unjudged
+from leastcost.monitoring.findings.breaches import against_movement, compare_costs, compare_shares, unjudged
 from leastcost.monitoring.result import Finding
 
 # The share of rows by which noise may make a feature seem to have moved further than it has.
@@ -63,7 +63,8 @@ class DecisionSums(Additive, frozen=True):
         for (name, estimate), now in zip(estimates, self.shares.means(), strict=False):
             usual = _toward(estimate, refit.estimates.get(name), now)
             shares.append(compare_shares("estimated_share", name, usual, now, limits))
-        return findings + drift + (shares if _classes_explain(drift, shares) else list(map(unjudged, shares)))
+        shares = shares if _classes_explain(drift, shares) else list(map(unjudged, shares))
+        return against_movement(findings + drift + shares, reference)
 
     def warnings(self, batch: MonitoredBatch) -> list[str]:
         summary = batch.record.summary

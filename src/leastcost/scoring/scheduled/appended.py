@@ -62,7 +62,9 @@ class Appended:
         before = read_record(file, Progress, "Delete it.") if file.exists() else Progress()
         read = before.files if before.outputs <= outputs else ()
         files = open_snapshot(snapshot, [file for file in snapshot.files if file.path not in read])
-        rows = Source(table, files, *unify(files), {str(table): snapshot.id})
+        rows = Source(table, files, *unify(files), {str(table): snapshot.id}).read_as(
+            run.config.data.declared
+        )
         rows = _undecided(run, rows, found) if rows.rows else rows
         name = PREFIX + snapshot.id
         while name in outputs:
@@ -96,7 +98,7 @@ def _undecided(run: ScoringRun, rows: Source, found: Found) -> Source:
 
     def ids(piece: DataFile) -> Columns:
         keys = np.concatenate(
-            [id_keys(table[id_column]) for table in piece.batches(rows.select([id_column]))]
+            [id_keys(table[id_column], id_column) for table in piece.batches(rows.select([id_column]))]
         )
         if (keys == NULL_KEY).any():
             raise DataError(
@@ -116,7 +118,7 @@ def _undecided(run: ScoringRun, rows: Source, found: Found) -> Source:
         new, failed = (column.to_numpy() for column in standing.columns)
         if not failed.any():
             return new
-        run.check(rows)
+        run.checked(rows)
         tables = (
             each for table in piece.batches(rows.select(decider.columns)) for each in decider.pieces(table)
         )
