@@ -22,5 +22,9 @@ class DiscreetFlow(Flow[P, R]):
 
 def leastcost_flow(name: str) -> Callable[[Callable[P, R]], Flow[P, R]]:
     """A flow whose result is not pickled, and whose deployments send an alert when a run goes wrong."""
-    hooks: dict[str, Any] = {"on_running": [mark_alive], "on_failure": [alert_failure], "on_crashed": [alert_failure]}
+    hooks: dict[str, Any] = {
+        "on_running": [mark_alive],
+        "on_failure": [alert_failure],
+        "on_crashed": [alert_failure],
+    }
     return lambda function: DiscreetFlow(function, name=name, persist_result=False, **hooks)

@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.columns.times import read_periods
+from leastcost.columns.times import as_times, read_periods
 from leastcost.config import load_config
+from leastcost.costs.names import class_positions
 from leastcost.io.location import Location
 from leastcost.io.source import Source
 from leastcost.io.tables.formats import read_table
 from leastcost.monitoring import run as monitoring
 from leastcost.policy.demand import DEMAND, Demand, Volumes
+from leastcost.reference import movement
 from leastcost.reference.profile import Reference
 from leastcost.runs.inputs import plans_of
 from leastcost.scoring.batch import score_batch
@@ -111,16 +113,24 @@ class Lender:
         counts = {"no": int((y == 0).sum()), "yes": int(y.sum())}
         table = config.cost_table().resolve(list(counts), list(counts.values()))
         rows = Dataset.of(frame, y, table, exclude=["loan_id", "defaulted", *config.data.exclude])
-        (plan,), labels = plans_of(config), y if config.strategy == "metacost" else None
+        return self.store_fit(config, rows, everyone)
+
+    def store_fit(self, config, rows, everyone):
+        table, counts = rows.table, dict(zip(rows.table.classes, rows.counts.tolist(), strict=True))
+        (plan,), labels = plans_of(config), rows.y if config.strategy == "metacost" else None
         model = fit(rows, plan, Prepared(labels=labels, from_costs=labels is not None)).model
         p, costs = model.probabilities(everyone) if model.has_probabilities else None, table.array(everyone)
-        y = np.where(everyone["defaulted"].isna(), -1, everyone["defaulted"] == "yes")
+        y = class_positions(everyone["defaulted"], table.classes)
         reference = Reference.build(model, everyone, y, None, p, model.answer(everyone, costs), costs)
+        if config.data.time in everyone:
+            time, ones = as_times(everyone[config.data.time]), np.ones(len(y))
+            found = movement.measure(reference, model, everyone, y, ones, costs, time)
+            reference = reference.model_copy(update={"movement": found})
         record = Provenance(
             config=config.model_dump(mode="json"),
             run_key="",
             data_fingerprint="",
-            rows=len(frame),
+            rows=len(rows),
             trained_on="all rows",
             strategy=config.strategy,
             learner=plan.learner_name,
@@ -138,7 +148,9 @@ class Lender:
             columns, ones = pa.table(everyone), np.ones(len(everyone))
             volumes = Volumes.of(per, *read_periods(columns["at"], per, "at"), ones)
             limited = [table.actions.index(action) for action in config.capacity]
-            files[DEMAND] = Demand.learn(volumes, columns.select(["amount"]), p, costs, ones, limited).dump()
+            files[DEMAND] = Demand.learn(
+                volumes, columns.select(table.columns), p, costs, ones, limited
+            ).dump()
         version = store.add(model, files, record)
         return store.promote(version.name, "It is the newest.")
 
@@ -174,7 +186,10 @@ class Lender:
     def account(self, labels, decisions="out"):
         """The result of `monitor`."""
         path = self.write("labels.parquet", labels[["loan_id", "defaulted"]])
-        with monitoring.sole_run(load_config(self.path), self / decisions, str(path)) as run:
+        return self.monitored(self / decisions, str(path))
+
+    def monitored(self, decisions="", labels=""):
+        with monitoring.sole_run(load_config(self.path), decisions, labels) as run:
             result = run.examine()
             run.remember()
         return result

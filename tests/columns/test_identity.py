@@ -47,7 +47,7 @@ def test_a_key_does_not_depend_on_the_type(spellings, id_column):
     "values",
     [
         [2**53, 2**53 + 1, 2**62, 2**62 + 1, 0, None],
-        ["1", "01", "1.0", "", None],
+        ["1", "01", "1.5", "", None],
         [[1], [2], None],
         [1e8 + 0.5, 1e8 + 1.5],
     ],

@@ -36,7 +36,7 @@ def test_dates_are_days_since_1970_and_numbers_are_themselves(column, times, cal
         ([1.0, None], "'at' is null in 1 rows"),
         (["2026-01-31", None], "'at' is null in 1 rows"),
         ([pd.Timestamp(0), None], "'at' is null in 1 rows"),
-        (["01/02/2026"], "'at' holds '01/02/2026', whose place in time is unclear"),
+        (["01/02/2026"], "'at' holds a value whose place in time is unclear: '01/02/2026'"),
         ([[1]], "unclear"),
     ],
 )

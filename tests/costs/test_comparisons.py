@@ -57,7 +57,7 @@ def test_text_and_dates_are_compared_and_a_null_stays_null(formula, expected, ar
         ("country > 1", "'country', which holds text such as 'DE'"),
         ("day > 2026", "Write a date in quotes"),
         ('day > "01/02/2026"', "'day' with '01/02/2026'"),
-        ('(country == "DE") * country', "holds string values"),
+        ('(country == "DE") * country', "holds values such as 'DE'"),
     ],
 )
 def test_sides_that_cannot_be_compared_are_refused_with_the_remedy(formula, message):

@@ -45,7 +45,7 @@ def test_a_cost_column_may_have_any_numeric_type_and_a_null_stays_unknown(amount
     [
         (pd.DataFrame({"amount": [1, None, np.inf]}), DataError, "null or not finite in 2 of 3 rows"),
         (pd.DataFrame({"Amount": [1]}), DataError, "needs 'amount'.*Did you mean 'Amount'"),
-        (pd.DataFrame({"amount": ["1,000"]}), DataError, "holds string values such as '1,000'"),
+        (pd.DataFrame({"amount": ["1,000"]}), DataError, "holds values such as '1,000'"),
         (pd.DataFrame([[1, 2]], columns=["amount"] * 2), DataError, "several columns"),
         (pd.DataFrame({"amount": [1], "loss_share": [1]}), ConfigError, "both a constant and a column"),
         (None, DataError, "pass a DataFrame"),

@@ -80,7 +80,7 @@ def test_the_same_values_give_the_same_matrix_in_any_type(trained, given):
 def test_numbers_and_booleans_find_the_text_they_were_trained_as():
     assert_array_equal(matrix(["01", "01", "2.50", "x"], [2.5, 1.0, 7.0]), [[1], [0], [nan]])
     assert_array_equal(matrix(["False", "True"], [True]), [[1]])
-    assert_array_equal(matrix(["2024-01-01", "2024-01-02"], [datetime(2024, 1, 2)]), [[1]])
+    assert_array_equal(matrix(["2024-01-01", "2024-01-02", "never"], [datetime(2024, 1, 2)]), [[1]])
     assert_array_equal(matrix([False, True], ["true", " False", ""]), [[1], [0], [nan]])
 
 

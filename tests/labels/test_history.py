@@ -88,7 +88,7 @@ def test_a_file_that_several_paths_reach_is_read_once(write, history, tmp_path):
 def test_an_outcome_wins_over_the_stored_label_and_rows_without_either_are_counted(write, history):
     write("rows/a.parquet", {"id": [1, 2, 3, 4, 5, 6, None], "bad": [0, 0, None, None, 1, 1, None]})
     write("late/a.parquet", {"id": ["1", "3", "3", "5", "5", "6", None], "bad": [1, 0, 0, 0, 1, None, 1]})
-    joined = history(outcomes="late")
+    joined = history(outcomes="late", time=None)
     assert joined.read().to_pydict() == {"id": [1, 2, 3, 6], "bad": [1, 0, 0, 1]}
     assert joined.notes == [
         "`data.outcomes` labelled 2 rows, and 2 rows keep their own label. "
@@ -110,7 +110,7 @@ def test_an_outcome_wins_over_the_stored_label_and_rows_without_either_are_count
 def test_the_joined_label_has_a_type_that_holds_both_sides(write, history, stored, late, joined):
     write("rows/a.parquet", {"id": [1, 2], "bad": stored})
     write("late/a.parquet", {"id": [1.0], "bad": late})
-    labels = history(outcomes="late").read(["bad"])["bad"].to_pylist()
+    labels = history(outcomes="late", time=None).read(["bad"])["bad"].to_pylist()
     assert list(map(repr, labels)) == list(map(repr, joined))
 
 
@@ -123,7 +123,7 @@ def test_checks_and_loading_see_only_labelled_rows(write, configure):
     report = run_checks(joined, config)
     report.raise_if_failed()
     assert report.counts == {"0": 95, "1": 95}
-    frame = load_rows(joined, joined.schema.names, "bad", report.counts, 10**9, 0)[0]
+    frame = load_rows(joined, joined.schema.names, "bad", report, 10**9, 0)[0]
     pd.testing.assert_frame_equal(frame, loans(200)[10:].reset_index(drop=True))
 
 

@@ -28,6 +28,6 @@ def test_the_prefect_ui_shows_the_money_the_trend_and_where_the_page_is(watcher,
         page = playwright.chromium.launch(executable_path=chromium, args=flags).new_page()
         page.goto(f"{prefect_ui}/v2/artifacts/artifact/{artifact.id}")
         shown = page.get_by_test_id("markdown-display")
-        expect(shown).to_contain_text("On 1,500 labelled rows, the model saves", timeout=60_000)
+        expect(shown).to_contain_text("on 1,500 labelled rows, the model saves", timeout=60_000)
         expect(shown).to_contain_text(result.report)
         expect(shown.get_by_alt_text("Money saved so far")).not_to_have_js_property("naturalWidth", 0)

@@ -40,8 +40,9 @@ def test_hidden_rows_are_not_missing_and_no_savings_are_claimed_on_them(lender, 
     assert (result.estimate.rows, result.estimate.no_chance, result.savings) == (seen, 4000 - seen, None)
     assert result.realised_cost == pytest.approx(rows["paid"][rows["seen"]].sum())
     first, second = text.render(monitoring.report(result)).split("\n\n")[:2]
-    assert first.startswith(f"On {seen:,} labelled rows") and "cannot be seen" in first
-    assert second.startswith(f"{4000 - seen:,} more rows had no chance of a label")
+    assert result.status == "unknown" and first.startswith("It is not known whether the model saves money")
+    assert second.startswith(f"On {seen:,} labelled rows") and "cannot be seen" in second
+    assert f"{4000 - seen:,} more rows had no chance of a label" in " ".join(second.split())
 
 
 def test_a_loss_on_the_revealed_rows_alone_is_no_breach(untrained):

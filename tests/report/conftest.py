@@ -79,6 +79,8 @@ def outcome():
 def evaluation():
     return Evaluation(
         name="payments",
+        suspect="",
+        overrides=[],
         strategy="plain",
         learner="blend",
         classes=["fraud", "honest"],

@@ -18,7 +18,9 @@ BREACH = Finding(topic="realised_cost", expected=1, found=4, breach=True)
 def report(batches):
     lines = [Line(f"/out/day{n:04}", "v1", 10, 10, MONEY, 50, [BREACH]) for n in range(1, batches + 1)]
     result = MonitorResult(name="loans", batches=[], money=MONEY, report="/store/page.html")
-    return monitoring.report(result, Ledger(lines, MONEY, None, estimated=False, warnings=[], segments=[]))
+    return monitoring.report(
+        result, Ledger(lines, MONEY, None, estimated=False, warnings=[], segments=[], latest=result.latest)
+    )
 
 
 def test_a_long_ledger_shows_its_newest_batches_and_the_totals_of_all():

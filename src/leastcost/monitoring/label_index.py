@@ -35,18 +35,25 @@ class Shard(BaseModel, frozen=True):
 
 
 class Indexed(BaseModel, frozen=True):
-    """`sums` are of the content of each batch's labels, by the batch's digest."""
+    """`sums` are of the content of each batch's labels, by the batch's digest.
+
+    `classes` has the key of the last file in which each was met.
+    """
 
     shards: list[Shard] = []
     sums: dict[str, int] = {}
+    classes: dict[str, int] = {}
 
 
 @dataclass
 class LabelIndex:
+    """Whoever reads the new files notes their classes in `met`."""
+
     config: Config
 
     def __post_init__(self) -> None:
         self._file = cache_file(self.config, "labels/index.json")
+        self.met: dict[str, int] = {}
 
     @cached_property
     def indexed(self) -> Indexed:
@@ -76,7 +83,9 @@ class LabelIndex:
         for shards, wanted in ((old, digests.keys() - sums.keys()), (added, digests)):
             for number, content in self._joined(shards, log, wanted, query):
                 sums[number] = sums.get(number, 0) + int(content)
-        self.indexed = Indexed(shards=old + added, sums={d: sums.get(n, 0) for n, d in digests.items()})
+        classes = {name: key for name, key in (before.classes | self.met).items() if key in live}
+        by_digest = {digest: sums.get(number, 0) for number, digest in digests.items()}
+        self.indexed = Indexed(shards=old + added, sums=by_digest, classes=classes)
         if self.indexed != before:
             self._save()
         return sums

@@ -74,12 +74,9 @@ class BatchSums:
             every.times[:] = np.where(np.isnan(every.times), times.values[:, 0], every.times)
         if self.time is None and not np.isnan(every.times).all():
             self.time = float(np.nanmedian(every.times))
-        has_own = self.labels and LABEL in table.column_names
-        own = (
-            self.labels.classes.codes(table[LABEL])
-            if self.labels and has_own
-            else np.full(len(table), np.nan)
-        )
+        own = np.full(len(table), np.nan)
+        if self.labels and LABEL in table.column_names and self.labels.are_incomplete(self.batch.commonest):
+            own = self.labels.classes.codes(table[LABEL])
         # A repeated decision may name an action that this batch's costs lack.
         known = np.flatnonzero(every.actions >= 0)
         for at in np.split(known, range(step, len(known), step)) if len(known) else ():
@@ -131,8 +128,8 @@ class BatchSums:
         self.labels.doubts.add(known, codes := known.codes(own, self.labels.classes.default, ~hidden))
         classes = np.append(class_positions(self.labels.classes.names, table.classes), UNLABELLED)
         y, agreed = classes[np.nan_to_num(codes, nan=-1).astype(np.intp)], ~np.isnan(codes)
-        labelled = reported | agreed
-        mature = ~self._too_young(rows.times, labelled, hidden)
+        mature = ~self._too_young(rows.times, reported | agreed, hidden)
+        labelled = reported | (agreed & mature)
         kinds = {
             "matched": mature & (y != UNLABELLED),
             "missing": ~labelled & ~hidden,
@@ -141,7 +138,7 @@ class BatchSums:
             "conflicting": mature & labelled & ~agreed,
             "unknown": mature & agreed & (y == UNLABELLED),
             "repeated": known.outcomes > 1,
-        } | ({"assumed": assumed} if (assumed := agreed & ~reported).any() else {})
+        } | ({"assumed": assumed} if (assumed := labelled & ~reported).any() else {})
         counts = {kind: int(each.sum()) for kind, each in kinds.items()}
         # Labels that list only the rows that have one do not say what chance the others had.
         guided = not (has_propensities and np.isnan(recorded[hidden]).any())
@@ -172,15 +169,16 @@ class BatchSums:
         if counts.get("conflicting"):
             warnings.append(
                 f"{counts['conflicting']:,} rows are left out for labels that disagree, "
- "or that may be another row's."
+                "or that may be another row's."
             )
         if self.maturity:
             warnings += self.maturity.explain(counts.get("young", 0), self._untimed)
-        if counts.get("missing") and not self.outcomes.labels_found:
+        if not self.outcomes.labels_found and (counts.get("missing") or counts.get("assumed")):
             ours = Source.open(self.batch.location).schema.field(self.batch.record.id_column).type
             types = f" Ids are {ours} in the decisions and {self.labels.id_type} in the labels."
             hint = "" if kind_of(ours) == kind_of(self.labels.id_type) else types
-            warnings.append(f"No row of this batch has a label yet.{hint}")
+            what = "an outcome" if counts.get("assumed") else "a label"
+            warnings.append(f"No row of this batch has {what} yet.{hint}")
         return warnings + self.segments.warnings()
 
 

@@ -12,7 +12,7 @@ from leastcost.config import Config
 from leastcost.costs.table import CostTable
 from leastcost.decision_log.reader import DecisionLog
 from leastcost.errors import DataError
-from leastcost.io.source import Listing, Source
+from leastcost.io.source import Listing, Source, locations
 from leastcost.labels.feed import Classes, Feed
 from leastcost.labels.known import Doubts, OutcomeLookup
 from leastcost.monitoring.cache import file_keys
@@ -74,6 +74,14 @@ class Labels:
             self._config, feed, self.classes, [*filter(None, [propensity]), *read], values, width
         )
 
+    def are_incomplete(self, commonest: str) -> bool:
+        """Whether a row with none keeps its own label: as in training, or where only exceptions are listed."""
+        outcomes, classes = self._config.data.outcomes, self._index.indexed.classes
+        return bool(
+            (outcomes and locations(outcomes) == self.listing.places)
+            or (classes and commonest not in classes)
+        )
+
     def propensity(self, source: Source) -> str | None:
         return name if (name := self._config.data.propensity) in source.schema.names else None
 
@@ -94,6 +102,11 @@ class Labels:
         for file in (file for file in new.files if file.rows):
             for table in file.batches(schema):
                 ids, key = id_keys(table[self.id], self.id), np.uint64(self._files[file.location.path])
+                self._index.met |= {
+                    self.classes.names[int(c)]: int(key)
+                    for c in np.unique(self.classes.codes(table[self._label]))
+                    if c >= 0
+                }
                 yield pa.table(
                     [ids, paired_keys(ids, value_sums(table)), np.full(len(ids), key)], schema=INDEX
                 )

@@ -120,8 +120,7 @@ class MonitorResult(BaseModel, frozen=True):
     """
 
     name: str
-    status: Status
-    latest: Latest
+    latest: Latest = Latest()
     batches: list[BatchResult]
     skipped: int = 0
     warnings: list[str] = []
@@ -129,6 +128,11 @@ class MonitorResult(BaseModel, frozen=True):
     estimate: Estimate | None = None
     segments: list[SegmentTable] = []
     report: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> Status:
+        return self.latest.status
 
     @computed_field  # type: ignore[prop-decorator]
     @property

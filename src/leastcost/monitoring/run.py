@@ -73,7 +73,6 @@ class MonitorRun:
         return MonitorResult(
             name=config.name,
             batches=results,
-            status=self.ledger.latest.status,
             latest=self.ledger.latest,
             skipped=len(entries) - len(results) - (len(due) - len(opened)),
             warnings=unread + warnings + (self.ledger.warnings if results else []),
