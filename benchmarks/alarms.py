@@ -1,6 +1,6 @@
 """How often monitoring alarms: with no shift, with a doubled rare class, and on the seasons' real batches.
 
-    uv run python benchmarks/alarms.py [drawn] [runs] [seasons] [estimates]
+    uv run python benchmarks/alarms.py [drawn] [runs] [seasons] [faults] [estimates]
 
 Each model is trained by the train flow. Batches are scored, and monitored without labels and then with them.
 The tables go to docs/benchmarks/monitoring.md.
@@ -25,6 +25,7 @@ from leastcost.io.location import Location
 from leastcost.io.source import Source
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.run import MonitorRun, sole_run
+from leastcost.runs.results import evaluation_of
 from leastcost.scoring.batch import score_batch
 from leastcost.scoring.run import ScoringRun
 
@@ -32,6 +33,8 @@ UNSHIFTED, DOUBLED = 100, 20
 RUNS, RUN_BATCHES, RUN_ROWS = 20, 50, 100
 # A real loss: savings below nothing, or this far below the holdout's.
 SHORTFALL = 0.05
+# A fault costs money if it lowers a batch's savings by this much.
+HARM = 0.01
 SEEDS = (0, 1)
 # Data set, `decide`, rows in a batch.
 TRIALS = [
@@ -197,6 +200,52 @@ def seasons(scratch: Path) -> pd.DataFrame:
     return pd.DataFrame(lines.values(), pd.Index(lines, name="task"))
 
 
+def faulty(scorer: ScoringRun, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The key columns are the strongest numbers and the strongest category that no cost reads."""
+    kinds, priced = scorer.decider.model.features.kinds, scorer.decider.costs.columns
+    ranked = [name for name in evaluation_of(scorer.version).diagnostics.importance if name not in priced]
+    (first, second, *_), categories = (
+        [name for name in dict.fromkeys([*ranked, *kinds]) if kinds.get(name) == kind and name not in priced]
+        for kind in ("number", "category")
+    )
+    changes = {
+        "nulled": {first: np.nan},
+        "× 100": {first: rows[first] * 100.0},
+        "÷ 100": {first: rows[first] / 100},
+        "swapped": {first: rows[second], second: rows[first]},
+    }
+    if categories:
+        changes["unseen values"] = {categories[0]: "new " + rows[categories[0]].astype(str)}
+    return {fault: rows.assign(**columns) for fault, columns in changes.items()}
+
+
+def caught(task: Task, folder: Path) -> Iterator[dict[str, object]]:
+    """Each faulty batch is monitored alone, without labels."""
+    for scorer, rows, output in decided_periods(task, folder):
+        sound = task.savings(rows, pd.read_parquet(output)["decision"])
+        input, trial = folder / "faulty.parquet", folder / "faulty"
+        for fault, changed in faulty(scorer, rows).items():
+            changed.to_parquet(input, index=False)
+            score_batch(scorer, Source.open(input), Location.of(trial), overwrite=True)
+            if task.savings(rows, pd.read_parquet(trial)["decision"]) < sound - HARM:
+                breached = MonitorRun(scorer.config, str(trial)).examine().breached
+                print(task.name, output.name, fault, breached, flush=True)
+                yield {"fault": fault, "caught": breached}
+
+
+def faults(scratch: Path) -> pd.DataFrame:
+    lines = pd.DataFrame(
+        line for name, task in tasks("seasons").items() for line in caught(task, scratch / name)
+    )
+    groups = pd.concat([lines, lines.assign(fault="all")]).groupby("fault", sort=False)["caught"]
+    found = {
+        "batches where it costs money": groups.size(),
+        "caught": groups.sum(),
+        "share": groups.mean().map("{:.0%}".format),
+    }
+    return pd.DataFrame(found)
+
+
 def covers(task: Task, folder: Path, seed: int) -> Iterator[dict[str, float]]:
     """For each period with hidden labels, whether the intervals hold the truth of the rows they speak for."""
     action = task.spec["reveals"]
@@ -230,7 +279,7 @@ def estimates(scratch: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (drawn, runs, seasons, estimates)}
+    parts = {part.__name__: part for part in (drawn, runs, seasons, faults, estimates)}
     with workplace() as scratch:
         for name in sys.argv[1:] or parts:
             publish("monitoring.md", name, parts[name](scratch))

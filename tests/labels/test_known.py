@@ -25,7 +25,7 @@ def lender(tmp_path):
 
 
 def feed(seed):
-    """Customers who recur, with some labels of their own, and outcomes that come late, in part and corrected."""
+    """Customers who recur, with labels of their own, and outcomes that come late, in part and corrected."""
     random = np.random.default_rng(seed)
     rows = days(0, 30, seed).sample(400, random_state=seed).sort_values("at", ignore_index=True)
     rows["loan_id"] = random.integers(0, random.choice([150, 10**9]), len(rows))

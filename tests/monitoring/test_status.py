@@ -63,7 +63,7 @@ def test_few_labels_leave_it_unknown_and_the_total_is_called_noise(watcher):
 
 def seasonal(first, count, seed):
     frame = days(first, count, seed)
-    return frame.assign(debt=frame["debt"] + np.sin(frame["at"].dt.dayofyear / 3))
+    return frame.assign(debt=frame["debt"] + np.sin(frame["at"].dt.day_of_year / 3))
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ class Labels:
         )
 
     def are_incomplete(self, commonest: str) -> bool:
-        """Whether a row with none keeps its own label: as in training, or where only exceptions are listed."""
+        """Whether a row with none keeps its own label: as in training, or where only exceptions come."""
         outcomes, classes = self._config.data.outcomes, self._index.indexed.classes
         return bool(
             (outcomes and locations(outcomes) == self.listing.places)
