@@ -1,5 +1,6 @@
 """A value means the same however it is stored, in each role that a column can have."""
 
+import json
 import uuid
 from decimal import Decimal
 
@@ -17,6 +18,7 @@ from leastcost.config import load_config
 from leastcost.errors import DataError
 from leastcost.labels.history import History
 from leastcost.runs.inputs import load_training_data
+from leastcost.scoring.explanation import explain
 
 ZONE = "Asia/Tokyo"
 
@@ -219,3 +221,12 @@ def test_init_suggests_types_and_missing_values(tmp_path):
     data = load_config(file).data
     assert data.types == {"zip": "category", "opened": "date", "term": "number"} and time == "opened"
     assert data.missing == {"amount": ("999999999",)}
+
+
+def test_a_uuid_is_explained_in_any_spelling(tmp_path):
+    lender, rows = Lender(tmp_path), days(0, 1)
+    lender.train()
+    pq.write_table(pa.table(rows).set_column(0, "loan_id", UUIDS[3](range(1, 201))), tmp_path / "in.parquet")
+    lender.score(tmp_path / "in.parquet")
+    found = explain(load_config(lender.path), lender / "out", UUIDS[1]([5])[0].as_py())
+    assert json.loads(found.model_dump_json())["decision"] == lender.read()["decision"][4]

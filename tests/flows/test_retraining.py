@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lender import CONFIG, dated, loans
+from prefect import get_client
 from prefect_server import artifact, eventually
 
 from leastcost import load_model
@@ -95,7 +96,7 @@ def test_a_column_that_is_filled_in_later_is_refused_and_one_that_comes_in_time_
 
     score(
         str(project.path),
-        project.write("batch.parquet", with_refund(later).drop(columns="defaulted")),
+        str(project.write("batch.parquet", with_refund(later).drop(columns="defaulted"))),
         project / "out",
     )
     assert retrain(project).promoted
@@ -103,12 +104,12 @@ def test_a_column_that_is_filled_in_later_is_refused_and_one_that_comes_in_time_
 
 def test_a_leak_in_a_first_version_is_in_its_headline_and_decisions_show_it(project):
     first = retrain(project, with_refund(old := loans(3000, seed=0, first_id=0)))
-    assert "That hangs on &#x27;refund&#x27;" in Path(first.report).read_text()
+    assert "That hangs on <bdi>&#39;refund" in Path(first.report).read_text()
 
     later = loans(1000, seed=1, first_id=3000)
     score(
         str(project.path),
-        project.write("batch.parquet", later.assign(refund=0.0).drop(columns="defaulted")),
+        str(project.write("batch.parquet", later.assign(refund=0.0).drop(columns="defaulted"))),
         project / "out",
     )
     assert "'refund' changed after" in retrain(project, with_refund(pd.concat([old, later]))).reason
@@ -176,3 +177,13 @@ def test_what_a_refit_learned_from_the_newest_rows_is_no_breach(project):
     retrain(project, rows)
     score(str(project.path), str(project.write("batch.parquet", loans(3000, seed=5))), project / "out")
     assert not monitor(str(project.path), project / "out").breached
+
+
+def test_a_variable_in_the_data_is_filled_in_and_a_mistyped_uri_shows_no_secret(project, monkeypatch, caplog):
+    monkeypatch.setenv("BUCKET", str(project.folder))
+    project.write("other.parquet", loans(500))
+    assert train(str(project.path), data="${BUCKET}/other.parquet").promoted
+    state = train(str(project.path), data="s3:/user:hunter2@bucket/loans", return_state=True)
+    with get_client(sync_client=True) as client:
+        stored = client.read_flow_run(state.state_details.flow_run_id).model_dump_json()
+    assert "s3://" in state.message and "hunter2" not in stored + caplog.text
