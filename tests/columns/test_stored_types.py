@@ -223,10 +223,12 @@ def test_init_suggests_types_and_missing_values(tmp_path):
     assert data.missing == {"amount": ("999999999",)}
 
 
-def test_a_uuid_is_explained_in_any_spelling(tmp_path):
+def test_a_uuid_is_taken_for_the_id_and_explained_in_any_spelling(tmp_path):
     lender, rows = Lender(tmp_path), days(0, 1)
     lender.train()
     pq.write_table(pa.table(rows).set_column(0, "loan_id", UUIDS[3](range(1, 201))), tmp_path / "in.parquet")
     lender.score(tmp_path / "in.parquet")
     found = explain(load_config(lender.path), lender / "out", UUIDS[1]([5])[0].as_py())
+    file, _ = write_config(lender / "in.parquet", "defaulted", tmp_path / "other.yaml")
+    assert load_config(file).data.id == "loan_id"
     assert json.loads(found.model_dump_json())["decision"] == lender.read()["decision"][4]

@@ -187,3 +187,13 @@ def test_a_variable_in_the_data_is_filled_in_and_a_mistyped_uri_shows_no_secret(
     with get_client(sync_client=True) as client:
         stored = client.read_flow_run(state.state_details.flow_run_id).model_dump_json()
     assert "s3://" in state.message and "hunter2" not in stored + caplog.text
+
+
+def test_a_customer_who_comes_back_is_a_new_row_to_the_gate(project):
+    project.configure(data=TIMED)
+    months = [loans(1500, seed, first_id=0).assign(day=seed * 1500 + np.arange(1500)) for seed in range(2)]
+    retrain(project, months[0])
+    result = retrain(project, pd.concat(months))
+    assert "On 750 rows that neither saw" in result.reason and not any(
+        "repeats" in each for each in result.warnings
+    )

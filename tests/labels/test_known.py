@@ -185,7 +185,7 @@ def test_a_stray_time_is_set_aside_and_the_clock_stays(lender, stray, keys, kept
     rows.loc[7, "at"] = pd.Timestamp(stray)
     lender.write("training.parquet", rows)
     history = History.open(lender.configure(data=TIMED | keys))
-    assert history.rows == kept and stray in history.notes[0]
+    assert history.rows == kept and stray in history.warnings[0]
 
 
 def test_a_stray_time_does_not_make_decided_rows_mature(lender):
@@ -194,11 +194,54 @@ def test_a_stray_time_does_not_make_decided_rows_mature(lender):
     lender.write("late/a.parquet", rows[["loan_id", "defaulted"]])
     lender.configure(data=DATA | {"maturity": "10d"}, score={"input": "in", "output": "out"})
     lender.score(lender.write("rows.parquet", rows.drop(columns="defaulted")), "out/a")
-    (batch,) = lender.monitored().batches
-    assert batch.labels.matched == 3999 and "2205-01-01" in " ".join(batch.warnings)
+    result = lender.monitored()
+    assert result.batches[0].labels.matched == 3999 and "2205-01-01" in " ".join(result.warnings)
 
 
 def test_the_first_rows_of_a_new_month_are_not_stray(lender):
     months = np.repeat(pd.date_range("2026-01-01", periods=5, freq="MS"), [1500] * 4 + [3])
     lender.write("training.parquet", loans(6003).assign(at=months))
     assert History.open(lender.configure(data=TIMED | {"maturity": "20d"})).rows == 6000
+
+
+def test_an_outcome_of_a_training_row_does_not_label_the_same_ids_first_decided_row(lender):
+    june, july = (loans(300, seed, 0).assign(at=pd.Timestamp(2026, seed, 1)) for seed in (6, 7))
+    lender.write("rows.parquet", june)
+    lender.write("late/a.parquet", june[["loan_id", "defaulted"]].assign(known=pd.Timestamp("2026-07-01")))
+    lender.configure(data=DATA, score={"input": "in", "output": "out"})
+    lender.score(lender.write("in/a.parquet", july.drop(columns="defaulted")), "out/a")
+    assert lender.monitored().batches[0].labels.missing == 300
+
+
+def test_an_export_with_coarser_times_has_the_same_rows(lender):
+    rows = days(0, 2).assign(at=lambda rows: rows["at"].dt.as_unit("ns") + pd.Timedelta(123_456_789, "ns"))
+    for name, unit in {"a": "ns", "b": "ms", "c": "s"}.items():
+        lender.score(
+            lender.write(f"in/{name}.parquet", rows.assign(at=rows["at"].dt.floor(unit))), f"out/{name}"
+        )
+    assert lender.account(rows).money.rows == 400
+
+
+def test_a_feed_that_is_behind_shows_no_loss(lender):
+    old, new = days(0, 3), days(3, 3)
+    bad = [each[each["defaulted"] == "yes"][["loan_id", "defaulted"]] for each in (old, new)]
+    lender.write("late/old.parquet", bad[0])
+    lender.configure(data=DATA | {"default_label": "no"}, score={"input": "in", "output": "out"})
+    for name, rows in {"old": old, "new": new}.items():
+        lender.score(lender.write(f"in/{name}.parquet", rows.drop(columns="defaulted")), f"out/{name}")
+    result = lender.monitored()
+    assert (result.status, result.money.rows, result.breached) == ("saving", 600, False)
+    lender.write("late/new.parquet", bad[1])
+    assert lender.monitored().money.rows == 1200
+
+
+def test_outcomes_with_no_row_are_counted_and_misdated_ones_refused(lender):
+    rows = days(0, 5)
+    late = rows[["loan_id", "defaulted"]].assign(known=rows["at"] + pd.Timedelta("1D"))
+    lender.write("rows.parquet", rows[:900].drop(columns="defaulted"))
+    lender.write("late/a.parquet", late)
+    config = lender.configure(data=DATA | {"outcome_time": "known"})
+    assert "100 of the 1,000 outcomes have the id of no row" in History.open(config).notes[-1]
+    lender.write("late/a.parquet", late.assign(known=pd.Timestamp("2026-01-01")))
+    with pytest.raises(DataError, match="700 rows have only outcomes whose 'known' does not fit"):
+        History.open(config)

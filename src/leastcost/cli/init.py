@@ -4,9 +4,11 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from leastcost.checks.training_data import count_labels
+from leastcost.columns.identity import id_keys
 from leastcost.config.environment import expand
 from leastcost.config.template import draft
 from leastcost.errors import ConfigError
@@ -33,7 +35,9 @@ def write_config(data: str, label: str, file: Path | None) -> tuple[Path, str | 
     path = redact(data) if as_typed else os.path.relpath(source.location.path, file.parent)
     ids = [column for column in source.schema.names if ID_NAME.fullmatch(column) and column != label]
     first = next(source.batches(ids), None) if ids else None
-    key = next((column for column in ids if first and len(first[column].unique()) == len(first)), None)
+    key = next(
+        (column for column in ids if first and len(np.unique(id_keys(first[column]))) == len(first)), None
+    )
     readable = source.readable(column for column in source.schema.names if column not in (label, *ids))
     sample = next(source.batches(readable), pa.table({})).slice(0, SAMPLED_ROWS)
     types, missing = suggest(sample)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from leastcost.columns.ids import canonical, refuse_rounded
 from leastcost.columns.schema import convert, kind_of, zone_of
+from leastcost.columns.times import DAY_SECONDS
 from leastcost.columns.values import Frame, as_microseconds, as_numbers, as_text, plain, select
 
 # Whole numbers below this are hashed as int64 and larger ones by their digits, whatever type holds them.
@@ -87,6 +88,11 @@ def value_sums(rows: pa.Table) -> np.ndarray:
 def paired_keys(ids: np.ndarray, others: np.ndarray) -> np.ndarray:
     """One key for an id's key and 64 other bits. A null id stays null."""
     return np.where(ids == NULL_KEY, ids, _mix(ids ^ _mix(others.view(np.uint64))))
+
+
+def timed_keys(ids: np.ndarray, times: np.ndarray, calendar: bool) -> np.ndarray:
+    """One key for an id's key and a time. Writers cut fractions of a second, so those do not count."""
+    return paired_keys(ids, np.floor(times * DAY_SECONDS + 1e-5) if calendar else times + 0.0)
 
 
 def uniform_draws(keys: np.ndarray, seed: int) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from leastcost.columns.identity import NULL_KEY, id_keys, paired_keys, value_sums
+from leastcost.columns.identity import NULL_KEY, id_keys, paired_keys, timed_keys, value_sums
 from leastcost.columns.times import read_local_times, read_times
 from leastcost.columns.values import as_text, plain, to_frame
 from leastcost.config.schema import DataConfig
@@ -54,7 +54,7 @@ class Facts:
             if data.id in present
             else np.full(len(rows), NULL_KEY, np.uint64)
         )
-        numbers, texts = {TIME: none, LOCAL_TIME: none}, {}
+        numbers, texts, calendar = {TIME: none, LOCAL_TIME: none}, {}, False
         if data.time in present:
             with suppress(DataError):
                 local, calendar = read_local_times(rows[data.time], data.time)
@@ -71,12 +71,12 @@ class Facts:
                 with suppress(pa.ArrowException):
                     text = as_text(plain(rows[column])).cast(pa.string())
                     texts[name] = text if name == LABEL else text.fill_null(NULL)
-        keys = self._keys(rows, ids, numbers[TIME])
+        keys = self._keys(rows, ids, numbers[TIME], calendar)
         known = {ID: ids, KEY: keys, OVERRIDDEN: np.full(len(rows), self.overridden)}
         return pa.table(known | {name: nullable(each) for name, each in numbers.items()} | texts)
 
-    def _keys(self, rows: pa.Table, ids: np.ndarray, times: np.ndarray) -> np.ndarray:
-        keys, untimed = paired_keys(ids, times), np.isnan(times) & (ids != NULL_KEY)
+    def _keys(self, rows: pa.Table, ids: np.ndarray, times: np.ndarray, calendar: bool) -> np.ndarray:
+        keys, untimed = timed_keys(ids, times, calendar), np.isnan(times) & (ids != NULL_KEY)
         if not untimed.any():
             return keys
         values = rows.select([name for name in self.key_columns if name in rows.column_names])

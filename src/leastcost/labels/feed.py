@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from leastcost.columns import iso
-from leastcost.columns.identity import id_keys, paired_keys
+from leastcost.columns.identity import id_keys, timed_keys
 from leastcost.columns.schema import kind_of
 from leastcost.columns.times import DAY_SECONDS, read_times
 from leastcost.columns.values import plain
@@ -15,6 +15,8 @@ from leastcost.config.schema import DataConfig
 from leastcost.costs.names import MAX_CLASSES, factorize
 from leastcost.errors import DataError
 from leastcost.io.source import Source
+
+NEEDED = "outcomes need `data.id` and `data.label`, even if all are of one class"
 
 
 class Classes:
@@ -46,7 +48,7 @@ class Feed:
     def __init__(self, source: Source, data: DataConfig, calendar: bool):
         self.source, self.data, self.calendar = source, data, calendar
         if source.rows:
-            source.require([str(data.id), data.label], "outcomes need `data.id` and `data.label`")
+            source.require([str(data.id), data.label], NEEDED)
             source.select(filter(None, [data.outcome_time]), "`data.outcome_time` in the config")
 
     @cached_property
@@ -90,7 +92,7 @@ class Feed:
         # An export may have cut a timestamp to its date, or to whole seconds.
         lasts = np.where(carried % 1 == 0, 1, 1 / DAY_SECONDS) if self.calendar else 0
         order = np.nan_to_num(order if self.dated_by else stored, nan=-np.inf)
-        return [ids, paired_keys(ids, carried), carried + lasts, known, order]
+        return [ids, timed_keys(ids, carried, self.calendar), carried + lasts, known, order]
 
     def _times(self, table: pa.Table, name: str | None) -> tuple[np.ndarray, np.ndarray]:
         none = np.full(len(table), np.nan)

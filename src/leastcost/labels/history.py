@@ -31,6 +31,7 @@ class History(Source):
     label: str = ""
     join: OutcomeJoin | None = None
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def open(cls, config: Config, whole: bool = False) -> "History":  # type: ignore[override]
@@ -42,7 +43,9 @@ class History(Source):
         time = data.time if source.rows and (maturity or window or _has_strays(source, config)) else None
         if not (source.rows and (data.where or data.outcomes or time)):
             return history
-        kept, notes = RowFilter(source, config.condition(), time).apply(maturity, window)
+        kept, notes = (rows := RowFilter(source, config.condition(), time)).apply(maturity, window)
+        if time and (newest := rows.clock.newest) and newest.strays:
+            history = replace(history, warnings=[newest.stray_note(time)])
         history = history._keeping(kept, notes, source.rows)
         if not data.outcomes:
             return history

@@ -12,14 +12,25 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from leastcost.columns.identity import NULL_KEY
+from leastcost.columns.identity import NULL_KEY, id_keys, paired_keys, timed_keys, value_sums
+from leastcost.columns.times import read_times
 from leastcost.config import Config
+from leastcost.config.schema import DataConfig
 from leastcost.errors import DataError
 from leastcost.labels.feed import Classes, Feed
 from leastcost.query.database import Columns, Database, database, numbered
 
 # Rows that cannot be labelled are left out, unless they are this many and this share of a class.
 MANY_DOUBTED, MOST_DOUBTED = 5, 0.05
+
+
+def identities(rows: pa.Table, data: DataConfig) -> list[np.ndarray]:
+    """The ids, keys and times of rows. With no time, a row is known by its id and its values."""
+    ids = id_keys(rows[data.id], str(data.id))
+    if not data.time:
+        return [ids, paired_keys(ids, value_sums(rows)), np.full(len(ids), np.nan)]
+    times, calendar = read_times(rows[data.time], data.time)
+    return [ids, timed_keys(ids, times, calendar), times]
 
 
 @dataclass(frozen=True)
@@ -85,7 +96,8 @@ class Doubts:
 class OutcomeLookup:
     """`values` gives `width` more numbers for each outcome, from the columns `read`.
 
-    `matches` says, once rows were looked up, whether any outcome has the id of one.
+    After a lookup, `counts` has the outcomes that were `given`, `matched` by id and `owned` by a row.
+    Where no id recurs, it also has the `ids` with outcomes, and the rows `with any`.
     """
 
     config: Config
@@ -94,7 +106,7 @@ class OutcomeLookup:
     read: Sequence[str] = ()
     values: Callable[[pa.Table], Sequence[np.ndarray]] = lambda table: ()
     width: int = 0
-    matches: bool = False
+    counts: dict[str, int] = field(default_factory=dict)
 
     def known(
         self, wanted: Iterable[Columns], others: Iterable[Columns], before: float | None = None
@@ -154,7 +166,6 @@ class OutcomeLookup:
         )
         exact = f"carried in (select key from {rows})" if self.feed.carried else "false"
         db.make("matched", f"select *, ends is not null and {exact} as exact from given join ids using (id)")
-        self.matches = bool(db.value("select count(code) from matched"))
         # Where few outcomes have a row's very time, that column says when they came, or has lost precision.
         by_id = "select bool_or(exact)::int hit from matched where timed and ends >= first group by id"
         strict = db.value(f"select coalesce(avg(hit), 1) > 0.5 from ({by_id})")
@@ -163,7 +174,7 @@ class OutcomeLookup:
             where {on_time} and not exact and not ({strict} and timed and ends is not null))"""
         # A date is midnight, which is before most of that day's rows. A date that was only guessed to be
         # an outcome's takes no label from its id's one row.
-        after_first = f"moment >= first - {int(self.feed.calendar)}"
+        after_first = "moment > first - 1" if self.feed.calendar else "moment >= first"
         guessed = f"{not self.feed.data.outcome_time} and ends is null"
         db.make("recurring", f"select distinct * from {rows} semi join (from ids where several) using (id)")
         db.make(
@@ -180,6 +191,11 @@ class OutcomeLookup:
             f"""select id, count(*) outcomes, min(code) low, max(code) high from {dated}
             where several and code >= 0 and (moment is null or not timed) group by id""",
         )
+        counts = {name: f"select count(code) from {name}" for name in ("given", "matched", "owned")}
+        if self.feed.dated_by and not db.value("select count(*) from recurring"):
+            counts["ids"] = "select count(distinct id) from matched where code >= 0"
+            counts["with any"] = "select count(distinct key) from owned where code >= 0"
+        self.counts = {name: int(db.value(query)) for name, query in counts.items()}
 
 
 def _tally(codes: np.ndarray) -> Counter[int]:

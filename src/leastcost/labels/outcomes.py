@@ -1,13 +1,12 @@
 """`data.outcomes`: labels that arrive apart from the training rows, joined within the memory budget."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from leastcost.checks.training_data import count_labels
-from leastcost.columns.identity import id_keys, paired_keys, value_sums
 from leastcost.columns.ids import refuse_unpadded
 from leastcost.columns.schema import convert, kind_of, plain_type
 from leastcost.columns.times import read_times
@@ -16,7 +15,7 @@ from leastcost.costs.names import class_positions, sort_classes
 from leastcost.errors import DataError
 from leastcost.io.source import Source, unify
 from leastcost.labels.feed import Classes, Feed
-from leastcost.labels.known import Doubts, Known, OutcomeLookup
+from leastcost.labels.known import MANY_DOUBTED, MOST_DOUBTED, Doubts, Known, OutcomeLookup, identities
 from leastcost.query.database import Columns
 from leastcost.query.kept import AS_STORED, FIRST_OUTCOME, LEFT_OUT, KeptRows
 
@@ -26,8 +25,7 @@ class OutcomeJoin:
 
     def __init__(self, rows: Source, outcomes: Source, config: Config):
         self.outcomes, self._rows, self._config, data = outcomes, rows, config, config.data
-        self._id, self._label, self._time = str(data.id), data.label, data.time
-        # With no time, a row is known by its id and its values.
+        self._id, self._label = str(data.id), data.label
         others = (name for name in rows.schema.names if name not in (data.label, *data.exclude))
         flat = [name for name in rows.readable(others) if kind_of(rows.schema.field(name).type) != "nested"]
         self._identity = rows.select(
@@ -67,10 +65,13 @@ class OutcomeJoin:
             )
             joined.append(KeptRows.of(each.file, codes))
         # Outcomes may so far be known only for rows that are too young, while older rows have their own.
-        if self.outcomes.rows and not lookup.matches:
+        if self.outcomes.rows and not lookup.counts["matched"]:
             raise self._no_match()
+        self._refuse_early(lookup.counts)
         doubts.refuse_many(self._classes.names, self._id)
-        return [each for each in joined if each.rows], [self._note(counts, doubts, keeps_all)]
+        return [each for each in joined if each.rows], [
+            self._note(counts, doubts, keeps_all) + _unused(lookup.counts)
+        ]
 
     def classes_before(self, time: float, kept: Sequence[KeptRows], classes: Sequence[str]) -> np.ndarray:
         """Each kept row's place in `classes` by what was known before this time, or -1."""
@@ -98,12 +99,18 @@ class OutcomeJoin:
             yield each, known, own
 
     def _identities(self, tables: Iterable[pa.Table]) -> Columns:
-        pieces = []
-        for table in tables:
-            ids = id_keys(table[self._id], self._id)
-            times = read_times(table[self._time], self._time)[0] if self._time else np.full(len(ids), np.nan)
-            pieces.append([ids, paired_keys(ids, times if self._time else value_sums(table)), times])
+        pieces = (identities(table, self._config.data) for table in tables)
         return [np.concatenate(column) for column in zip(*pieces, strict=True)]
+
+    def _refuse_early(self, counts: Mapping[str, int]) -> None:
+        """Where each id has one row, an outcome from before it is more likely misdated than another's."""
+        early = counts.get("ids", 0) - counts.get("with any", 0)
+        if early >= MANY_DOUBTED and early > MOST_DOUBTED * counts["ids"]:
+            raise DataError(
+                f"{early:,} rows have only outcomes whose {self._feed.carried or self._feed.dated_by!r} "
+                "does not fit their own time. Mend those dates, or take out the outcomes of rows "
+                "that are gone."
+            )
 
     def _note(self, counts: Counter[str], doubts: Doubts, keeps_all: bool) -> str:
         own = f", and {counts['own']:,} rows keep their own label" if counts["own"] else ""
@@ -153,3 +160,13 @@ class OutcomeJoin:
     def _example(self, source: Source) -> str:
         ids = (table[self._id].drop_null() for table in source.batches([self._id]))
         return next((f"like {repr(some[0].as_py())[:80]}" for some in ids if len(some)), "absent")
+
+
+def _unused(counts: Mapping[str, int]) -> str:
+    causes = {
+        "have the id of no row": counts["given"] - counts["matched"],
+        "could not be given to one of their id's rows": counts["matched"] - counts["owned"],
+    }
+    return "".join(
+        f" {rows:,} of the {counts['given']:,} outcomes {cause}." for cause, rows in causes.items() if rows
+    )

@@ -31,14 +31,17 @@ class NewestSoFar(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Maturity:
-    """`timed` are the training rows or the labels, where a row's time is sought if its input had none."""
+    """`timed` are the training rows or the labels, where a row's time is sought if its input had none.
+
+    `strays` are notes on the times that did not move the clock.
+    """
 
     config: Config
     key: str
     delay: float
     newest: Newest
     timed: Listing | None
-    stray_note: str
+    strays: list[str]
 
     @classmethod
     def find(cls, config: Config, labels: Listing, decided: CountedRows, named: bool) -> "Maturity | None":
@@ -62,7 +65,7 @@ class Maturity:
             each.stray_note(config.data.time) for each in times if each.strays and each.latest > newest.time
         )
         timed = tables[0][0] if tables else None
-        return cls(config, key, span(delay, newest.calendar, key), newest, timed, next(strays, ""))
+        return cls(config, key, span(delay, newest.calendar, key), newest, timed, list(dict.fromkeys(strays)))
 
     def too_young(self, times: np.ndarray) -> np.ndarray:
         """A row whose time is unknown would never mature, so it is not held back."""
@@ -72,12 +75,14 @@ class Maturity:
         return time is not None and not self.too_young(np.array([time]))[0]
 
     def explain(self, young: int, untimed: int) -> list[str]:
-        warnings = [self.stray_note] if young and self.stray_note else []
+        warnings = []
         if young:
             warnings.append(
                 f"{young:,} labelled rows are not judged yet: under `{self.key}`, rows after "
                 f"{self.newest.describe(self.delay)} are too young, as the newest time is "
-                f"{self.newest.describe()}. To judge them now, set `monitor.maturity: 0`."
+                f"{self.newest.describe()}."
+                + " To judge them now, set `monitor.maturity: 0`."
+                * (not self.config.data.default_label)
             )
         if untimed:
             warnings.append(

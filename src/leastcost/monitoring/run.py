@@ -14,9 +14,10 @@ from leastcost.io.location import Location
 from leastcost.io.locks import confirm, lock
 from leastcost.monitoring.alarms.examination import Examination, examine
 from leastcost.monitoring.batch import MonitoredBatch, Versions
+from leastcost.monitoring.batch_sums import BatchSums
 from leastcost.monitoring.cache import cache_file, read_cache
 from leastcost.monitoring.findings.labelled import LabelSums
-from leastcost.monitoring.label_join import BatchSums, add_rows
+from leastcost.monitoring.label_join import add_rows
 from leastcost.monitoring.labels import Labels
 from leastcost.monitoring.ledger import Ledger, LedgerCache, Totals
 from leastcost.monitoring.maturity import Maturity
@@ -75,7 +76,9 @@ class MonitorRun:
             batches=results,
             latest=self.ledger.latest,
             skipped=len(entries) - len(results) - (len(due) - len(opened)),
-            warnings=unread + warnings + (self.ledger.warnings if results else []),
+            warnings=unread
+            + warnings
+            + ([*self.ledger.warnings, *(maturity.strays if maturity else ())] if results else []),
             money=self.ledger.money,
             estimate=self.ledger.estimate,
             segments=self.ledger.segments,

@@ -31,9 +31,9 @@ class Newest:
 
     def stray_note(self, column: str) -> str:
         return (
-            f"{self.strays:,} rows are set aside, since their {column!r}, such as "
-            f"{describe_time(self.latest, self.calendar)}, is far past all the others, which end at "
-            f"{self.describe()}. Mend those times, if they are wrong."
+            f"{column!r} is far past all other times in {self.strays:,} of the rows, which are set aside: it "
+            f"reaches {describe_time(self.latest, self.calendar)}, and the others end at {self.describe()}. "
+            "Mend those times, if they are wrong."
         )
 
 

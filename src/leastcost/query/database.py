@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +47,7 @@ class Database:
         """One step of a join. Steps that run as one query share the memory, and can fail for lack of it."""
         self.connection.execute(f"create table {table} as {query}")
 
-    def value(self, query: str) -> object:
+    def value(self, query: str) -> Any:
         return self.connection.sql(query).fetchall()[0][0]
 
     def rows(self, query: str) -> Iterator[list[np.ndarray]]:

@@ -74,8 +74,6 @@ class RowFilter:
         refuse_nulls(counts["untimed"] if maturity or window else 0, self._time)
 
         notes = [self._where_note(counts)] if self._where else []
-        if newest and newest.strays:
-            notes.append(newest.stray_note(str(self._time)))
         if newest and delay:
             notes.append(
                 f"`data.maturity` left out {counts['young']:,} rows after {newest.describe(delay)}, which "

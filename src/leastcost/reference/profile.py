@@ -150,6 +150,16 @@ class Reference(BaseModel, frozen=True):
         """Whether the class shares and the realised cost are those of all rows."""
         return self.labelled >= REPRESENTATIVE
 
+    def anchored(self) -> Self:
+        """With readings by which the stored model, whose base rate is newer, finds the holdout's shares."""
+        classes, estimates = dict(self.classes), dict(self.refit.estimates)
+        for name, share in self.classes.items():
+            if share.reading and share.estimate:
+                gap, estimates[name] = share.estimate.value - estimates[name], share.estimate.value
+                classes[name] = share.model_copy(update={"reading": [each + gap for each in share.reading]})
+        refit = self.refit.model_copy(update={"estimates": estimates})
+        return self.model_copy(update={"classes": classes, "refit": refit})
+
     def is_ordinary(self, measure: str, subject: str, gap: float, widest: float = 1) -> bool:
         """Whether a gap is of the size that training met. One nearer to the `widest` possible never is."""
         usual = self.movement.get(f"{measure} {subject}", 0)

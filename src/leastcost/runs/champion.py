@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.columns.identity import NULL_KEY, row_keys
+from leastcost.columns.identity import NULL_KEY, row_keys, timed_keys
+from leastcost.columns.times import read_times
 from leastcost.costs.names import class_positions
 from leastcost.costs.table import CostTable
 from leastcost.decision_log.sample import SAMPLE_ID, SAMPLE_KEY
@@ -54,13 +55,20 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
             )
             return Comparison(name, refusals, conflict=conflict)
         champion, id_column = _champion(run, current, data, refusals), current.manifest.id_column
-        read = {*champion.model.columns, *data.features.columns, id_column}
+        read = {
+            *champion.model.columns,
+            *data.features.columns,
+            id_column,
+            current.manifest.config["data"]["time"],
+        }
         frame = run.frame(data, [column for column in run.source.schema.names if column in read])
         keyed, new = [id_column] if id_column else champion.model.features.columns, None
         # Beside the keys of a sample, the other rows of its common classes would look new.
         if current.manifest.seen_all and set(keyed) <= set(frame):
             trained = np.load(io.BytesIO(current.read(TRAINED_KEYS)))
             stored = upgrade.trained_keys(frame, id_column, keyed)
+            if id_column and (time := current.manifest.config["data"]["time"]) in frame:
+                stored.append(timed_keys(stored[0], *read_times(frame[time])))
             new = ~np.any([np.isin(_marked(each, data.has_label), trained) for each in stored], axis=0)
         champion.model.features.transform(frame.head(1000).reindex(columns=champion.model.features.columns))
     except LeastcostError as error:
@@ -76,10 +84,12 @@ def trained_keys(run: Run, data: Dataset, rows: int) -> tuple[np.ndarray, bool]:
     """The keys of the rows that a version learned from or sampled from, and whether all of them fit."""
     keys, fit = run.config.data, rows * BYTES_PER_KEY <= max(run.config.memory_budget, 10**8)
     columns, found = [keys.id] if keys.id else list(data.features.columns), []
-    read = [*columns, keys.label]
+    time = keys.time if keys.id else None
+    read = [*columns, keys.label, *filter(None, [time])]
     for table in run.source.batches(read) if fit else run.batches(data, read):
         labelled = class_positions(table[keys.label], data.table.classes) >= 0
-        found.append(_marked(row_keys(table, keys.id, columns), labelled))
+        known = row_keys(table, keys.id, columns)
+        found.append(_marked(timed_keys(known, *read_times(table[time])) if time else known, labelled))
     return np.unique(np.concatenate(found)), fit
 
 

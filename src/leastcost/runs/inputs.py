@@ -109,16 +109,17 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         )
     if checks.skipped and not config.reveals:
         warnings.append(f"{checks.skipped:,} of {checks.rows:,} rows have no usable label, and are left out.")
-    warnings += [*repeats_found, *unseen, *oddities(table, data.costs)]
+    warnings += [*source.warnings, *repeats_found, *unseen, *oddities(table, data.costs)]
     warnings += leakage_warnings(data.features, data.labelled.X, y[labelled])
     warnings += [
         f"Column {name!r} is missing from {len(files):,} of the files, and is read as null there."
         for name, files in source.gaps(columns).items()
     ]
-    if keys.id and (repeats := int(frame[keys.id].duplicated().sum())):
+    if keys.id and (repeats := int(frame.duplicated(list(filter(None, [keys.id, keys.time]))).sum())):
         warnings.append(
-            f"The id {keys.id!r} repeats in {repeats:,} rows. Promotion and late labels need one id "
-            "for each row. If it names a customer or the like, make it `data.group`."
+            f"The id {keys.id!r} repeats in {repeats:,} rows. Promotion and late labels need one id, "
+            "or one id and `data.time`, for each row. If it names a customer or the like, "
+            "make it `data.group`."
         )
     return TrainingData(frame, data, [*source.notes, *notes, *data.features.notes], warnings)
 

@@ -249,6 +249,7 @@ def _with_movement(run: Run, reference: Reference, fit: Fit, population: Dataset
     drawn = np.random.default_rng(0).permutation(len(population))[: movement.MOST_ROWS]
     rows = population.take(np.sort(drawn))
     frame, time = run.frame(rows, population.features.columns), np.asarray(rows.time)
+    reference = reference.anchored()
     found = movement.measure(reference, fit.model, frame, rows.y, rows.sample_weight, rows.costs, time)
     return reference.model_copy(update={"movement": found})
 

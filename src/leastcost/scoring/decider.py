@@ -108,7 +108,8 @@ class Decider:
         >>> load_model("loans.yaml").decide(new_loans)["decision"].value_counts()  # doctest: +SKIP
         """
         if not isinstance(frame, pd.DataFrame):
-            raise DataError(f"`decide` takes a pandas DataFrame, not {type(frame).__name__}.")
+            given = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
+            raise DataError(f"`decide` takes a pandas DataFrame, not {given}.")
         self.check_columns(column_names(frame))
         frame = self._as_declared(frame)
         columns = [

@@ -88,7 +88,7 @@ def reference(stored: bytes) -> Reference:
 
 
 def trained_keys(rows: Frame, id_column: str | None, columns: Iterable[str]) -> list[np.ndarray]:
-    """Each key that a version may know these rows by. Formats 1 to 4 took an id as it was spelled."""
+    """The keys that a version may know rows by. Formats 1 to 4 took an id as spelled, with no time."""
     spelled = [spelled_keys(select(rows, [id_column])[id_column])] if id_column else []
     return [row_keys(rows, id_column, columns), *spelled]
 
