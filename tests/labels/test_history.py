@@ -92,7 +92,8 @@ def test_an_outcome_wins_over_the_stored_label_and_rows_without_either_are_count
     assert joined.read().to_pydict() == {"id": [1, 2, 3, 6], "bad": [1, 0, 0, 1]}
     assert joined.notes == [
         "`data.outcomes` labelled 2 rows, and 2 rows keep their own label. "
-        "It left out 2 rows with no outcome yet and 1 whose outcomes disagree."
+        "It left out 2 rows with no outcome yet and 1 whose outcomes disagree. "
+        "1 of the 6 outcomes have the id of no row."
     ]
 
 

@@ -51,5 +51,5 @@ def test_each_file_of_labels_is_read_once_however_many_batches_there_are(watcher
     read, batches = [], DataFile.batches
     monkeypatch.setattr(DataFile, "batches", lambda file, *rest: read.append(file) or batches(file, *rest))
     assert watcher.monitor_paths(watcher / "out", watcher / "late").money.rows == 360
-    # Once for the classes and once for the costs.
-    assert sum(file.location.parent.name == "late" for file in read) == 2 * 12
+    # Once for the index and once for the join, each after a look at one file for a column of dates.
+    assert sum(file.location.parent.name == "late" for file in read) == 2 * (12 + 1)

@@ -69,7 +69,7 @@ class Feed:
         kinds = {name: kind_of(source.schema.field(name).type) for name in others}
         dates, text = ([name for name in others if kinds[name] == kind] for kind in ("date", "category"))
         if text:
-            first = next(source.batches(text)).slice(0, 1000)
+            first = next(next(file for file in source.files if file.rows).batches(source.select(text)))[:1000]
             dates += [
                 name
                 for name in text

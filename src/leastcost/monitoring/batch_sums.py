@@ -109,7 +109,7 @@ class BatchSums:
         ):
             self._unjudged = (
                 f"No row of this batch has an outcome, though about {self._awaited:,.0f} were expected, "
-                "so no money is counted yet. Check that the outcomes are up to date, and that their ids match."
+                "so no money is counted yet. Check that the outcomes are up to date and their ids match."
             )
         self.outcomes = None if self._unjudged else self.outcomes
 
