@@ -72,7 +72,7 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     kept, warnings = _usable(config, table, frame, y != UNLABELLED, copied)
     if not kept.all():
         frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
-    stands_for = np.where(y == UNLABELLED, checks.skipped / max(unlabelled, 1), prior_ratio[y])
+    stands_for = np.where(y == UNLABELLED, checks.skipped / (int(unlabelled) or 1), prior_ratio[y])
     y = without_hidden_defaults(config, frame, y, table)
     labelled, column = y != UNLABELLED, config.weight_column
     groups, repeats_found = _groups(config, frame, flat)
