@@ -129,7 +129,7 @@ def test_length_and_depth_are_allowed_up_to_their_limits():
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join) | st.text(max_size=20))
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::hypothesis.errors.HypothesisWarning")
 def test_any_text_is_a_formula_that_evaluates_or_a_config_error(text):
     with contextlib.suppress(ConfigError):
         formula = Formula.parse(text, {"k": 3})

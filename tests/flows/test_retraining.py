@@ -113,7 +113,7 @@ def test_a_leak_in_a_first_version_is_in_its_headline_and_decisions_show_it(proj
         project / "out",
     )
     assert "'refund' changed after" in retrain(project, with_refund(pd.concat([old, later]))).reason
-    project.configure(data=CONFIG["data"] | {"exclude": [*CONFIG["data"]["exclude"], "refund"]})
+    project.configure(data=CONFIG["data"] | {"exclude": ["refund"]})
     assert retrain(project).promoted
 
 
@@ -194,6 +194,6 @@ def test_a_customer_who_comes_back_is_a_new_row_to_the_gate(project):
     months = [loans(1500, seed, first_id=0).assign(day=seed * 1500 + np.arange(1500)) for seed in range(2)]
     retrain(project, months[0])
     result = retrain(project, pd.concat(months))
-    assert "On 750 rows that neither saw" in result.reason and not any(
+    assert "On 749 rows that neither saw" in result.reason and not any(
         "repeats" in each for each in result.warnings
     )

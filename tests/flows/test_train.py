@@ -205,4 +205,6 @@ def test_newest_rows_that_contradict_the_older_ones_get_a_warning(project):
     frame.loc[frame["branch"] == "new", "defaulted"] = "yes"
     project.write("training.parquet", frame)
     project.configure(data=CONFIG["data"] | {"time": "day"})
-    assert any("newest rows follow other rules" in warning for warning in train(str(project.path)).warnings)
+    assert any(
+        "What predicts the class has moved" in warning for warning in train(str(project.path)).warnings
+    )

@@ -92,11 +92,11 @@ def share_anomaly(p: np.ndarray, y: np.ndarray, classes: Sequence[str], times: f
     return ""
 
 
-def lost_skill(p: np.ndarray, y: np.ndarray) -> str:
-    """As from shuffled labels, or from a real change in what predicts them."""
+def lost_skill(p: np.ndarray, y: np.ndarray, errors: float = SIGNIFICANT) -> str:
+    """As from shuffled labels, or from a real change in what predicts them. By so many standard `errors`."""
     found = _skill(p, y)
     lost = found.expected - found.auc
-    if lost > max((1 - SKILL_KEPT) * (found.expected - 0.5), SIGNIFICANT * found.error):
+    if lost > max((1 - SKILL_KEPT) * (found.expected - 0.5), errors * found.error):
         return (
             f"the labels no longer follow the features as they did (ROC AUC {found.auc:.2f}, "
             f"where {found.expected:.2f} was expected)"

@@ -24,7 +24,7 @@ from leastcost.training.anomalies import (
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import decisions_of, is_guessing
 from leastcost.training.evaluation.records import HoldoutResult
-from leastcost.training.evaluation.skill import expected_auc
+from leastcost.training.evaluation.skill import SIGNIFICANT, expected_auc
 from leastcost.training.leaks import AsScored, Forecast, rewritten, suspect
 from leastcost.training.plan import Plan
 from leastcost.training.policy import decide
@@ -36,7 +36,7 @@ FEWEST_ROWS, FEWEST_RARE_ROWS = 50, 5
 MOST_CHECKED_CELLS = 100_000
 # A column matters if shuffling it loses this share of what the champion saves.
 MATTERS = 0.05
-STRONG = 0.75
+STRONG, PLAINLY = 0.75, 5
 
 
 @dataclass(frozen=True)
@@ -207,8 +207,10 @@ def _with_anomalies(
         return replace(found, anomaly=f"{where}, {anomaly}")
     if share_anomaly(p, y, classes, REAL_MOVE):
         return replace(found, needs_skill=False)
-    # Selection flattens a ranking, so there only the collapse of a strong one tells anything.
-    if (not selected or expected_auc(p) >= STRONG) and (lost := lost_skill(p, y)):
+    # Selection flattens a ranking. A weak one has to be lost plainly, and explored rows may well overturn it.
+    weak = selected and expected_auc(p) < STRONG
+    explored = data.propensity is not None and (data.propensity[now.rows] < 1).any()
+    if not (weak and explored) and (lost := lost_skill(p, y, PLAINLY if weak else SIGNIFICANT)):
         return replace(found, anomaly=f"{where}, {lost}", lost_skill=True)
     return replace(found, needs_skill=found.needs_skill and not selected)
 

@@ -109,8 +109,13 @@ def adopt(log: DecisionLog, outputs: Sequence[OldOutput]) -> DecisionLog:
     known = {batch.digest for batch in log.head.batches.values()}
     if outputs and not log.head.key_columns:
         with suppress(LeastcostError):
-            model = Store.of(log.config).find().model()
-            log = log.changed(key_columns=tuple(dict.fromkeys([*model.columns, *model.costs.columns])))
+            # The model itself may not load under today's libraries.
+            reference = Store.of(log.config).find().reference()
+            columns = [
+                *(each.column for each in reference.features),
+                *CostTable.load(reference.costs).columns,
+            ]
+            log = log.changed(key_columns=tuple(dict.fromkeys(columns)))
     new = {each.batch.digest: each for each in outputs if each.batch.digest not in known}
     inputs = {digest: each.input(log) for digest, each in new.items()}
 
