@@ -52,6 +52,11 @@ def id_keys(ids: pa.ChunkedArray, name: str = "") -> np.ndarray:
     return _hashes(canonical(ids), np.float64, _word_sums)
 
 
+def is_among(keys: np.ndarray | pa.ChunkedArray, others: np.ndarray) -> np.ndarray:
+    """NumPy 2.0's quicker way overflows on keys past 2^63."""
+    return np.isin(keys, others, kind="sort")
+
+
 def id_order(keys: np.ndarray) -> np.ndarray:
     """Whole-number ids as they were before `id_keys`, so that ids which count up lie in a narrow range."""
     x = keys ^ (keys >> 31) ^ (keys >> 62)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from leastcost.columns.identity import NULL_KEY, id_range
+from leastcost.columns.identity import NULL_KEY, id_range, is_among
 from leastcost.config import Config
 from leastcost.decision_log.files import MOST_SMALL, overlap
 from leastcost.decision_log.reader import DecisionLog
@@ -72,7 +72,7 @@ class LabelIndex:
         small = [shard for shard in before.shards if shard.rows < BATCH_ROWS // 2 and shard not in stale]
         redone = stale + small * (len(small) > MOST_SMALL)
         kept = (
-            each.filter(np.isin(each["file"], np.array([*live], np.uint64))) for each in self._read(redone)
+            each.filter(is_among(each["file"], np.array([*live], np.uint64))) for each in self._read(redone)
         )
         old, added = (
             [shard for shard in before.shards if shard not in redone] + self._write(kept),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.columns.identity import NULL_KEY, row_keys, timed_keys
+from leastcost.columns.identity import NULL_KEY, is_among, row_keys, timed_keys
 from leastcost.columns.times import read_times
 from leastcost.costs.names import class_positions
 from leastcost.costs.table import CostTable
@@ -69,7 +69,7 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
             stored = upgrade.trained_keys(frame, id_column, keyed)
             if id_column and (time := current.manifest.config["data"]["time"]) in frame:
                 stored.append(timed_keys(stored[0], *read_times(frame[time])))
-            new = ~np.any([np.isin(_marked(each, data.has_label), trained) for each in stored], axis=0)
+            new = ~np.any([is_among(_marked(each, data.has_label), trained) for each in stored], axis=0)
         champion.model.features.transform(frame.head(1000).reindex(columns=champion.model.features.columns))
     except LeastcostError as error:
         if isinstance(error.__cause__, OSError):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 from scipy.special import logit
 
-from leastcost.columns.identity import NULL_KEY, id_keys, id_order
+from leastcost.columns.identity import NULL_KEY, id_keys, id_order, is_among
 from leastcost.config import Config
 from leastcost.config.environment import expand
 from leastcost.costs.table import CostTable
@@ -110,7 +110,7 @@ def _logged_rows(log: DecisionLog, batches: Collection[int], keys: np.ndarray) -
     """By batch."""
     files = [f for f in log.files_of(batches) if any(overlap(f.ids, (at, at)) for at in id_order(keys))]
     matches = (
-        log.places[f].start + np.flatnonzero(np.isin(log.files.read(f, [ID])[ID], keys)) for f in files
+        log.places[f].start + np.flatnonzero(is_among(log.files.read(f, [ID])[ID], keys)) for f in files
     )
     if not len(places := np.concatenate([np.empty(0, int), *matches])):
         return {}
