@@ -1,6 +1,6 @@
 """A table of outcomes, read as numbers: each one's id, its class, and what it says of time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,11 +12,9 @@ from leastcost.columns.schema import kind_of
 from leastcost.columns.times import DAY_SECONDS, read_times
 from leastcost.columns.values import plain
 from leastcost.config.schema import DataConfig
-from leastcost.costs.names import MAX_CLASSES, factorize
+from leastcost.costs.names import MAX_CLASSES, class_positions, factorize
 from leastcost.errors import DataError
 from leastcost.io.source import Source
-
-NEEDED = "outcomes need `data.id` and `data.label`, even if all are of one class"
 
 
 class Classes:
@@ -41,6 +39,11 @@ class Classes:
         places = {name: place for place, name in enumerate(self.names)}
         return np.array([*(places[name] for name in met), np.nan])[codes]
 
+    def positions(self, codes: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+        """Each code's place in `classes`, and -1 for NaN or another class."""
+        places = np.append(class_positions(self.names, classes), -1)
+        return places[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+
 
 class Feed:
     """`calendar` says whether the times of the rows are dates."""
@@ -48,7 +51,10 @@ class Feed:
     def __init__(self, source: Source, data: DataConfig, calendar: bool):
         self.source, self.data, self.calendar = source, data, calendar
         if source.rows:
-            source.require([str(data.id), data.label], NEEDED)
+            source.require(
+                [str(data.id), data.label],
+                "outcomes need `data.id` and `data.label`, even if all are of one class",
+            )
             source.select(filter(None, [data.outcome_time]), "`data.outcome_time` in the config")
 
     @cached_property

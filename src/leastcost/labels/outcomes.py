@@ -11,7 +11,7 @@ from leastcost.columns.ids import refuse_unpadded
 from leastcost.columns.schema import convert, kind_of, plain_type
 from leastcost.columns.times import read_times
 from leastcost.config import Config
-from leastcost.costs.names import class_positions, sort_classes
+from leastcost.costs.names import sort_classes
 from leastcost.errors import DataError
 from leastcost.io.source import Source, unify
 from leastcost.labels.feed import Classes, Feed
@@ -79,8 +79,7 @@ class OutcomeJoin:
         codes = np.concatenate(
             [known.codes(own, default) for _, known, own in self._known(lookup, kept, time)]
         )
-        places = np.append(class_positions(self._classes.names, classes), -1)
-        return places[np.nan_to_num(codes, nan=-1).astype(np.intp)]
+        return self._classes.positions(codes, classes)
 
     def _known(
         self, lookup: OutcomeLookup, kept: Sequence[KeptRows], before: float | None = None

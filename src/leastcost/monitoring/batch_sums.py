@@ -9,7 +9,7 @@ import pyarrow as pa
 from leastcost.columns.ids import refuse_unpadded
 from leastcost.columns.schema import kind_of
 from leastcost.config import Config
-from leastcost.costs.names import class_positions, near_misses
+from leastcost.costs.names import near_misses
 from leastcost.decision_log.schema import LABEL, LoggedRows
 from leastcost.errors import ConfigError, listed
 from leastcost.io.source import Source
@@ -127,8 +127,7 @@ class BatchSums:
         costs = table.fill(np.where(np.isnan(theirs).any(axis=1, keepdims=True), rows.formulas, theirs))
         hidden = ~reported & ~revealed & (recorded != 1)
         self.labels.doubts.add(known, codes := known.codes(own, self.labels.classes.default, ~hidden))
-        classes = np.append(class_positions(self.labels.classes.names, table.classes), UNLABELLED)
-        y, agreed = classes[np.nan_to_num(codes, nan=-1).astype(np.intp)], ~np.isnan(codes)
+        y, agreed = self.labels.classes.positions(codes, table.classes), ~np.isnan(codes)
         mature = ~self._too_young(rows.times, reported | agreed, hidden)
         labelled = reported | (agreed & mature)
         if (p := rows.probabilities) is not None:

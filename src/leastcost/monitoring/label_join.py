@@ -49,8 +49,9 @@ def add_rows(
             sums[number].add(table, its_labels, its_times, has_propensities)
     if labels:
         labels.doubts.refuse_many(labels.classes.names, labels.id)
+        met = {labels.classes.names[code] for code in labels.doubts.settled}
         for each in sums.values():
-            each.drop_misleading({labels.classes.names[code] for code in labels.doubts.settled})
+            each.drop_misleading(met)
 
 
 def _other_rows(counted: CountedRows, batches: Collection[int], dated: bool) -> Iterator[Columns]:

@@ -13,7 +13,7 @@ from leastcost.costs.table import CostTable
 from leastcost.decision_log.reader import DecisionLog
 from leastcost.errors import DataError
 from leastcost.io.source import Listing, Source, locations
-from leastcost.labels.feed import NEEDED, Classes, Feed
+from leastcost.labels.feed import Classes, Feed
 from leastcost.labels.known import Doubts, OutcomeLookup
 from leastcost.monitoring.cache import file_keys
 from leastcost.monitoring.label_index import INDEX, LabelIndex
@@ -96,7 +96,6 @@ class Labels:
     def _unindexed(self) -> Iterator[pa.Table]:
         if not (new := self._new).rows:
             return
-        new.require([self.id, self._label], NEEDED)
         told = [*self._told, *Feed(new, self._config.data, calendar=True).columns]
         schema = new.select(name for name in told if name in new.schema.names)
         for file in (file for file in new.files if file.rows):

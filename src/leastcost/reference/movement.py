@@ -7,9 +7,8 @@ import pandas as pd
 
 from leastcost.metrics.hidden import UNLABELLED
 from leastcost.metrics.means import Mean, effective_rows
-from leastcost.policy import decisions
 from leastcost.reference.bins import Histogram, values_of
-from leastcost.reference.profile import Reference
+from leastcost.reference.profile import Reference, answers
 from leastcost.reference.shifts import Shift
 
 if TYPE_CHECKING:
@@ -37,10 +36,7 @@ def measure(
     matrix, found = model.features.transform(frame), dict[str, float]()
     for histogram, values in zip(reference.features, values_of(model.features, frame, matrix), strict=True):
         found |= _of_feature(histogram, values, weights, periods)
-    p = model.predictor.probabilities(matrix, costs) if model.has_probabilities else None
-    risks = None if p is None else decisions.risks(p, costs)
-    actions = model.predictor.actions(matrix, costs) if risks is None else decisions.least(risks)
-    taken = np.eye(len(model.costs.actions))[actions]
+    p, risks, taken = answers(model, matrix, costs)
     means = {f"action_share {name}": taken[:, code] for code, name in enumerate(model.costs.actions)}
     means |= {} if risks is None else {"expected_cost ": risks.min(axis=1)}
     for name, share in reference.classes.items():

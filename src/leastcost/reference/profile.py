@@ -66,10 +66,8 @@ class Refit(BaseModel, frozen=True):
         rows = np.random.default_rng(0).permutation(len(X))[:MOST_REFIT_ROWS]
         X, weights = X[rows], weights[rows] / weights[rows].sum()
         costs = costs if len(costs) == 1 else costs[rows]
-        p = model.predictor.probabilities(X, costs) if model.has_probabilities else None
-        risks = None if p is None else decisions.risks(p, costs)
-        actions = model.predictor.actions(X, costs) if risks is None else decisions.least(risks)
-        taken = np.eye(len(model.costs.actions))[actions].T @ weights
+        p, risks, by_row = answers(model, X, costs)
+        taken = by_row.T @ weights
         outputs = taken if p is None else weights @ p
         by_class = zip(model.classes, shares, strict=True)
         return cls(
@@ -181,6 +179,16 @@ class Reference(BaseModel, frozen=True):
         """
         shares = (np.array(counts) / profile.rows for counts in profile.counts)
         return dict(enumerate(zip(self.features, shares, strict=True)))
+
+
+def answers(
+    model: "Model", X: np.ndarray, costs: np.ndarray
+) -> tuple[np.ndarray | None, np.ndarray | None, np.ndarray]:
+    """The probabilities and risks, if the model has any, and each row's action as a one-hot row."""
+    p = model.predictor.probabilities(X, costs) if model.has_probabilities else None
+    risks = None if p is None else decisions.risks(p, costs)
+    actions = model.predictor.actions(X, costs) if risks is None else decisions.least(risks)
+    return p, risks, np.eye(len(model.costs.actions))[actions]
 
 
 def _class_shares(
