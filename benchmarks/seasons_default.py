@@ -16,9 +16,9 @@ from suite import Lines, Task, publish, tasks
 
 from leastcost.checks.training_data import run_checks
 from leastcost.config import load_config
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
+from leastcost.model import Model
 from leastcost.runs.inputs import load_training_data, plans_of
-from leastcost.scoring.decider import Decider
 from leastcost.training.selection import build, with_recency
 from leastcost.training.splits import split
 
@@ -26,12 +26,11 @@ EVERY = 4
 RESULTS = Lines("seasons_default", ["learner", "task", "savings", "seconds"])
 
 
-def trained(path: Path) -> Decider:
-    source = History.open(config := load_config(path))
+def trained(path: Path) -> Model:
+    source = LabelledSource.open(config := load_config(path))
     loaded = load_training_data(config, source, run_checks(source, config))
     training = split(loaded.data, loaded.frame, config.holdout).training
-    model = build(loaded.data, with_recency(training, plans_of(config), config.recency)[0][0]).model
-    return Decider(model, "newest", model.costs, {}, None)
+    return build(loaded.data, with_recency(training, plans_of(config), config.recency)[0][0]).model
 
 
 def replay(task: Task, folder: Path, learner: str) -> list[object]:
@@ -39,7 +38,8 @@ def replay(task: Task, folder: Path, learner: str) -> list[object]:
     later, actions = task.frame[task.frame["period"] > 0].sort_values("period", kind="stable"), []
     for _, rows in later.groupby((later["period"] - 1) // EVERY):
         task.frame[task.frame["period"] < rows["period"].min()].to_parquet(folder / "rows.parquet")
-        actions.append(trained(config).decide(task.inputs(rows))["decision"])
+        model = trained(config)
+        actions.append(np.array(model.costs.actions)[model.answer(rows, model.costs.array(rows))])
     savings = task.savings(later, np.concatenate(actions))
     return [learner, task.name, round(savings, 5), round(time.perf_counter() - started)]
 

@@ -20,6 +20,7 @@ from leastcost.scoring.scheduled.appended import Appended
 from leastcost.scoring.scheduled.arrivals import Arrival, raise_faults, sole_run
 from leastcost.scoring.summary import ScoreResult
 from leastcost.tasks import score as tasks
+from leastcost.tasks.histories import share_shards
 from leastcost.tasks.runtime import entered, retried, spread
 
 Input = Annotated[
@@ -61,7 +62,7 @@ def _score_batch(
     run: ScoringRun, input: Location | Arrival | Source, to: Location, overwrite: bool
 ) -> BatchSummary:
     source, arrived = tasks.check_schema(run, input)
-    with entered(lambda: Batch.open(run, source, to, overwrite)) as batch:
+    with entered(lambda: Batch.open(run, source, to, overwrite, share_shards(run.config))) as batch:
         parts = [
             (part, f"{part.number + 1} of {len(batch.parts)}") for part in retried(batch.undecided_parts)
         ]

@@ -10,7 +10,15 @@ from leastcost.runs.run import running
 from leastcost.tasks.data import check_data, load_and_split
 from leastcost.tasks.fit import build, fit, select
 from leastcost.tasks.runtime import entered
-from leastcost.tasks.versions import challenge, conclude, evaluate, find_unchanged, store_version, summarise
+from leastcost.tasks.versions import (
+    challenge,
+    conclude,
+    evaluate,
+    find_unchanged,
+    store_version,
+    summarise,
+    value_histories,
+)
 
 
 @leastcost_flow("leastcost-train")
@@ -38,5 +46,6 @@ def train(
         promotion = challenge(run, splits.population, selection.plan, challenger, measured)
 
         final = build(run, splits.all, selection.plan)
-        evaluation = summarise(run, splits, selection, measured, promotion, final)
+        histories = value_histories(run, splits, selection.plan) if run.config.data.entities else None
+        evaluation = summarise(run, splits, selection, measured, promotion, final, histories)
         return conclude(run, store_version(run, splits, measured, evaluation, final))

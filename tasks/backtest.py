@@ -10,6 +10,7 @@ from leastcost.report.render import html
 from leastcost.runs.backtest import BacktestResult, BacktestRun
 from leastcost.runs.inputs import load_training_data, plans_of
 from leastcost.tasks.artifacts import publish
+from leastcost.tasks.data import make_histories
 from leastcost.tasks.runtime import say, step
 from leastcost.training.backtest import Backtest, Retrained
 from leastcost.training.evaluation.replay import Replay
@@ -26,7 +27,12 @@ def check_history(run: BacktestRun) -> CheckReport:
 @step("load history", retry=True)
 def load_history(run: BacktestRun, checks: CheckReport) -> tuple[Backtest, list[str], list[str]]:
     """The rows stay in memory, since every step reads them."""
+    if run.config.data.entities and not run.source.histories:
+        # Which labels the replay hides is not known beforehand, so under `reveals` no history may count any.
+        make_histories(run, {} if run.config.reveals else checks.counts)
     loaded = load_training_data(run.config, run.source, checks)
+    if run.config.data.entities and run.config.reveals:
+        loaded.notes.append("Under `reveals`, the replay's histories count rows and amounts, but no labels.")
     history = Backtest(
         loaded.data, loaded.frame, run.config, plans_of(run.config), run.labels_of(loaded.data)
     )

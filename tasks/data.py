@@ -1,13 +1,18 @@
 """Checking and loading labelled data."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from leastcost.checks.training_data import CheckReport, run_checks
+from leastcost.errors import listed
 from leastcost.report.checks import report
 from leastcost.report.words import count
-from leastcost.runs.inputs import TrainingData, load_training_data
+from leastcost.runs.inputs import TrainingData, load_training_data, with_chosen_histories
 from leastcost.runs.new_version import Splits
 from leastcost.runs.results import reference_checks
 from leastcost.runs.run import Run
 from leastcost.tasks.artifacts import publish
+from leastcost.tasks.histories import share_shards
 from leastcost.tasks.runtime import say, step, warn
 from leastcost.training.dataset import Dataset
 from leastcost.training.splits import split
@@ -23,6 +28,12 @@ def check_data(run: Run) -> CheckReport:
     for warning in checks.warnings:
         warn(str(warning))
     return checks
+
+
+@step("make histories", retry=True)
+def make_histories(run: Run, counts: Mapping[str, int]) -> None:
+    say("Working out the past of %s.", listed(run.config.data.entities))
+    run.add_histories(counts, share_shards(run.config))
 
 
 @step("load rows", retry=True)
@@ -45,7 +56,10 @@ def load_and_split(run: Run, checks: CheckReport) -> Splits:
 
 
 def _load(run: Run, checks: CheckReport) -> TrainingData:
+    if run.config.data.entities and not run.source.histories:
+        make_histories(run, checks.counts)
     loaded = load_training_data(run.config, run.source, checks)
+    loaded = replace(loaded, data=with_chosen_histories(run.config, loaded.data))
     features = count(len(loaded.data.features.columns), "feature")
     say("Loaded %s rows with %s.", f"{loaded.data.counts.sum():,}", features)
     return loaded

@@ -98,6 +98,6 @@ def result_of(
 ) -> ScoreResult:
     result = ScoreResult.of(run.config.name, run.version.name, str(output), batches, decided_before)
     smallest = min((batch.rows for batch in batches if batch.rows), default=0)
-    return result.model_copy(
-        update={"warnings": run.warnings + run.decider.slot_warnings(smallest), "dry_run": run.dry_run}
-    )
+    theirs = list(dict.fromkeys(warning for batch in batches for warning in batch.warnings))
+    warnings = run.warnings + run.decider.slot_warnings(smallest) + theirs
+    return result.model_copy(update={"warnings": warnings, "dry_run": run.dry_run})

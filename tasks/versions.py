@@ -15,7 +15,8 @@ from leastcost.tasks.artifacts import publish
 from leastcost.tasks.events import REFUSAL_EVENT, emit
 from leastcost.tasks.runtime import say, step
 from leastcost.training.dataset import Dataset
-from leastcost.training.evaluation.records import Evaluation, Promotion
+from leastcost.training.evaluation.histories import measure_histories
+from leastcost.training.evaluation.records import Evaluation, HistoryUse, Promotion
 from leastcost.training.fit import Fit
 from leastcost.training.plan import Plan
 from leastcost.training.promotion import judge
@@ -36,6 +37,11 @@ def evaluate(
     say("Measuring savings on a holdout of %s rows.", f"{len(data):,}")
     fits = challenger.load(), blind.load(), free.load() if free else None
     return new_version.measure_challenger(run, data, *fits)
+
+
+@step("measure histories", retry=True)
+def value_histories(run: Run, splits: Splits, plan: Plan) -> HistoryUse:
+    return measure_histories(splits.training.load(), splits.holdout.load(), run.config.data.entities, plan)
 
 
 @step("compare with the champion", retry=True)

@@ -37,6 +37,13 @@ class Model(Serializable):
         undone = self.costs.columns if self.predictor.cost_weighted else ()
         return tuple(dict.fromkeys([*self.features.columns, *undone]))
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """As `columns`, with what the histories are made from in their place."""
+        histories, derived = self.features.histories, self.features.derived
+        given = (name for name in self.columns if name not in derived)
+        return tuple(dict.fromkeys([*given, *(histories.inputs if histories else ())]))
+
     def probabilities(self, rows: pd.DataFrame | pa.Table) -> np.ndarray:
         trained_costs = None
         if self.predictor.cost_weighted:

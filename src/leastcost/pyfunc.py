@@ -23,8 +23,9 @@ def _load_pyfunc(path: str) -> Pyfunc:
     """The version under the config that it was trained with."""
     version = Version.open(Location.of(path))
     config = Config.model_validate(version.manifest.config)
-    if config.capacity_per != "batch" and not (store := Store.of(config).location).exists():
+    needs = {"capacity_per": config.capacity_per != "batch", "data.entities": config.data.entities}
+    for key in (key for key in needs if needs[key] and not Store.of(config).location.exists()):
         raise StoreError(
-            f"`capacity_per` counts its slots in {store}. Load the model where that can be reached."
+            f"`{key}` keeps its log in {Store.of(config).location}. Load the model where that can be reached."
         )
     return Pyfunc(Decider.of(config, version))

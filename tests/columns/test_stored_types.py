@@ -16,7 +16,7 @@ from leastcost.checks.training_data import run_checks
 from leastcost.cli.init import write_config
 from leastcost.config import load_config
 from leastcost.errors import DataError
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
 from leastcost.runs.inputs import load_training_data
 from leastcost.scoring.explanation import explain
 
@@ -105,7 +105,7 @@ def loop(folder, roles, random):
     }
     keys = {"data": data, "costs": COSTS, "constants": {}, "capacity": {"review": 10}, "capacity_per": "day"}
     config = lender.configure(**keys, score={"input": "in.parquet", "output": "out"})
-    source = History.open(config)
+    source = LabelledSource.open(config)
     given = load_training_data(config, source, run_checks(source, config)).data
     lender.store_fit(config, given, source.read().to_pandas())
     lender.score(folder / "in.parquet", "out/a")
@@ -131,7 +131,7 @@ def test_every_role_gives_the_same_joins_periods_prices_and_decisions(tmp_path, 
 
 def loaded(lender, **data):
     config = lender.configure(data=CONFIG["data"] | data)
-    source = History.open(config)
+    source = LabelledSource.open(config)
     return load_training_data(config, source, run_checks(source, config)).data
 
 

@@ -13,7 +13,7 @@ from leastcost import AutoCostClassifier, Costs, load_model
 from leastcost.checks.training_data import run_checks
 from leastcost.config import STRATEGIES, load_config
 from leastcost.flows import train
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
 from leastcost.runs import run
 from leastcost.runs.inputs import load_training_data
 from leastcost.training import strategies
@@ -63,7 +63,7 @@ def test_one_file_and_one_line_make_a_strategy_that_both_compare(project, prefec
 def test_both_choose_and_decide_alike_on_the_same_rows_and_seed(project):
     project.configure(strategy="auto", learner="boosting", seed=7)
     result, config = train(str(project.path)), load_config(project.path)
-    source, frame = History.open(config), pd.read_parquet(config.data.path)
+    source, frame = LabelledSource.open(config), pd.read_parquet(config.data.path)
     loaded = load_training_data(config, source, run_checks(source, config))
     training = split(loaded.data, loaded.frame, config.holdout, config.seed).training
 

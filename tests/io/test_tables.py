@@ -16,7 +16,7 @@ from leastcost import ConfigError, DataError
 from leastcost.config import load_config
 from leastcost.io.location import Location
 from leastcost.io.source import Source
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
 
 ROWS = pa.table(
     {
@@ -79,7 +79,7 @@ def test_iceberg_columns_follow_their_ids_through_renames_drops_and_filters(tmp_
     assert read(table.path)[7] == {"old": 7, "id": 0.5, "day": date(2026, 1, 2), "land": None}
     keys = {"name": "n", "costs": "balanced", "data": {"path": table.path, "label": "id", "where": "old > 5"}}
     (tmp_path / "c.yaml").write_text(json.dumps(keys))
-    assert History.open(load_config(tmp_path / "c.yaml")).read()["old"].to_pylist() == [6, 7]
+    assert LabelledSource.open(load_config(tmp_path / "c.yaml")).read()["old"].to_pylist() == [6, 7]
 
 
 def test_iceberg_is_read_from_a_metadata_file_or_a_catalog_and_with_files_added_from_outside(

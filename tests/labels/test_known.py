@@ -7,7 +7,7 @@ from lender import TIMED, Lender, days, loans, paid_by_hand
 
 from leastcost.checks.training_data import run_checks
 from leastcost.errors import DataError
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
 from leastcost.runs.backtest import BacktestRun
 from leastcost.runs.inputs import load_training_data, plans_of
 from leastcost.runs.pruning import prune
@@ -62,7 +62,7 @@ def test_every_part_knows_what_pandas_does(lender, seed):
     truth = rows.assign(defaulted=by_hand(rows, late, data["default_label"]))
     judged = truth[rows["at"] <= rows["at"].max() - pd.Timedelta("5D")].dropna()
 
-    assert History.open(config).read().to_pandas().to_dict("list") == judged.to_dict("list")
+    assert LabelledSource.open(config).read().to_pandas().to_dict("list") == judged.to_dict("list")
 
     run = BacktestRun(config, config, 3, 0.3)
     loaded = load_training_data(config, run.source, run_checks(run.source, config))
@@ -118,7 +118,7 @@ def test_a_feed_of_chargebacks_alone_counts_no_money_and_names_the_key(lender):
     assert (result.money, result.status) == (None, "unknown")
     assert "`data.default_label: no`" in " ".join(result.batches[0].warnings)
     with pytest.raises(DataError, match=r"data\.default_label"):
-        run_checks(History.open(config), config)
+        run_checks(LabelledSource.open(config), config)
 
 
 def test_a_hidden_row_does_not_get_the_default_label(lender):
@@ -127,7 +127,7 @@ def test_a_hidden_row_does_not_get_the_default_label(lender):
     lender.score(lender.write("rows.parquet", rows.drop(columns="defaulted")), "out/a")
     approved = lender.read("out/a")["decision"] == "approve"
     lender.write("late/a.parquet", rows[approved & (rows["defaulted"] == "yes")][["loan_id", "defaulted"]])
-    source = History.open(config)
+    source = LabelledSource.open(config)
     y = load_training_data(config, source, run_checks(source, config)).data.y
     assert y.tolist() == np.where(approved, rows["defaulted"] == "yes", -1).tolist()
     labels = lender.monitored().batches[0].labels
@@ -142,10 +142,10 @@ def test_the_only_column_of_dates_orders_corrections_and_without_it_many_are_ref
     lender.write("rows.parquet", rows.drop(columns="defaulted"))
     lender.write("late/a.parquet", late := pd.concat([later[first.columns], first]))
     config = lender.configure(data=DATA)
-    assert History.open(config).read()["defaulted"].to_pylist() == rows["defaulted"].tolist()
+    assert LabelledSource.open(config).read()["defaulted"].to_pylist() == rows["defaulted"].tolist()
     lender.write("late/a.parquet", late.drop(columns="recorded"))
     with pytest.raises(DataError, match=rf"outcomes of {len(later)} rows disagree.*data\.outcome_time"):
-        History.open(config)
+        LabelledSource.open(config)
 
 
 @pytest.mark.parametrize("time", ["at", None])
@@ -154,7 +154,7 @@ def test_outcomes_for_ids_that_recur_are_refused_unless_a_time_tells_their_row(l
     lender.write("rows.parquet", rows.drop(columns="defaulted"))
     lender.write("late/a.parquet", rows[["loan_id", "defaulted"]][:200])
     with pytest.raises(DataError, match="400 rows share their 'loan_id'"):
-        History.open(lender.configure(data=DATA | {"time": time}))
+        LabelledSource.open(lender.configure(data=DATA | {"time": time}))
 
 
 def test_an_outcome_that_carries_only_its_rows_date_finds_that_row(lender):
@@ -162,7 +162,7 @@ def test_an_outcome_that_carries_only_its_rows_date_finds_that_row(lender):
     lender.write("rows.parquet", rows.drop(columns="defaulted"))
     lender.write("late/a.parquet", rows[["loan_id", "defaulted"]].assign(at=rows["at"].dt.date))
     assert (
-        History.open(lender.configure(data=DATA)).read()["defaulted"].to_pylist()
+        LabelledSource.open(lender.configure(data=DATA)).read()["defaulted"].to_pylist()
         == rows["defaulted"].tolist()
     )
 
@@ -171,9 +171,9 @@ def test_an_empty_folder_of_outcomes_trains_on_own_labels_and_a_mistyped_one_is_
     lender.write("rows.parquet", days(0, 1))
     config = lender.configure(data=DATA)
     with pytest.raises(DataError, match="late"):
-        History.open(config)
+        LabelledSource.open(config)
     (lender.folder / "late").mkdir()
-    assert History.open(config).read()["defaulted"].to_pylist() == days(0, 1)["defaulted"].tolist()
+    assert LabelledSource.open(config).read()["defaulted"].to_pylist() == days(0, 1)["defaulted"].tolist()
 
 
 @pytest.mark.parametrize("stray", ["2205-01-01", "2027-02-01"])
@@ -184,7 +184,7 @@ def test_a_stray_time_is_set_aside_and_the_clock_stays(lender, stray, keys, kept
     rows = days(0, 30)
     rows.loc[7, "at"] = pd.Timestamp(stray)
     lender.write("training.parquet", rows)
-    history = History.open(lender.configure(data=TIMED | keys))
+    history = LabelledSource.open(lender.configure(data=TIMED | keys))
     assert history.rows == kept and stray in history.warnings[0]
 
 
@@ -201,7 +201,7 @@ def test_a_stray_time_does_not_make_decided_rows_mature(lender):
 def test_the_first_rows_of_a_new_month_are_not_stray(lender):
     months = np.repeat(pd.date_range("2026-01-01", periods=5, freq="MS"), [1500] * 4 + [3])
     lender.write("training.parquet", loans(6003).assign(at=months))
-    assert History.open(lender.configure(data=TIMED | {"maturity": "20d"})).rows == 6000
+    assert LabelledSource.open(lender.configure(data=TIMED | {"maturity": "20d"})).rows == 6000
 
 
 def test_an_outcome_of_a_training_row_does_not_label_the_same_ids_first_decided_row(lender):
@@ -241,7 +241,7 @@ def test_outcomes_with_no_row_are_counted_and_misdated_ones_refused(lender):
     lender.write("rows.parquet", rows[:900].drop(columns="defaulted"))
     lender.write("late/a.parquet", late)
     config = lender.configure(data=DATA | {"outcome_time": "known"})
-    assert "100 of the 1,000 outcomes have the id of no row" in History.open(config).notes[-1]
+    assert "100 of the 1,000 outcomes have the id of no row" in LabelledSource.open(config).notes[-1]
     lender.write("late/a.parquet", late.assign(known=pd.Timestamp("2026-01-01")))
     with pytest.raises(DataError, match="700 rows have only outcomes whose 'known' does not fit"):
-        History.open(config)
+        LabelledSource.open(config)

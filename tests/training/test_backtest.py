@@ -5,7 +5,7 @@ from lender import CONFIG, Lender, dated, risks_by_hand
 
 from leastcost import DataError
 from leastcost.checks.training_data import run_checks
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
 from leastcost.runs.inputs import load_training_data, plans_of
 from leastcost.training.backtest import Backtest
 
@@ -20,7 +20,7 @@ def replay(tmp_path):
         config = lender.configure(
             data=CONFIG["data"] | {"time": "day"} | (data or {}), recency=recency, **keys
         )
-        source = History.open(config, whole=True)
+        source = LabelledSource.open(config, whole=True)
         loaded = load_training_data(config, source, run_checks(source, config))
         history = Backtest(loaded.data, loaded.frame, config, plans_of(config))
         return history.run(history.periods(steps, start), lambda _, retrain: retrain())

@@ -5,7 +5,7 @@ from lender import Lender, loans
 from samples import dataset, risky
 
 from leastcost.checks.training_data import run_checks
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
 from leastcost.runs.inputs import load_training_data
 from leastcost.training.evaluation.outcome import decisions_of, measure
 from leastcost.training.evaluation.segments import by_segment
@@ -77,7 +77,7 @@ def test_rows_with_no_chance_of_a_label_add_nothing():
 def test_unlabelled_rows_reach_the_holdout_but_no_learner_and_keep_their_weight_in_a_sample(tmp_path, keys):
     lender, rows = Lender(tmp_path), loans(20_000)
     lender.write("training.parquet", rows.assign(defaulted=rows["defaulted"].where(rows["debt"] < 0)))
-    source = History.open(config := lender.configure(memory="5MB", **keys))
+    source = LabelledSource.open(config := lender.configure(memory="5MB", **keys))
     loaded = load_training_data(config, source, run_checks(source, config))
     sides = split(loaded.data, loaded.frame, 0.25)
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from leastcost.columns.identity import row_keys
+from leastcost.columns.values import select
 
 # Rows are copies if they repeat this many times as often as they would with each column shuffled.
 BEYOND_CHANCE = 10
@@ -30,8 +32,8 @@ def copies(frame: pd.DataFrame, columns: Sequence[str], has_id: bool) -> np.ndar
 def near_copies(frame: pd.DataFrame, columns: Sequence[str]) -> np.ndarray | None:
     """A group for each set of rows that are equal in `columns`, or None if chance explains those."""
     random, keys = np.random.default_rng(0), np.zeros((2, len(frame)), np.uint64)
-    for name in columns:
-        hashes = row_keys(frame, None, [name])
+    for name, column in select(frame, columns).items():
+        hashes = row_keys(pa.table({name: column}), None, [name])
         keys += np.array([hashes, random.permutation(hashes)])
     _, groups, sizes = np.unique(keys[0], return_inverse=True, return_counts=True)
     common = sizes[groups] > max(MOST_COPIES * len(frame), BEYOND_CHANCE)

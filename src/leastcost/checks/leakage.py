@@ -19,6 +19,8 @@ def leakage_warnings(features: Features, X: np.ndarray, y: np.ndarray) -> list[s
     learn, test, codes = _halves(y)
     found: dict[str, str] = {}
     for j, (column, kind) in enumerate((name, features.kinds[name]) for name in features.sources):
+        if column in features.derived:
+            continue
         accuracy = _accuracy_alone(X[learn, j], codes[learn], X[test, j], codes[test]) if len(test) else 0
         if accuracy >= GIVEAWAY:
             found[column] = (

@@ -48,21 +48,23 @@ def _require_columns(source: Source, config: Config) -> None:
     named: dict[str, Sequence[str | None]] = {
         **{f"data.{role}": [getattr(data, role)] for role in ("label", *ROLES)},
         "data.segments": data.segments,
+        "data.entities": data.entities,
         "learner.scores": config.learner.columns if isinstance(config.learner, ScoreColumns) else [],
         "costs": config.cost_table().columns,
         "weights.column": [config.weight_column],
     }
     for key, columns in named.items():
         source.require([column for column in columns if column is not None], f"`{key}` in the config")
-    if nested := [name for name in data.segments if kind_of(source.schema.field(name).type) == "nested"]:
-        raise DataError(
-            f"`data.segments` names {listed(nested)}, which is nested. Derive a flat column from it."
-        )
-    names = source.schema.names
+    for key in ("segments", "entities"):
+        if nested := [n for n in getattr(data, key) if kind_of(source.schema.field(n).type) == "nested"]:
+            raise DataError(
+                f"`data.{key}` names {listed(nested)}, which is nested. Derive a flat column from it."
+            )
+    names, elsewhere = source.schema.names, [data.outcome_time, *(each.time for each in data.tables.values())]
     config.cost_table().check_columns(names)
     # An excluded column is never read, so it may be unreadable, or absent from some files.
     for key in ("exclude", "types", "missing"):
-        if missing := [column for column in getattr(data, key) if column not in (*names, data.outcome_time)]:
+        if missing := [column for column in getattr(data, key) if column not in (*names, *elsewhere)]:
             remedy = nearest(missing[0], names) or " Take it off the list."
             raise DataError(f"{source.location} has no column {listed(missing)} (`data.{key}`).{remedy}")
 

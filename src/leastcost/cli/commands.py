@@ -3,6 +3,7 @@
 import os
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -13,7 +14,7 @@ from leastcost.cli.output import show, tell
 from leastcost.cli.prefect_session import HOST, prefect_session
 from leastcost.cli.preflight import absent_input, find_version, load_checks, validated
 from leastcost.config import load_config
-from leastcost.errors import ConfigError
+from leastcost.errors import ConfigError, listed
 
 app = Typer(
     help="Cost-sensitive classification: Parquet in, least-cost decisions out.",
@@ -56,9 +57,12 @@ def init(
     """Write a commented config for this data."""
     from leastcost.cli.init import write_config
 
-    file, time = write_config(data, label, output)
+    file, time, entities = write_config(data, label, output)
     text = f"Wrote {file}. Put your own costs in it, then run `leastcost check` and `leastcost train` on it."
     hint = f"\nIf {time!r} is when each row was decided, uncomment `time` there." if time else ""
+    hint += f"\nTo learn from the past of {listed(entities)}, uncomment `entities` and `maturity`." * bool(
+        entities
+    )
     show({"config": str(file)}, text + hint, as_json)
 
 
@@ -69,18 +73,21 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
 
     from leastcost.checks.training_data import run_checks
     from leastcost.config.fields import span
-    from leastcost.labels.history import History
+    from leastcost.io.location import Location
     from leastcost.policy.description import describe
     from leastcost.report.checks import fit_to_train
     from leastcost.runs.inputs import load_training_data
     from leastcost.runs.results import reference_checks
-    from leastcost.store.versions import Store
+    from leastcost.runs.run import Run
     from leastcost.training.splits import split
 
-    source = History.open(settings)
-    checks = run_checks(source, settings, reference_checks(Store.of(settings)))
-    checks.raise_if_failed()
-    loaded = load_training_data(settings, source, checks)
+    run = Run(settings)
+    with TemporaryDirectory() as scratch:
+        run.workspace = Location.of(scratch)
+        checks = run_checks(run.source, settings, reference_checks(run.store))
+        checks.raise_if_failed()
+        run.add_histories(checks.counts)
+        loaded = load_training_data(settings, run.source, checks)
     sides = split(loaded.data, loaded.frame, settings.holdout, settings.seed)
     if not isinstance(settings.recency, str):
         span(settings.recency.half_life, loaded.data.calendar, "recency.half_life")

@@ -10,6 +10,7 @@ import pyarrow as pa
 from leastcost.checks.training_data import count_labels
 from leastcost.columns.identity import id_keys
 from leastcost.config.environment import expand
+from leastcost.config.schema import MOST_ENTITIES
 from leastcost.config.template import draft
 from leastcost.errors import ConfigError
 from leastcost.features.kinds import detect
@@ -18,12 +19,14 @@ from leastcost.io.location import redact
 from leastcost.io.source import Source
 
 SAMPLED_ROWS = 20_000
+# An id with fewer values than this share of the rows names something that comes again.
+RECURRING = 0.95
 ID_NAME = re.compile(r"(?i:(.*[_ ])?(id|uuid))|.*[a-z]I[dD]")
 TIME_NAME = re.compile(r"(?i)_at$|time|creat|appl")
 
 
-def write_config(data: str, label: str, file: Path | None) -> tuple[Path, str | None]:
-    """Also gives the column that it suggests as `data.time`."""
+def write_config(data: str, label: str, file: Path | None) -> tuple[Path, str | None, list[str]]:
+    """Also gives the columns that it suggests as `data.time` and `data.entities`."""
     source = Source.open(expand(data))
     source.require([label], "--label")
     parts = reversed(source.location.path.split("/"))
@@ -43,16 +46,19 @@ def write_config(data: str, label: str, file: Path | None) -> tuple[Path, str | 
     types, missing = suggest(sample)
     dates = [each for each in sample.column_names if types.get(each, detect(sample[each])) == "date"]
     time = min(dates, key=lambda column: not TIME_NAME.search(column), default=None)
+    recur = [c for c in ids if first and 1 < len(first[c].unique()) < RECURRING * len(first[c].drop_null())]
+    entities = recur[:MOST_ENTITIES] if time else []
     text = draft(
         name,
         path,
         label,
         count_labels(source, label),
         key,
-        [c for c in ids if c != key],
+        [c for c in ids if c != key and c not in entities],
         time,
         types,
         missing,
+        entities,
     )
     file.write_text(text, encoding="utf-8")
-    return file, time
+    return file, time, entities

@@ -52,6 +52,12 @@ def id_keys(ids: pa.ChunkedArray, name: str = "") -> np.ndarray:
     return _hashes(canonical(ids), np.float64, _word_sums)
 
 
+def entity_keys(column: pa.ChunkedArray, name: str = "") -> np.ndarray:
+    """As `id_keys`, but blank text names nothing either."""
+    keys = id_keys(column, name)
+    return np.where(keys == id_keys(pa.chunked_array([[""]])), np.uint64(NULL_KEY), keys)
+
+
 def is_among(keys: np.ndarray | pa.ChunkedArray, others: np.ndarray) -> np.ndarray:
     """NumPy 2.0's quicker way overflows on keys past 2^63."""
     return np.isin(keys, others, kind="sort")

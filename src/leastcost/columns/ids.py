@@ -57,8 +57,8 @@ def refuse_unpadded(ours: pa.ChunkedArray, theirs: pa.ChunkedArray, name: str) -
             padded := text.filter(pc.match_substring_regex(text, r"^0\d+$"))
         ):
             raise DataError(
-                f"The id {name!r} is text such as {padded[0].as_py()[:80]!r} on one side of the join to the "
-                "labels, and a number on the other, which has lost the zeros. Store it alike on both sides."
+                f"The id {name!r} is text such as {padded[0].as_py()[:80]!r} on one side of a join, "
+                "and a number on the other, which has lost the zeros. Store it alike on both sides."
             )
 
 

@@ -27,7 +27,7 @@ CALENDAR_RANGE = (-62_135_596_800, 253_402_214_400)
 
 
 def column_names(rows: Frame) -> list[str]:
-    return rows.column_names if isinstance(rows, pa.Table) else [str(name) for name in rows.columns]
+    return rows.column_names if isinstance(rows, pa.Table) else list(map(str, rows.columns.tolist()))
 
 
 def select(rows: Frame, names: Iterable[str]) -> dict[str, pa.ChunkedArray]:
@@ -44,8 +44,8 @@ def select(rows: Frame, names: Iterable[str]) -> dict[str, pa.ChunkedArray]:
     if isinstance(rows, pa.Table):
         columns = {name: rows[name] for name in wanted}
     else:
-        series = {str(name): values for name, values in rows.items()}
-        columns = {name: _from_pandas(series[name]) for name in wanted}
+        labels = dict(zip(present, rows.columns.tolist(), strict=True))
+        columns = {name: _from_pandas(rows[labels[name]]) for name in wanted}
     for name, column in columns.items():
         if fault := unreadable_extension(pa.field(name, column.type)):
             raise DataError(fault)

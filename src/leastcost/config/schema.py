@@ -33,6 +33,7 @@ MAX_NAME_BYTES = 200
 MOST_REASONS = 20
 MOST_SEGMENT_COLUMNS = 20
 MOST_MISSING = 100
+MOST_ENTITIES, MOST_TABLES = 10, 20
 MOST_EXPLORED = 0.5
 NEEDS_TIME = "This is measured on the time column. Set `data.time`."
 
@@ -74,6 +75,14 @@ Columns = Annotated[tuple[Text, ...], BeforeValidator(lambda each: [each] if isi
 Values = Annotated[tuple[str, ...], BeforeValidator(_values), Field(max_length=MOST_MISSING)]
 
 
+class SideTable(Section):
+    """Attributes that are joined to each row by the columns `on`. With `time`, as they stood then."""
+
+    path: fields.Places = Field(repr=False)
+    on: Columns = Field(min_length=1)
+    time: Text | None = None
+
+
 class DataConfig(Section):
     """Where the rows and their labels are, which rows are trained on, and the columns that have a role."""
 
@@ -94,6 +103,8 @@ class DataConfig(Section):
     segments: Columns = Field(default=(), max_length=MOST_SEGMENT_COLUMNS)
     types: dict[Text, Kind] = Field(default_factory=dict)
     missing: dict[Text, Values] = Field(default_factory=dict)
+    entities: Columns = Field(default=(), max_length=MOST_ENTITIES)
+    tables: dict[Text, SideTable] = Field(default_factory=dict, max_length=MOST_TABLES)
 
     @property
     def declared(self) -> "Declared":
@@ -116,6 +127,20 @@ class DataConfig(Section):
             raise BadKey("Name the column that says when each outcome became known.", "outcome_time")
         if self.label in self.segments:
             raise BadKey(f"{self.label!r} is the label, so it cannot also be a segment.", "segments")
+        return self
+
+    @model_validator(mode="after")
+    def _context_agrees(self) -> Self:
+        if self.entities and self.time is None:
+            raise BadKey("An entity's past is told by the time column. Set `data.time`.", "entities")
+        for name in self.entities:
+            if name in (self.label, self.time) or self.entities.count(name) > 1:
+                raise BadKey(f"{name!r} is the label, the time, or listed twice. Remove it.", "entities")
+        for name, table in self.tables.items():
+            if table.time and self.time is None:
+                raise BadKey("Rows are matched by their own time. Set `data.time`.", "tables", name, "time")
+            if self.label in table.on:
+                raise BadKey("The label is unknown when a row is decided.", "tables", name, "on")
         return self
 
 

@@ -32,6 +32,7 @@ def draft(
     time_column: str | None = None,
     types: Mapping[str, str] | None = None,
     missing: Mapping[str, Sequence[str]] | None = None,
+    entities: Sequence[str] = (),
 ) -> str:
     """A valid config for this data, whose costs are balanced until the user writes their own."""
     if len(class_counts) < 2:
@@ -47,6 +48,7 @@ def draft(
         f"  {id_entry}  # copied to outputs, never a feature",
         f"  exclude: [{', '.join(map(_quoted, exclude))}]  # not features; cost formulas may still use them",
         f"  # time: {_quoted(time_column or 'COLUMN')}  # hold out the newest rows, and follow drift",
+        *_entities(entities),
         "  # group: COLUMN  # keep each group on one side of every split",
         *_suggested("types", types or {}, "if the stored type misleads"),
         *_suggested("missing", lists, "if these values mean null"),
@@ -56,6 +58,14 @@ def draft(
         _OTHER_KEYS,
     ]
     return "\n".join(lines)
+
+
+def _entities(names: Sequence[str]) -> list[str]:
+    lines = [
+        f"  # entities: [{', '.join(map(_quoted, names))}]  # with `time`: learn from the past of each",
+        "  # maturity: 30d  # how long a label takes to be known",
+    ]
+    return lines if names else []
 
 
 def _suggested(key: str, by_column: Mapping[str, str], when: str) -> list[str]:

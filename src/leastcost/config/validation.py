@@ -147,6 +147,10 @@ def _check_scores(config: Config, costs: Costs) -> None:
     _need_probabilities(config, "Pricing a score", "learner")
     if config.strategy not in ("auto", "plain") or config.weights != "costs" or config.select:
         raise BadKey("A score is only calibrated. Remove `strategy`, `weights` and `select`.", "learner")
+    if config.data.entities:
+        raise BadKey(
+            "A score is only calibrated, so it has no use for a past. Remove one key.", "data", "entities"
+        )
     if barred := [name for name in learner.columns if name in (*config.data.exclude, *config.roles)]:
         message = f"{listed(barred)} is excluded or has another role under `data`. Keep one use."
         raise BadKey(message, "learner", "scores")

@@ -49,6 +49,7 @@ class BatchSummary(BaseModel, frozen=True):
     reused: bool = False
     explored: Explored | None = None
     repeated: int = 0
+    warnings: list[str] = []
 
 
 class ArrivedFile(BaseModel, frozen=True):
@@ -74,6 +75,7 @@ class BatchRecord(BaseModel, frozen=True):
     fingerprints: list[str] = []
     decided_at: datetime | None = None
     snapshots: dict[str, str] = {}
+    histories: dict[str, Any] | None = None
 
 
 def open_output(location: Location) -> tuple[OutputRecord, BatchRecord]:

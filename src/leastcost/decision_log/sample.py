@@ -1,5 +1,6 @@
 """Some of a batch's rows as they came, so that one can tell later if a column was there, or was rewritten."""
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from leastcost.io.source import Source
 MOST_ROWS, MOST_BYTES = 1000, 1 << 20
 # Rows are drawn from the start of one part in so many, and of no more parts than this.
 SPARSENESS, MOST_PARTS = 4, 4
+COLUMNS = b"leastcost: columns"
 # The sample's own columns, which no input's can be mistaken for.
 SAMPLE_ID, SAMPLE_KEY = f"leastcost: {ID}", f"leastcost: {KEY}"
 
@@ -21,7 +23,9 @@ def draw_sample(parts: Sequence[Source], facts: Facts) -> pa.Table:
     chosen = [part for part in parts[:: max(SPARSENESS, -(-len(parts) // MOST_PARTS))] if part.rows]
     samples = [pa.table({SAMPLE_ID: pa.array([], pa.uint64()), SAMPLE_KEY: pa.array([], pa.uint64())})]
     for part in chosen:
-        wanted = part.readable(name for name in part.schema.names if name not in facts.data.exclude)
+        wanted = part.readable(
+            name for name in part.schema.names if name not in (*facts.data.exclude, *facts.derived)
+        )
         known = part.readable(facts.columns)
         try:
             rows = next(part.batches([*wanted, *known]))
@@ -35,4 +39,10 @@ def draw_sample(parts: Sequence[Source], facts: Facts) -> pa.Table:
         samples.append(
             rows.select(wanted).append_column(SAMPLE_ID, keys[ID]).append_column(SAMPLE_KEY, keys[KEY])
         )
-    return pa.concat_tables(samples, promote_options="default")
+    names = {COLUMNS: json.dumps(chosen[0].schema.names if chosen else [])}
+    return pa.concat_tables(samples, promote_options="default").replace_schema_metadata(names)
+
+
+def columns_of_batch(sample: pa.Table | None) -> list[str]:
+    """All that it had, excluded or not. Empty where that is unknown."""
+    return json.loads((sample.schema.metadata or {}).get(COLUMNS, "[]")) if sample else []

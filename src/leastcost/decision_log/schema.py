@@ -18,6 +18,8 @@ from leastcost.columns.values import as_text, plain, to_frame
 from leastcost.config.schema import DataConfig
 from leastcost.costs.table import CostTable
 from leastcost.errors import DataError
+from leastcost.features.aggregates import Histories
+from leastcost.histories.events import event_facts
 from leastcost.metrics.segments import NULL
 from leastcost.policy.decisions import UNDECIDED, least
 
@@ -27,6 +29,8 @@ DECISION, IN_FORCE, OVERRIDDEN = "decision", "in force", "overridden"
 TIME, LOCAL_TIME, LABEL = "time", "local time", "label"
 # One for each of the batch's cost formulas, each segment column and each limited action.
 FORMULA, SEGMENT, PRICE = "formula {}", "segment {}", "price {}"
+# One for each of the version's histories. `histories.events` names the entities and amounts.
+HISTORY = "history {}"
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,17 @@ class Facts:
     costs: CostTable
     key_columns: tuple[str, ...]
     overridden: bool = False
+    histories: Histories | None = None
+
+    @property
+    def derived(self) -> tuple[str, ...]:
+        return tuple(self.histories.columns) if self.histories else ()
 
     @property
     def columns(self) -> list[str]:
         data = self.data
         names = [data.id, data.time, data.label, *data.segments, *self.costs.columns, *self.key_columns]
+        names += [*data.entities, *(self.histories.inputs if self.histories else ()), *self.derived]
         return list(dict.fromkeys(filter(None, names)))
 
     def of(self, rows: pa.Table) -> pa.Table:
@@ -73,7 +83,21 @@ class Facts:
                     texts[name] = text if name == LABEL else text.fill_null(NULL)
         keys = self._keys(rows, ids, numbers[TIME], calendar)
         known = {ID: ids, KEY: keys, OVERRIDDEN: np.full(len(rows), self.overridden)}
-        return pa.table(known | {name: nullable(each) for name, each in numbers.items()} | texts)
+        return pa.table(
+            known | {name: nullable(each) for name, each in numbers.items()} | texts | self._of_entities(rows)
+        )
+
+    def _of_entities(self, rows: pa.Table) -> dict[str, np.ndarray | pa.ChunkedArray]:
+        """For the histories of later rows, and to explain those of these."""
+        histories, present = self.histories, set(rows.column_names)
+        entities = [
+            name
+            for name in (*self.data.entities, *(histories.entities if histories else ()))
+            if name in present
+        ]
+        amounts = [name for name in (histories.subjects("amounts") if histories else ()) if name in present]
+        known = {HISTORY.format(name): rows[name] for name in self.derived if name in present}
+        return event_facts(rows, entities, amounts) | known
 
     def _keys(self, rows: pa.Table, ids: np.ndarray, times: np.ndarray, calendar: bool) -> np.ndarray:
         keys, untimed = timed_keys(ids, times, calendar), np.isnan(times) & (ids != NULL_KEY)

@@ -33,7 +33,7 @@ class Category(Serializable):
     STORED_NAMES = ("kind", "values", "codes", "counts")
 
     @classmethod
-    def fit(cls, column: pa.ChunkedArray) -> "Category":
+    def fit(cls, column: pa.ChunkedArray, y: np.ndarray) -> "Category":
         tally = pa.Table.from_struct_array(as_text(column).drop_null().value_counts())
         order = [("counts", "descending"), ("values", "ascending")]
         top = tally.take(pc.select_k_unstable(tally, MOST_VALUES, order))

@@ -26,7 +26,7 @@ class Date(Serializable):
     STORED_NAMES = ("kind", "zone", "origin", "parts")
 
     @classmethod
-    def fit(cls, column: pa.ChunkedArray) -> "Date":
+    def fit(cls, column: pa.ChunkedArray, y: np.ndarray) -> "Date":
         zone = iso.parse(column).zone if kind_of(column.type) == "category" else zone_of(column.type)
         times = as_microseconds(column, zone).drop_null()
         whole = cls("date", zone, int(np.quantile(times.cast(pa.int64()).to_numpy(), 0.5, method="lower")))

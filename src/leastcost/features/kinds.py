@@ -1,5 +1,8 @@
 """The kind of a column, and the encoder for each kind."""
 
+from typing import Protocol
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,10 +12,34 @@ from leastcost.columns.values import plain
 from leastcost.features.category import Category
 from leastcost.features.date import Date
 from leastcost.features.number import Number
+from leastcost.features.text import Text, is_free_text
+from leastcost.serialization import Plain
 
 _NUMBER = r"^([+-]?((0|[1-9]\d*)(\.\d+)?|\.\d+)([eE][+-]?\d+)?|NaN|nan)$"
 
-Encoder = Number | Category | Date
+
+class Encoder(Protocol):
+    """One column's part of the matrix. Monitoring watches its first output."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def cardinalities(self) -> tuple[int, ...]:
+        """For each of its matrix columns, the number of codes, or 0 for a number."""
+
+    @classmethod
+    def fit(cls, column: pa.ChunkedArray, y: np.ndarray) -> "Encoder | None":
+        """`y` has the rows' class codes. None if the column is of no use."""
+
+    def write(self, column: pa.ChunkedArray, out: np.ndarray) -> None:
+        """Fills `out`, which has a row for each output."""
+
+    def dump(self) -> Plain: ...
+
+    @classmethod
+    def load(cls, plain: Plain) -> "Encoder": ...
+
 
 ENCODERS: dict[str, type[Encoder]] = {
     "number": Number,
@@ -20,7 +47,7 @@ ENCODERS: dict[str, type[Encoder]] = {
     "duration": Number,
     "time": Number,
     "category": Category,
-    "text": Category,
+    "text": Text,
     "date": Date,
 }
 
@@ -35,4 +62,4 @@ def detect(given: pa.ChunkedArray) -> str:
         return kind
     if iso.all_match(column, _NUMBER) and pc.any(pc.match_substring(column, ".")).as_py():
         return "number"
-    return "date" if iso.spells_dates(column) else kind
+    return "date" if iso.spells_dates(column) else "text" if is_free_text(column) else kind

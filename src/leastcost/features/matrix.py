@@ -1,8 +1,9 @@
 """From raw columns to the matrix that learners take. What is learned here is stored with the model."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from leastcost.columns.values import Frame, column_names, plain, select, spell
 from leastcost.errors import DataError
+from leastcost.features.aggregates import Histories
 from leastcost.features.category import Category
 from leastcost.features.kinds import ENCODERS, Encoder, detect
 from leastcost.features.number import Number
@@ -17,35 +19,52 @@ from leastcost.io.files import natural
 from leastcost.serialization import Plain
 
 BLOCK_VALUES = 1 << 22
-# Text in which nearly every row has a value of its own can only be memorised.
+# A category in which nearly every row has a value of its own can only be memorised.
 DISTINCT_SHARE = 0.95
 DISTINCT_ROWS = 50
 
 
 @dataclass(frozen=True)
 class Features:
-    """An encoder for each column that is used, in order of name, and notes on what is left out."""
+    """An encoder for each column that is used, in order of name, and notes on what is left out.
+
+    Some of the columns may be `histories`, which are no user's and have to be added to the rows.
+    """
 
     encoders: dict[str, Encoder]
     notes: tuple[str, ...] = ()
+    histories: Histories | None = None
 
     @classmethod
     def fit(
-        cls, rows: Frame, exclude: Iterable[object] = (), kinds: Mapping[str, str] | None = None
+        cls,
+        rows: Frame,
+        y: np.ndarray,
+        exclude: Iterable[object] = (),
+        kinds: Mapping[str, str] | None = None,
+        histories: Histories | None = None,
     ) -> "Features":
-        """`kinds` are for the columns whose kind is not to be detected."""
+        """`y` has the class codes. `kinds` are for the columns whose kind is not to be detected."""
         names = sorted(set(column_names(rows)) - set(map(str, exclude)), key=natural)
-        encoders, notes = {}, []
+        encoders, notes = dict[str, Encoder](), []
         for name, given in select(rows, names).items():
             column, kind = plain(given), (kinds or {}).get(name) or detect(given)
+            if histories and name in histories.columns:
+                if not _why_useless(column, kind):
+                    encoders[name] = replace(Number.fit(column, y), fence=None)
+                continue
             if reason := _why_useless(column, kind):
                 notes.append(f"Column {name!r} is left out: {reason}.")
                 continue
             try:
-                encoders[name] = ENCODERS[kind].fit(column)
+                encoder = ENCODERS[kind].fit(column, y)
             except pa.ArrowException as error:
                 raise DataError(f"Column {name!r} cannot be read: {error}. Mend or exclude it.") from error
-            if isinstance(encoder := encoders[name], Number) and len(absurd := encoder.absurd(column)):
+            if encoder is None:
+                notes.append(f"Column {name!r} is left out: its words say nothing of the class.")
+                continue
+            encoders[name] = encoder
+            if isinstance(encoder, Number) and len(absurd := encoder.absurd(column)):
                 notes.append(
                     f"In column {name!r}, {len(absurd):,} values such as {spell(absurd[0])} are far beyond "
                     "all the others, and count as null."
@@ -53,22 +72,45 @@ class Features:
         if not encoders:
             found = " ".join(notes[:5]) or "Every column is excluded."
             raise DataError(f"No column can serve as a feature. {found} Add columns that vary between rows.")
-        return cls(encoders, tuple(notes))
+        return cls(encoders, tuple(notes), histories and histories.only(encoders))
 
-    @property
+    def refit(self, rows: Frame, y: np.ndarray) -> "Features":
+        """The same columns, as the same kinds, learned from these rows alone."""
+        return self.fit(rows, y, set(column_names(rows)) - set(self.columns), self.kinds, self.histories)
+
+    def without(self, columns: Collection[str]) -> "Features":
+        encoders = {name: each for name, each in self.encoders.items() if name not in columns}
+        return replace(self, encoders=encoders, histories=self.histories and self.histories.only(encoders))
+
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(self.encoders)
 
-    @property
+    @cached_property
+    def derived(self) -> dict[str, str]:
+        """The entity of each column that is a history."""
+        return {name: each.entity for name, each in self.histories.columns.items()} if self.histories else {}
+
+    @cached_property
+    def given(self) -> tuple[str, ...]:
+        """The columns that are the user's own."""
+        return tuple(name for name in self.columns if name not in self.derived)
+
+    @cached_property
+    def owners(self) -> tuple[str, ...]:
+        """The user's column that answers for each matrix column."""
+        return tuple(self.derived.get(name, name) for name in self.sources)
+
+    @cached_property
     def kinds(self) -> dict[str, str]:
         return {name: encoder.kind for name, encoder in self.encoders.items()}
 
-    @property
+    @cached_property
     def sources(self) -> tuple[str, ...]:
         """The input column of each matrix column."""
         return tuple(name for name, encoder in self.encoders.items() for _ in encoder.cardinalities)
 
-    @property
+    @cached_property
     def cardinalities(self) -> tuple[int, ...]:
         """The number of codes in each matrix column, or 0 for a number."""
         return tuple(codes for encoder in self.encoders.values() for codes in encoder.cardinalities)
@@ -108,12 +150,18 @@ class Features:
 
     def dump(self) -> Plain:
         columns = [{"name": name, **encoder.dump()} for name, encoder in self.encoders.items()]
-        return {"columns": columns, "notes": self.notes}
+        return {
+            "columns": columns,
+            "notes": self.notes,
+            "histories": self.histories and self.histories.dump(),
+        }
 
     @classmethod
     def load(cls, dumped: Plain) -> "Features":
         encoders = {column["name"]: ENCODERS[column["kind"]].load(column) for column in dumped["columns"]}
-        return cls(encoders, tuple(dumped["notes"]))
+        return cls(
+            encoders, tuple(dumped["notes"]), dumped["histories"] and Histories.load(dumped["histories"])
+        )
 
     @contextmanager
     def _reading(self, name: str, column: pa.ChunkedArray) -> Iterator[None]:
@@ -134,7 +182,10 @@ def _why_useless(column: pa.ChunkedArray, kind: str) -> str | None:
     # One value beside nulls is not constant: whether it is there may tell the classes apart.
     if not column.null_count and pc.all(pc.equal(column, column[0])).as_py():
         return "it has the same value in every row"
-    long_text = kind in ("category", "text") and len(column) >= DISTINCT_ROWS
-    if long_text and len(column.unique()) >= DISTINCT_SHARE * len(column):
-        return "nearly every row has its own value, so it looks like an id or free text"
+    if (
+        kind == "category"
+        and len(column) >= DISTINCT_ROWS
+        and len(column.unique()) >= DISTINCT_SHARE * len(column)
+    ):
+        return "nearly every row has its own value, so it looks like an id"
     return None

@@ -35,7 +35,7 @@ class Number(Serializable):
     STORED_NAMES = ("kind", "origin", "scale", "low", "high", "fence")
 
     @classmethod
-    def fit(cls, column: pa.ChunkedArray) -> "Number":
+    def fit(cls, column: pa.ChunkedArray, y: np.ndarray) -> "Number":
         kind = kind_of(column.type).replace("category", "number")
         values = _finite(as_numbers(column))
         if not len(values):
@@ -59,11 +59,9 @@ class Number(Serializable):
 
     @property
     def cardinalities(self) -> tuple[int, ...]:
-        """For each of its matrix columns, the number of codes, or 0 for a number."""
         return (0,)
 
     def write(self, column: pa.ChunkedArray, out: np.ndarray) -> None:
-        """Fills `out`, which has a row for each output."""
         kinds = {kind_of(column.type), self.kind} - {"null"}
         if len(kinds) > 1 and kinds & {"duration", "time"}:
             raise pa.ArrowInvalid("their units differ")

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -112,7 +112,7 @@ class DataFile:
 
     def is_all_null(self, column: str) -> bool:
         """Whether the footer's statistics show that a stored column has no value."""
-        if column not in self.schema.names or kind_of(self.schema.field(column).type) == "nested":
+        if not self._has_statistics(column) or kind_of(self.schema.field(column).type) == "nested":
             return False
         with self._reader() as parquet:
             found = self._statistics(parquet, column)
@@ -121,7 +121,7 @@ class DataFile:
     def bounds(self, schema: pa.Schema) -> pa.Table:
         """Two rows for each row group, from the footer: its least and its greatest values, or nulls."""
         folders, columns = dict(self.partition), []
-        stored = [f.name for f in schema if f.name in self.schema.names and not pa.types.is_null(f.type)]
+        stored = [f.name for f in schema if self._has_statistics(f.name) and not pa.types.is_null(f.type)]
         parquet = self._footer() if stored else None
         for field in schema:
             try:
@@ -143,6 +143,9 @@ class DataFile:
             while block := stream.read(min(BLOCK_BYTES, self.size)):
                 yield block
         self._check_unchanged()
+
+    def _has_statistics(self, column: str) -> bool:
+        return column in self.schema.names
 
     def _stored_name(self, column: str) -> str:
         return dict(self.renamed).get(column, column)
@@ -230,6 +233,19 @@ class DataFile:
         groups = [parquet.metadata.row_group(group) for group in spread(self.groups)]
         varying = sum(_chunk_bytes(group.column(leaf)) for group in groups for leaf in leaves)
         return fixed + varying / max(1, sum(group.num_rows for group in groups))
+
+
+class RowStream:
+    """Tables of any sizes, from which rows are taken in other numbers."""
+
+    def __init__(self, tables: Iterable[pa.Table], schema: pa.Schema):
+        self._tables, self._held = iter(tables), schema.empty_table()
+
+    def take(self, rows: int) -> pa.Table:
+        while len(self._held) < rows:
+            self._held = pa.concat_tables([self._held, next(self._tables)])
+        taken, self._held = self._held.slice(0, rows), self._held.slice(rows)
+        return taken
 
 
 @lru_cache

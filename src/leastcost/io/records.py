@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from leastcost.errors import StoreError
 from leastcost.io.location import Location
 
-FORMAT = 5
+FORMAT = 6
 Stored = TypeVar("Stored", bound=BaseModel)
 
 

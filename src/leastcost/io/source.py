@@ -9,7 +9,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import pyarrow as pa
 from pyarrow.fs import FileInfo
@@ -56,6 +56,14 @@ class Source:
             return self
         files = tuple(replace(file, meant=meant) for file in self.files)
         return Source(self.location, files, *unify(files), self.snapshots)
+
+    def with_files(self, files: tuple[DataFile, ...], schema: pa.Schema) -> Self:
+        """The same rows, read through other objects."""
+        return replace(self, files=files, schema=schema)
+
+    def unfiltered(self) -> "Source":
+        """Every row of its files, as they are stored."""
+        return Source(self.location, self.files, *unify(self.files))
 
     def __repr__(self) -> str:
         return f"Source({str(self.location)!r}, files={len(self.files)}, rows={self.rows})"

@@ -115,18 +115,11 @@ class OutcomeLookup:
 
         A piece has the ids, keys and times of rows. An outcome may belong to one of the `others` instead.
         """
-        feed, names = self.feed, [f"v{at}" for at in range(self.width)]
-        tables = feed.source.batches([*feed.columns, *self.read]) if feed.source.rows else ()
-        given = (
-            [*feed.facts(each), self.classes.codes(each[feed.data.label]), *self.values(each)]
-            for each in tables
-        )
+        names = [f"v{at}" for at in range(self.width)]
         with database(self.config) as db:
             sizes = db.load("wanted(place bigint, id ubigint, key ubigint, time double)", numbered(wanted))
             db.load("others(id ubigint, key ubigint, time double)", others)
-            numbers = " double, ".join(["ends", "known", "rank", "code", *names])
-            db.load(f"given(id ubigint, carried ubigint, {numbers} double)", given)
-            self._assign(db, before, ", ".join(["rank", "code", *names]))
+            self._assign(db, "(select id, key, time from wanted union all from others)", before, names)
             agreed = "".join(
                 f", case when min({each}) = max({each}) then min({each}) end {each}" for each in names
             )
@@ -155,9 +148,35 @@ class OutcomeLookup:
                 n, low, high, shared, has_id, *values = (column.to_numpy() for column in piece.columns)
                 yield Known(n, low, high, shared, has_id, np.reshape(values, (self.width, len(piece))).T)
 
-    def _assign(self, db: Database, before: float | None, told: str) -> None:
+    def timeline(self, db: Database, rows: str) -> None:
+        """Makes `timeline(key, code, known, until)`: each class that one of the `rows` was known to have.
+
+        An outcome that has only a date counts from the end of that day. A code is null where they disagree.
+        """
+        self._assign(db, rows, None, [])
+        known = "known + (known = floor(known))::int" if self.feed.calendar else "known"
+        db.make(
+            "changes",
+            f"""select key, coalesce({known}, '-inf') as known, arg_min(code, (-rank, code)) low,
+            arg_max(code, (rank, code)) high from owned where code >= 0 group by all""",
+        )
+        db.make(
+            "timeline",
+            """select key, case when low = high then low end code, known,
+            lead(known, 1, 'inf'::double) over (partition by key order by known) until from changes""",
+        )
+
+    def _assign(self, db: Database, rows: str, before: float | None, names: list[str]) -> None:
         """Makes `owned`, the outcomes by their row's key, and `unclear`, those known only by their id."""
-        rows = "(select id, key, time from wanted union all from others)"
+        feed, told = self.feed, ", ".join(["known", "rank", "code", *names])
+        tables = feed.source.batches([*feed.columns, *self.read]) if feed.source.rows else ()
+        given = (
+            [*feed.facts(each), self.classes.codes(each[feed.data.label]), *self.values(each)]
+            for each in tables
+        )
+        db.load(
+            f"given(id ubigint, carried ubigint, ends double, {told.replace(',', ' double,')} double)", given
+        )
         db.make(
             "ids",
             f"""select id, coalesce(arg_min(key, time), min(key)) as key, min(key) != max(key) several,

@@ -10,6 +10,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.svm import LinearSVC
 
 from leastcost.learners.dense import DenseEncoder
+from leastcost.learners.trees.target_statistics import TargetStatistics
 from leastcost.learners.weighted_fit import fit_weighted
 from leastcost.serialization import Serializable
 
@@ -42,13 +43,18 @@ class FeatureView(Serializable):
     dense: DenseEncoder | None = None
     trend: bool = False
     bounds: np.ndarray | None = None
-    STORED_NAMES = ("columns", "dense", "trend", "bounds")
+    statistics: TargetStatistics | None = None
+    STORED_NAMES = ("columns", "dense", "trend", "bounds", "statistics")
 
     def transform(self, X: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
         X = X if self.bounds is None else X.clip(*self.bounds)
         kept = X if self.columns is None else X[:, self.columns]
+        return self.finish(self.statistics.in_place_of_codes(kept) if self.statistics else kept, periods)
+
+    def finish(self, kept: np.ndarray, periods: np.ndarray | None) -> np.ndarray:
+        """Of the selected columns, which have their statistics already."""
         kept = kept if self.dense is None else self.dense.transform(kept)
         if not self.trend:
             return kept
-        periods = np.zeros(len(X)) if periods is None else periods
+        periods = np.zeros(len(kept)) if periods is None else periods
         return np.column_stack([kept, periods.astype(np.float32)])

@@ -13,7 +13,7 @@ import pyarrow as pa
 from leastcost.config import Config
 from leastcost.errors import StoreError
 from leastcost.io.location import Location, reaching
-from leastcost.io.parquet import BATCH_ROWS
+from leastcost.io.parquet import BATCH_ROWS, RowStream
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -35,17 +35,23 @@ class Database:
         Columns go by position, and NaN becomes null.
         """
         self.connection.execute(f"create table {table}")
+        return self.add(table.partition("(")[0], pieces)
+
+    def add(self, table: str, pieces: Iterable[Columns]) -> list[int]:
         sizes = []
         for columns in pieces:
             arrays = [pa.array(c, from_pandas=True) if isinstance(c, np.ndarray) else c for c in columns]
             self.connection.register("piece", pa.table(arrays, [f"c{at}" for at in range(len(arrays))]))
-            self.connection.execute(f"insert into {table.partition('(')[0]} select * from piece")
+            self.connection.execute(f"insert into {table} select * from piece")
             sizes.append(len(arrays[0]))
         return sizes
 
     def make(self, table: str, query: str) -> None:
         """One step of a join. Steps that run as one query share the memory, and can fail for lack of it."""
         self.connection.execute(f"create table {table} as {query}")
+
+    def run(self, statements: str) -> None:
+        self.connection.execute(statements)
 
     def value(self, query: str) -> Any:
         return self.connection.sql(query).fetchall()[0][0]
@@ -58,12 +64,7 @@ class Database:
     def pieces(self, query: str, sizes: Iterable[int]) -> Iterator[pa.Table]:
         """The result of an ordered query, cut into pieces of these sizes."""
         reader = self.connection.sql(query).to_arrow_reader(BATCH_ROWS)
-        held = reader.schema.empty_table()
-        for size in sizes:
-            while len(held) < size:
-                held = pa.concat_tables([held, pa.table(reader.read_next_batch())])
-            yield held.slice(0, size)
-            held = held.slice(size)
+        return map(RowStream(map(pa.table, reader), reader.schema).take, sizes)
 
 
 @contextmanager
@@ -96,8 +97,7 @@ def database(config: Config, most_bytes: float = np.inf) -> Iterator[Database]:
             ) from error
 
 
-def numbered(pieces: Iterable[Columns]) -> Iterator[Columns]:
-    """With a first column that counts the rows of all pieces from 0."""
-    start = 0
+def numbered(pieces: Iterable[Columns], start: int = 0) -> Iterator[Columns]:
+    """With a first column that counts the rows of all pieces."""
     for columns in pieces:
         yield [np.arange(start, start := start + len(columns[0])), *columns]

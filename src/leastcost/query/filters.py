@@ -2,14 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from leastcost.columns.schema import kind_of
 from leastcost.columns.times import learnable, read_times, refuse_nulls
 from leastcost.columns.values import to_frame
 from leastcost.config.fields import Delay, span
@@ -139,14 +136,7 @@ class RowFilter:
 
     @cached_property
     def _time_bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        least, greatest = self._groups.least[self._time], self._groups.greatest[self._time]
-        if kind_of(least.type) == "category":
-            # Text need not sort as its times do, so only a group with one value is bounded.
-            least = greatest = pc.if_else(pc.equal(least, greatest), least, None)
-        # An unclear time is for the rows to refuse, since `where` may leave it out.
-        with suppress(DataError):
-            return read_times(least)[0], read_times(greatest)[0]
-        return np.full(len(least), np.nan), np.full(len(least), np.nan)
+        return self._groups.time_bounds(str(self._time))
 
     def _where_note(self, counts: Counter[str]) -> str:
         null = f", {counts['null']:,} of them because the condition is null" if counts["null"] else ""

@@ -25,7 +25,7 @@ def report(found: Explanation) -> Report:
         Table(["Class", "Probability"], [(name, percent(p)) for name, p in likeliest]),
         _risks(found),
         Table(["Reason", f'Effect against "{found.next_best}"'], reasons),
-        Lines([*flips, *prices]),
+        Lines([*(reason.history for reason in found.reasons if reason.history), *flips, *prices]),
         Fold("The costs of that day", [Lines(found.cost_table, most=len(found.cost_table))]),
         Lines([*found.notes, *earlier], most=len(found.notes) + MOST_ROWS),
         Place("Decisions", found.output),

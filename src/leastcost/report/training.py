@@ -9,7 +9,7 @@ from leastcost.report.grids import grids
 from leastcost.report.words import against, always, count, joined, may_be_chance, money, percent, span
 from leastcost.runs.results import CHECKS, TrainResult, evaluation_of
 from leastcost.store.versions import Store
-from leastcost.training.evaluation.records import Evaluation, HoldoutResult, Promotion
+from leastcost.training.evaluation.records import Evaluation, HistoryUse, HoldoutResult, Promotion
 
 
 def report(
@@ -20,6 +20,7 @@ def report(
     untold = [str(each) for each in found.failures + found.warnings if each.detail not in "\n".join(told)]
     rows, paid, mean_costs = grids(evaluation)
     details: Blocks = [
+        _histories(evaluation.histories),
         _directions(evaluation),
         segments.section(evaluation.segments, "the held-out rows"),
         PAGE.only(*checks.sections(found)),
@@ -36,6 +37,7 @@ def report(
         warnings(told if run else told + untold),
         savings.incumbent_section(outcome.incumbent, "This model"),
         _result(evaluation),
+        _worth(evaluation.histories),
         (ARTIFACT | PAGE).only(*details),
     ]
     return Report(
@@ -104,6 +106,36 @@ def _result(evaluation: Evaluation) -> Section:
     guide = "The total on rows kept out of training, where lower is better and a negative cost is a gain."
     table = savings.cost_table(deciders, base, outcome.constant_cost)
     return Section("result", "What the decisions cost", guide, [table, Note(note)])
+
+
+def _worth(use: HistoryUse | None) -> Lines | None:
+    if use is None:
+        return None
+    if use.gain is None:
+        return Lines(["No entity's past helped on forward folds, so the model uses none."], "Histories")
+    names = " and ".join(repr(each.name) for each in use.entities if each.histories)
+    worth = f"With the past of {names}, a quick model {against(use.gain, 'one without it')}."
+    return Lines([joined(worth, may_be_chance(use.gain, "that model"))], "Histories")
+
+
+def _histories(use: HistoryUse | None) -> Section | None:
+    if use is None:
+        return None
+    rows = [
+        (
+            each.name,
+            "used" if each.id else "not used",
+            "; ".join(name.removeprefix(f"{each.name}: ") for name in each.histories) or "none",
+        )
+        for each in use.entities
+    ]
+    guide = "Chosen on forward folds of the training rows. A window of labels ends where rows are mature."
+    return Section(
+        "histories",
+        "What it knows of each entity",
+        guide,
+        [Table(["Entity", "Its id", "Its past"], rows, text_columns=3)],
+    )
 
 
 def _directions(evaluation: Evaluation) -> Section | None:

@@ -1,12 +1,13 @@
 """A backtest's files: the retrainings that a stopped run resumes from, and the report."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
 from leastcost.config import Config
-from leastcost.errors import ConfigError
+from leastcost.errors import ConfigError, StoreError
+from leastcost.io.location import Location
 from leastcost.io.locks import lock
 from leastcost.model import Model
 from leastcost.runs.run import Run, digest
@@ -31,9 +32,15 @@ class BacktestRun(Run):
     def __init__(self, config: Config, written: Config, steps: int, start: float):
         check_backtest(config, steps, start)
         super().__init__(config, written, whole=True)
+        self._token = self.workspace.name
         key = digest(self.key, config.explore, steps, start)[:16]
         self.steps, self.start, self.workspace = steps, start, self.store.work / "backtests" / key
         self.report = self.store.location / "backtests" / f"{key}.html"
+
+    @property
+    def scratch(self) -> Location:
+        """Not in the workspace, whose name comes from the joined rows."""
+        return self.store.work / "backtest-columns" / self._token
 
     def labels_of(self, data: Dataset) -> Callable[[float], np.ndarray] | None:
         """The classes of these rows as they were known before a time. None unless outcomes are dated."""
@@ -73,4 +80,8 @@ def backtesting(config: Config, written: Config, steps: int, start: float) -> It
         for other in run.workspace.parent.children():
             if other != run.workspace:
                 other.delete()
-        yield run
+        try:
+            yield run
+        finally:
+            with suppress(StoreError):
+                run.scratch.delete()

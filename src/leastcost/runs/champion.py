@@ -13,10 +13,11 @@ from leastcost.columns.identity import NULL_KEY, is_among, row_keys, timed_keys
 from leastcost.columns.times import read_times
 from leastcost.costs.names import class_positions
 from leastcost.costs.table import CostTable
-from leastcost.decision_log.sample import SAMPLE_ID, SAMPLE_KEY
+from leastcost.decision_log.sample import SAMPLE_ID, SAMPLE_KEY, columns_of_batch
 from leastcost.decision_log.schema import ID, KEY, Facts
 from leastcost.errors import ConfigError, LeastcostError, listed
 from leastcost.model import Model
+from leastcost.query.side_tables import SideJoin
 from leastcost.runs.results import TRAINED_KEYS, evaluation_of
 from leastcost.runs.run import Run
 from leastcost.scoring.decider import Decider
@@ -55,14 +56,17 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
             )
             return Comparison(name, refusals, conflict=conflict)
         champion, id_column = _champion(run, current, data, refusals), current.manifest.id_column
+        if {*champion.model.inputs} <= {*run.source.schema.names}:
+            run.add_histories_of(champion.model)
         read = {
             *champion.model.columns,
+            *champion.model.inputs,
             *data.features.columns,
             id_column,
             current.manifest.config["data"]["time"],
         }
         frame = run.frame(data, [column for column in run.source.schema.names if column in read])
-        keyed, new = [id_column] if id_column else champion.model.features.columns, None
+        keyed, new = [id_column] if id_column else champion.model.features.given, None
         # Beside the keys of a sample, the other rows of its common classes would look new.
         if current.manifest.seen_all and set(keyed) <= set(frame):
             trained = np.load(io.BytesIO(current.read(TRAINED_KEYS)))
@@ -77,13 +81,14 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
         # The first sentence is the cause. The remedy is this very training.
         return Comparison(name, refusals, unusable=re.split(r"(?<=\.) ", str(error))[0])
     found = compare_with_champion(champion, data, frame, new, plan, _as_scored(run, data))
+    found = replace(found, lacking=_lacking(run, data, champion.model))
     return replace(found, age=f"{found.age} It was trained on {current.manifest.created:%Y-%m-%d}.".strip())
 
 
 def trained_keys(run: Run, data: Dataset, rows: int) -> tuple[np.ndarray, bool]:
     """The keys of the rows that a version learned from or sampled from, and whether all of them fit."""
     keys, fit = run.config.data, rows * BYTES_PER_KEY <= max(run.config.memory_budget, 10**8)
-    columns, found = [keys.id] if keys.id else list(data.features.columns), []
+    columns, found = [keys.id] if keys.id else list(data.features.given), []
     time = keys.time if keys.id else None
     read = [*columns, keys.label, *filter(None, [time])]
     for table in run.source.batches(read) if fit else run.batches(data, read):
@@ -91,6 +96,16 @@ def trained_keys(run: Run, data: Dataset, rows: int) -> tuple[np.ndarray, bool]:
         known = row_keys(table, keys.id, columns)
         found.append(_marked(timed_keys(known, *read_times(table[time])) if time else known, labelled))
     return np.unique(np.concatenate(found)), fit
+
+
+def _lacking(run: Run, data: Dataset, champion: Model) -> tuple[str, ...]:
+    """The columns that only the challenger needs, and that the newest batch did not have."""
+    batches = [batch for batch in run.log.head.batches.values() if not batch.transient]
+    if not (batches and (had := columns_of_batch(run.log.sample(batches[-1])))):
+        return ()
+    needed = [*data.features.given, *(data.features.histories.inputs if data.features.histories else ())]
+    joined = [name for join in SideJoin.open_all(run.config.data) for name in join.columns]
+    return tuple(name for name in dict.fromkeys(needed) if name not in {*had, *joined, *champion.inputs})
 
 
 def _as_scored(run: Run, data: Dataset) -> AsScored:
@@ -128,7 +143,7 @@ def _champion(run: Run, version: Version, data: Dataset, refusals: int) -> Champ
     then, now = version.manifest.config, run.config.model_dump(mode="json")
     if now["monotone"] and then["monotone"] != now["monotone"]:
         raise ConfigError("it was not trained under the config's `monotone`.")
-    if barred := sorted({*run.config.data.segments} & {*run.config.data.exclude} & {*model.features.columns}):
+    if barred := sorted({*run.config.data.segments} & {*run.config.data.exclude} & {*model.features.given}):
         raise ConfigError(f"it learned from the segment {listed(barred)}, which is now excluded.")
     same_table = model.costs == data.table or then["costs"] == now["costs"] == "balanced"
     repriced = not same_table or any(then[key] != now[key] for key in ("capacity", "capacity_per", "priors"))

@@ -12,10 +12,11 @@ from leastcost.checks.report import CheckReport
 from leastcost.columns.schema import kind_of
 from leastcost.columns.times import as_times, is_calendar, read_periods
 from leastcost.config import Config, ScoreColumns
+from leastcost.config.fields import span
 from leastcost.costs.names import class_name, class_positions, label_counts, near_misses
 from leastcost.costs.table import CostTable
 from leastcost.errors import DataError, listed
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.learners.weights import checked, given_by_class
 from leastcost.metrics.hidden import UNLABELLED
@@ -24,6 +25,7 @@ from leastcost.runs.propensities import find_propensities, without_hidden_defaul
 from leastcost.runs.sample import load_rows, rows_that_fit
 from leastcost.training.dataset import Dataset
 from leastcost.training.directions import check_directions
+from leastcost.training.history_search import choose_histories
 from leastcost.training.plan import Plan
 from leastcost.training.selection import candidates, with_strategy
 from leastcost.training.splits import group_codes
@@ -52,13 +54,14 @@ def plans_of(config: Config, name: str = "") -> list[Plan]:
     return [with_strategy(plan.with_fast_learner() if slow else plan, name)]
 
 
-def load_training_data(config: Config, source: History, checks: CheckReport) -> TrainingData:
+def load_training_data(config: Config, source: LabelledSource, checks: CheckReport) -> TrainingData:
     counts, keys = checks.counts, config.data
     classes, totals = tuple(counts), np.array(list(counts.values()), dtype=np.float64)
     table = config.cost_table().resolve(classes, totals)
     unread = set(keys.exclude) - {*config.roles, *table.columns}
     columns = [name for name in source.schema.names if name not in unread]
-    flat = [name for name in columns if kind_of(source.schema.field(name).type) != "nested"]
+    given = [name for name in columns if not (source.histories and name in source.histories.columns)]
+    flat = [name for name in given if kind_of(source.schema.field(name).type) != "nested"]
     costs_per_row = len(table.actions) * len(classes) if table.columns else 0
     most_rows = rows_that_fit(source, columns, config.memory_budget, len(classes), costs_per_row)
     frame, positions = load_rows(source, columns, keys.label, checks, most_rows, config.seed)
@@ -87,7 +90,10 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         y,
         table,
         set(frame) - features,
-        dict.fromkeys(_numbered_folders(source), "number") | keys.types,
+        dict.fromkeys(_numbered_folders(source), "number")
+        | dict.fromkeys(keys.entities, "category")
+        | keys.types,
+        source.histories,
         prior_ratio=prior_ratio,
         capacity=config.capacity or {},
         groups=groups,
@@ -95,6 +101,7 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
         positions=positions,
         time=as_times(frame[keys.time]) if keys.time else None,
         calendar=bool(keys.time) and is_calendar(frame[keys.time]),
+        maturity=span(keys.maturity, is_calendar(frame[keys.time]), "data.maturity") if keys.maturity else 0,
         propensity=propensity,
         unlabelled_weight=None if labelled.all() else stands_for,
         incumbent=_incumbent(frame[keys.incumbent], table.actions) if keys.incumbent else None,
@@ -106,6 +113,17 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     if absent := [name for name in config.decisions.keep if name not in source.schema.names]:
         warnings.append(
             f"`decisions.keep` names {listed(absent)}, which this data lacks. Each batch must have it."
+        )
+    if lone := [
+        name for name in keys.entities if name not in (source.histories.entities if source.histories else ())
+    ]:
+        warnings.append(
+            f"No value of {listed(lone)} in `data.entities` comes again later, so it has no history."
+        )
+    if keys.entities and keys.maturity is None and not keys.outcome_time:
+        warnings.append(
+            f"The histories take each label as known {'a day' if data.calendar else 'right'} after its row. "
+            "If labels take longer, these savings are not real: set `data.maturity`."
         )
     if checks.skipped and not config.reveals:
         warnings.append(f"{checks.skipped:,} of {checks.rows:,} rows have no usable label, and are left out.")
@@ -124,7 +142,11 @@ def load_training_data(config: Config, source: History, checks: CheckReport) -> 
     return TrainingData(frame, data, [*source.notes, *notes, *data.features.notes], warnings)
 
 
-def _numbered_folders(source: History) -> list[str]:
+def with_chosen_histories(config: Config, data: Dataset) -> Dataset:
+    return choose_histories(data, config.data.entities, plans_of(config)[0], config.holdout)
+
+
+def _numbered_folders(source: LabelledSource) -> list[str]:
     """The partitions such as year=2026. Their writers had numbers, since text codes keep their zeros."""
     values = {pair for file in source.files for pair in file.partition if not file.declared}
     coded = {

@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 import numpy as np
 
+from leastcost.io.arrays import read_arrays
 from leastcost.io.location import Location
 from leastcost.learners.base import probabilities, votes
 from leastcost.learners.metacost.ensemble import BaggedProbabilities, VoteTotals
 from leastcost.runs.run import Run, code_key, digest
-from leastcost.store.plain import read_arrays
 from leastcost.training.dataset import Dataset
 from leastcost.training.plan import Plan
 from leastcost.training.strategies.metacost import tally_block

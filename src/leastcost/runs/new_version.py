@@ -33,6 +33,7 @@ from leastcost.training.evaluation.records import (
     Constraint,
     Diagnostics,
     Evaluation,
+    HistoryUse,
     HoldoutResult,
     Promotion,
 )
@@ -119,6 +120,7 @@ def summarise(
     measured: Measured,
     promotion: Promotion,
     final: Handle[Fit],
+    histories: HistoryUse | None = None,
 ) -> Evaluation:
     data, holdout, fit = splits.all.load(), splits.holdout.load(), final.load()
     weights, labels, route = fit.prepared.weights, fit.prepared.labels, fit.model.predictor.route
@@ -170,6 +172,7 @@ def summarise(
         segments=measured.segments,
         suspect=_suspect(data, measured) if promotion.against is None else "",
         overrides=run.overrides,
+        histories=histories,
         warnings=[*filter(None, doubts), *splits.warnings, *fit.prepared.warnings, *pooled],
     )
 
@@ -178,7 +181,7 @@ def _suspect(data: Dataset, measured: Measured) -> str:
     """A first version has no champion and no decisions to show a leak, so it can only name a candidate."""
     name, lost = next(iter(measured.diagnostics.importance.items()))
     hangs_on_it = 0 < measured.outcome.over_constant.money / 2 < lost
-    return name if hangs_on_it and name in data.features.columns and gives_the_class_away(data, name) else ""
+    return name if hangs_on_it and name in data.features.given and gives_the_class_away(data, name) else ""
 
 
 def _concept_change(

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,13 @@ from leastcost.columns.values import to_frame
 from leastcost.config import Config
 from leastcost.decision_log.access import read_log
 from leastcost.decision_log.reader import DecisionLog
-from leastcost.errors import StoreError
-from leastcost.labels.history import History
+from leastcost.errors import ConfigError, StoreError
+from leastcost.histories.candidates import candidates
+from leastcost.histories.columns import Share, one_by_one, past_of, with_histories
+from leastcost.histories.staleness import usual_pauses
+from leastcost.io.location import Location
+from leastcost.labels.source import LabelledSource
+from leastcost.model import Model
 from leastcost.store.manifest import installed_libraries
 from leastcost.store.upgrade import hashed_settings
 from leastcost.store.versions import Store
@@ -44,8 +50,31 @@ class Run:
         self.workspace = self.store.work / "runs" / uuid.uuid4().hex
 
     @cached_property
-    def source(self) -> History:
-        return History.open(self.config, self._whole)
+    def source(self) -> LabelledSource:
+        return LabelledSource.open(self.config, self._whole, self.scratch)
+
+    @property
+    def scratch(self) -> Location:
+        """For the columns that are joined to the rows."""
+        return self.workspace / "joined"
+
+    def add_histories(self, counts: Mapping[str, int], share: Share = one_by_one) -> None:
+        """Gives the source all that training may choose from. `counts` are the rows of each class."""
+        if self.config.data.entities and (histories := candidates(self.source, self.config, counts)):
+            with past_of(self.source, histories, self.config, self.scratch) as events:
+                histories = replace(histories, begins=events.first, pauses=usual_pauses(events))
+                self.source = replace(
+                    with_histories(self.source, events, self.scratch, share), histories=histories
+                )
+
+    def add_histories_of(self, model: Model) -> None:
+        """Those of an earlier version too."""
+        theirs = model.features.histories
+        if theirs and (lacking := theirs.only({*theirs.columns} - {*self.source.schema.names})):
+            if self.config.data.time is None:
+                raise ConfigError("it needs `data.time` for its histories.")
+            with past_of(self.source, lacking, self.config, self.scratch) as events:
+                self.source = with_histories(self.source, events, self.scratch)
 
     @cached_property
     def log(self) -> DecisionLog:

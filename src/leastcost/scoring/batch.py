@@ -22,6 +22,7 @@ from leastcost.decision_log.sample import draw_sample
 from leastcost.decision_log.schema import Facts
 from leastcost.decision_log.standing import NewBatch, Standing
 from leastcost.errors import ConfigError, DataError, LeastcostError, StoreError
+from leastcost.histories.columns import Share, one_by_one
 from leastcost.io.location import Location
 from leastcost.io.output import Output, OutputRecord, read_output, write_parquet
 from leastcost.io.source import Source
@@ -35,6 +36,7 @@ from leastcost.scoring.run import ScoringRun
 from leastcost.scoring.settlement import Settled
 from leastcost.scoring.summary import Tally
 from leastcost.scoring.verdicts import Verdicts
+from leastcost.store.versions import Store
 
 PART_ROWS = 250_000
 # Past this many, parts grow, since each is a task for Prefect to track.
@@ -49,11 +51,12 @@ class Batch:
     output: Output
     facts: Facts
     parts: tuple[Part, ...]
+    warnings: list[str]
 
     @classmethod
     @contextmanager
     def open(
-        cls, run: ScoringRun, source: Source, to: Location, overwrite: bool = False
+        cls, run: ScoringRun, source: Source, to: Location, overwrite: bool = False, share: Share = one_by_one
     ) -> Iterator["Batch"]:
         part_rows = max(PART_ROWS, source.rows // MOST_PARTS)
         job, pieces = {"input": [source.stamp(), part_rows], **run.job}, source.parts(part_rows)
@@ -71,17 +74,28 @@ class Batch:
         with Output.open(to, job, clear, overwrite) as output:
             log = read_log(run.config, to)
             facts, profiled = run.decider.facts(log), min(1.0, PROFILED_ROWS / max(source.rows, 1))
-            starts = accumulate((piece.rows for piece in pieces), initial=0)
-            parts = (
-                Part(run, output, log.files, facts, piece, number, start, profiled)
-                for number, (piece, start) in enumerate(zip(pieces, starts, strict=False))
+            scratch, warnings = (
+                Store.of(run.config).work / "score" / writer.owner_of(output.location),
+                list[str](),
             )
             try:
-                yield cls(run, source, output, facts, tuple(parts))
+                if run.decider.context and not output.finished:
+                    source, warnings = run.decider.context.add(source, scratch, log, output.location, share)
+                pieces = source.parts(part_rows)
+                starts = accumulate((piece.rows for piece in pieces), initial=0)
+                parts = (
+                    Part(run, output, log.files, facts, piece, number, start, profiled)
+                    for number, (piece, start) in enumerate(zip(pieces, starts, strict=False))
+                )
+                yield cls(run, source, output, facts, tuple(parts), warnings)
             except (ConfigError, DataError):
                 with suppress(LeastcostError):
                     log.files.sweep([writer.owner_of(output.location)], log.reread().head.files)
                 raise
+            finally:
+                if run.decider.context:
+                    with suppress(StoreError):
+                        scratch.delete()
 
     def undecided_parts(self) -> list[Part]:
         return [] if self.output.finished else [part for part in self.parts if not part.is_decided()]
@@ -176,6 +190,7 @@ class Batch:
             constant_cost=None if constant is None else tally.constant_costs[constant],
             capacity=limits,
             explored=explored if decider.exploration else None,
+            warnings=self.warnings,
             repeated=sum(
                 int(standing.later(slice(p.first_row, p.first_row + p.source.rows)).sum()) for p in self.parts
             ),
@@ -192,6 +207,7 @@ class Batch:
             fingerprints=[each.fingerprint for each in receipts if each.fingerprint],
             decided_at=datetime.now(UTC),
             snapshots=self.source.snapshots,
+            histories=self.facts.histories.dump() if self.facts.histories else None,
         )
 
 

@@ -1,6 +1,7 @@
 """A stored model under the costs and capacity of today: rows in, the decisions table out."""
 
 import os
+import uuid
 import warnings
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -13,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from leastcost.columns.identity import row_keys, uniform_draws
-from leastcost.columns.times import read_periods
+from leastcost.columns.times import read_periods, read_times
 from leastcost.columns.values import column_names, select, to_frame
 from leastcost.config import Config, load_config
 from leastcost.config.schema import DecisionsConfig
@@ -25,12 +26,15 @@ from leastcost.decision_log.reader import DecisionLog
 from leastcost.decision_log.schema import IN_FORCE, Facts
 from leastcost.decision_log.standing import NewBatch, Standing
 from leastcost.errors import ConfigError, DataError, LeastcostWarning, listed, nearest
+from leastcost.io.output import write_parquet
+from leastcost.io.source import Source
 from leastcost.model import Model
 from leastcost.policy import decisions
 from leastcost.policy.demand import DEMAND, Demand
 from leastcost.policy.exploration import Chunk, Exploration
 from leastcost.policy.limits import read_limit, slots
 from leastcost.policy.quota import Quota
+from leastcost.scoring.context import Context
 from leastcost.scoring.layout import Layout
 from leastcost.scoring.reasons import Explainer
 from leastcost.scoring.settlement import Settled
@@ -87,14 +91,15 @@ class Decider:
     def decide(self, frame: pd.DataFrame, dry_run: bool = False) -> pd.DataFrame:
         """Takes each row's action of least expected cost, within `capacity` and but for what it explores.
 
-        Under `capacity_per`, its decisions go into the store's log and take slots, as those of `score` do.
+        Under `capacity_per` or `data.entities`, its decisions are logged, as those of `score` are. They then
+        take slots, and are part of later rows' past.
 
         Parameters
         ----------
         frame : DataFrame
             One batch, with the id, the features and the columns that the costs read.
         dry_run : bool
-            Under `capacity_per`, decide as things stand, but write nothing and take no slots.
+            Decide as things stand, but write nothing to the log.
 
         Returns
         -------
@@ -110,23 +115,20 @@ class Decider:
         if not isinstance(frame, pd.DataFrame):
             given = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
             raise DataError(f"`decide` takes a pandas DataFrame, not {given}.")
-        self.check_columns(column_names(frame))
-        frame = self._as_declared(frame)
-        columns = [
-            *self.inputs,
-            *([self.id_column] if self.id_column and (self.exploration or self.quota) else []),
-        ]
-        if self.quota:
-            data = self.config.data
-            columns += [name for name in (data.label, *data.segments) if column_names(frame).count(name) == 1]
+        frame, told = self._with_context(self._as_declared(frame))
+        data, logs = self.config.data, bool(self.quota or self.config.data.entities or self.context.histories)
+        columns = [*self.inputs, *([self.id_column] if self.id_column and (self.exploration or logs) else [])]
+        if logs:
+            optional = (data.label, data.time, *data.segments, *data.entities, *self.model.inputs)
+            columns += [name for name in optional if name and column_names(frame).count(name) == 1]
         pieces = self.pieces(pa.table(select(frame, columns)))
         verdicts = list(map(self.judge, pieces))
-        if self.quota:
-            tables = self._decide_in_periods(verdicts, pieces, dry_run)
+        if logs:
+            tables = self._decide_and_log(verdicts, pieces, dry_run)
         else:
             verdicts = self._settled(verdicts) if self.needs_whole_batch else verdicts
             tables = list(map(self.tabulate, verdicts, pieces))
-        for warning in self.slot_warnings(len(frame)):
+        for warning in told + self.slot_warnings(len(frame)):
             warnings.warn(warning, LeastcostWarning, stacklevel=2)
         decided = pa.concat_tables(tables).to_pandas().set_axis(frame.index)
         for column, name in self.layout.copied.items():
@@ -160,8 +162,12 @@ class Decider:
         return settled.ranked(batch) if self.wanted.rank else settled
 
     def facts(self, log: DecisionLog) -> Facts:
-        key_columns = log.head.key_columns or tuple(dict.fromkeys([*self.model.columns, *self.costs.columns]))
-        return Facts(self.config.data, self.costs, key_columns, self.overridden)
+        key_columns = log.head.key_columns or tuple(dict.fromkeys([*self.model.inputs, *self.costs.columns]))
+        return Facts(self.config.data, self.costs, key_columns, self.overridden, self.context.histories)
+
+    @cached_property
+    def context(self) -> Context:
+        return Context.of(self.config, self.model)
 
     @property
     def id_column(self) -> str | None:
@@ -173,12 +179,16 @@ class Decider:
 
     @property
     def _time(self) -> tuple[str, ...]:
-        """The time column, if a quota reads it."""
-        return (str(self.config.data.time),) if self.quota else ()
+        """The time column, if a quota or the histories read it."""
+        return (str(self.config.data.time),) if self.quota or self.context.histories else ()
+
+    @property
+    def _timed_by(self) -> str:
+        return "`capacity_per`" if self.quota else "`data.entities`"
 
     @cached_property
     def layout(self) -> Layout:
-        features = self.model.features.columns
+        features = tuple(dict.fromkeys(self.model.features.owners))
         return Layout(
             self.costs,
             self.version,
@@ -199,15 +209,16 @@ class Decider:
         """The columns that are read, by what they are for."""
         return {
             "the id": (self.id_column,) if self.id_column else (),
-            f"read by version {self.version}": self.model.columns,
+            f"read by version {self.version}": self.model.inputs,
             "read by the costs": self.costs.columns,
-            "read by `capacity_per`": self._time,
+            f"read by {self._timed_by}": self._time,
             "named by `decisions.keep`": self.wanted.keep,
         }
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(name for names in self.needs.values() for name in names))
+        needed = (name for names in self.needs.values() for name in names)
+        return list(dict.fromkeys([*needed, *self.model.features.derived]))
 
     def check_columns(self, present: list[str]) -> None:
         self.costs.check_columns(present)
@@ -231,7 +242,7 @@ class Decider:
         if self.model.has_probabilities:
             probabilities = self.model.probabilities(rows)
             risks = decisions.risks(probabilities, costs)
-            for time in self._time:
+            for time in self._time if self.quota else ():
                 known["periods"], known["phases"] = read_periods(rows[time], self.config.capacity_per, time)
                 risks[np.isnan(known["periods"])] = np.nan
             actions = decisions.least(risks)
@@ -239,6 +250,12 @@ class Decider:
             probabilities, risks = (np.broadcast_to(np.nan, (len(rows), size)) for size in costs.shape[:0:-1])
             unpriced = np.isnan(costs).any(axis=(1, 2))
             actions = np.where(unpriced, decisions.UNDECIDED, self.model.answer(rows, costs))
+        if self.context.histories:
+            untimed = np.isnan(read_times(rows[self._time[0]])[0])
+            actions, risks = (
+                np.where(untimed, decisions.UNDECIDED, actions),
+                np.where(untimed[:, None], np.nan, risks),
+            )
         if self.exploration:
             known["offers"] = self.exploration.offers(risks, costs, self.slots(0))
             known["draws"] = uniform_draws(row_keys(rows, self.id_column, self.inputs), self.config.seed)
@@ -262,6 +279,35 @@ class Decider:
         )
         return frame.rename(columns=str).assign(**{name: read[name].array for name in names})
 
+    def _with_context(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        """The frame goes the way of a batch, through a scratch file. Also gives warnings."""
+        present, data = column_names(frame), self.config.data
+        self.check_columns(
+            [*present, *(name for name in self.context.joined_columns() if name not in present)]
+        )
+        if not self.context:
+            return frame, []
+        keys = [name for table in data.tables.values() for name in table.on]
+        inputs = self.context.histories.inputs if self.context.histories else ()
+        read = [name for name in (data.id, data.time, data.label, *keys, *inputs) if name and name in present]
+        rows, scratch = (
+            pa.table(select(frame, read)),
+            Store.of(self.config).work / "decide" / uuid.uuid4().hex,
+        )
+        if not len(frame):
+            return frame.assign(**{name: None for name in self.columns if name not in present}), []
+        try:
+            write_parquet(scratch / "rows.parquet", rows.schema, [rows])
+            log = read_log(self.config) if self.context.histories else DecisionLog(self.config)
+            source, told = self.context.add(
+                Source.open(scratch / "rows.parquet"), scratch, log, taken=present
+            )
+            wanted = {*self.columns, *data.segments, *data.entities} - {*read}
+            added = to_frame(source.read(name for name in source.schema.names if name in wanted))
+        finally:
+            scratch.delete()
+        return frame.rename(columns=str).assign(**{name: added[name].array for name in added}), told
+
     def _costs_of(self, rows: pa.Table) -> np.ndarray:
         return self.costs.array(to_frame(rows.select(self.costs.columns)), strict=False)
 
@@ -271,9 +317,7 @@ class Decider:
         starts = list(accumulate((len(each.actions) for each in batch), initial=0))
         return list(map(self.settle(batch, starts[-1], logged).apply, batch, starts))
 
-    def _decide_in_periods(
-        self, batch: list[Verdicts], pieces: list[pa.Table], dry_run: bool
-    ) -> list[pa.Table]:
+    def _decide_and_log(self, batch: list[Verdicts], pieces: list[pa.Table], dry_run: bool) -> list[pa.Table]:
         with nullcontext(read_log(self.config)) if dry_run else locked_log(self.config) as log:
             facts = list(map(self.facts(log).of, pieces))
             keys = [
@@ -283,7 +327,7 @@ class Decider:
             standing = Standing.find(
                 log, NewBatch([*map(LogFile.of, keys)], lambda: keys, None, self.overridden)
             )
-            batch = self._settled(batch, (log, standing))
+            batch = self._settled(batch, (log, standing)) if self.needs_whole_batch else batch
             tables = list(map(self.tabulate, batch, pieces))
             if not dry_run:
                 files = [
@@ -309,7 +353,7 @@ class Decider:
             problems[undecided[infinite]] = f"{name!r} is infinite, and a cost needs it"
             problems[undecided[null]] = f"{name!r} is null, and a cost needs it"
         for time in self._time:
-            problems[rows[time].is_null().to_numpy()] = f"{time!r} is null, and `capacity_per` needs it"
+            problems[rows[time].is_null().to_numpy()] = f"{time!r} is null, and {self._timed_by} needs it"
         return pa.array(problems, pa.string())
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from itertools import count, takewhile
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -22,13 +23,16 @@ from leastcost.decision_log.files import overlap
 from leastcost.decision_log.outputs import BatchRecord, open_output
 from leastcost.decision_log.reader import DecisionLog, LoggedBatch
 from leastcost.decision_log.sample import SAMPLE_ID
-from leastcost.decision_log.schema import BATCH, FORMULA, ID, IN_FORCE, PRICE, matrix
+from leastcost.decision_log.schema import BATCH, FORMULA, HISTORY, ID, IN_FORCE, PRICE, matrix
 from leastcost.errors import ConfigError, DataError, LeastcostError
+from leastcost.features.aggregates import Histories
+from leastcost.histories.words import in_words
 from leastcost.io.location import Location
 from leastcost.io.source import Source
 from leastcost.model import Model
 from leastcost.policy.decisions import least, next_best
 from leastcost.policy.description import describe, lower_envelope
+from leastcost.query.side_tables import SideJoin, join_tables
 from leastcost.scoring.decider import explainer_of
 from leastcost.store.versions import Store
 
@@ -37,8 +41,11 @@ MOST_FLIPS = 4
 
 
 class Reason(BaseModel, frozen=True):
+    """Where the column is an entity, `history` says in words what was known of its past."""
+
     column: str
     effect: float
+    history: str = ""
 
 
 class Flip(BaseModel, frozen=True):
@@ -137,6 +144,7 @@ class _Recorded:
         if self._priced:
             cheapest, rival = (table.actions[each[0]] for each in (least(self._risks), self._rival))
         reasons, notes = self._reasons()
+        reasons = [each.model_copy(update={"history": self._history(each.column)}) for each in reasons]
         if len(self.rows) > 1:
             notes.append(f"{len(self.rows):,} rows of this batch have that id, and this is the last.")
         if self._priced and costs is None:
@@ -216,6 +224,11 @@ class _Recorded:
         costs = self._table.fill(matrix(self._last, FORMULA, range(len(self._table.formulas))))[0]
         return costs if np.isfinite(costs).all() else None
 
+    def _history(self, entity: str) -> str:
+        histories = self.record.histories and Histories.load(self.record.histories)
+        own = [each for each in histories.aggregates if each.entity == entity] if histories else []
+        return in_words({each: self._row.get(HISTORY.format(each.name)) for each in own}, self._row)
+
     def _features(self, columns: tuple[str, ...]) -> pa.Table:
         """For reasons that were not recorded: the row in the log's sample, or else in the input."""
         key, sample = self._row[ID], self.log.sample(self.batch)
@@ -227,8 +240,10 @@ class _Recorded:
             return sample.take(np.flatnonzero(at)[-1:])
         source = Source.open(self.log.locate(self.record.summary.input, self.batch.store))
         id_column, found = str((data := self.log.config.data).id), None
-        for rows in source.read_as(data.declared).batches([id_column, *columns]):
-            found = rows.take(np.flatnonzero(id_keys(rows[id_column]) == key)[-1:]) or found
+        with TemporaryDirectory() as scratch:
+            source = join_tables(source.read_as(data.declared), SideJoin.open_all(data), Location.of(scratch))
+            for rows in source.batches([id_column, *columns]):
+                found = rows.take(np.flatnonzero(id_keys(rows[id_column]) == key)[-1:]) or found
         if not found:
             raise DataError("The input no longer has this row.")
         return found
@@ -242,7 +257,10 @@ class _Recorded:
             return [Reason(column=self._row[name], effect=self._row[f"{name}_effect"]) for name in names], []
         try:
             version = Store.of(self.log.config).find(self._row["model_version"])
-            rows = self._features((model := version.model()).columns)
+            derived = (model := version.model()).features.derived
+            rows = self._features(tuple(name for name in model.columns if name not in derived))
+            for name in derived:
+                rows = rows.append_column(name, self._last[HISTORY.format(name)])
             self._check_same(model, rows)
             X, costs = model.features.transform(rows), np.asarray(self._costs)[np.newaxis]
             found = explainer_of(version, model).reasons(
@@ -254,7 +272,9 @@ class _Recorded:
             ]
         pairs = zip(found.columns[0], found.effects[0], strict=True)
         return [
-            Reason(column=model.features.columns[at], effect=effect) for at, effect in pairs if at >= 0
+            Reason(column=[*dict.fromkeys(model.features.owners)][at], effect=effect)
+            for at, effect in pairs
+            if at >= 0
         ], ["The reasons were not recorded. They are worked out now, from the same version and row."]
 
     def _check_same(self, model: Model, rows: pa.Table) -> None:

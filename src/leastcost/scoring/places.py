@@ -26,4 +26,5 @@ def protected(config: Config) -> dict[str, list[Location]]:
         "the store": [Store.of(config).location],
         "the training data": locations(config.data.path),
         "the outcomes": locations(config.data.outcomes or ()),
+        **{f"the table {name!r}": locations(table.path) for name, table in config.data.tables.items()},
     }

@@ -43,22 +43,21 @@ class Explainer:
     @classmethod
     def of(cls, model: Model, sample: SampledRows) -> Self:
         features, predictor = model.features, model.predictor
-        origins = [features.columns.index(name) for name in features.sources]
+        places = {name: at for at, name in enumerate(dict.fromkeys(features.owners))}
+        origins = [places[name] for name in features.owners]
         booster, calibrator = predictor.classifier, predictor.calibrator
         own = type(booster) is Boosting and len(booster.classes_) == len(model.classes)
         if not (own and calibrator and not predictor.cost_weighted):
-            return cls(model, _surrogate(model, sample), _one_hot(origins, len(features.columns)), False)
+            return cls(model, _surrogate(model, sample), _one_hot(origins, len(places)), False)
         # The period is no input column, and a target statistic belongs to its category.
         origins = origins if predictor.view.columns is None else [origins[j] for j in predictor.view.columns]
+        origins += (
+            [origins[j] for j in predictor.view.statistics.origins] if predictor.view.statistics else []
+        )
         origins += [-1] * predictor.view.trend
-        statistics = booster.statistics_
-        origins += [
-            origins[j]
-            for j, table in zip(statistics.columns, statistics.tables, strict=True)
-            for _ in table.T
-        ]
+        origins += [origins[j] for j in booster.statistics_.origins]
         slope = calibrator.slopes[0]
-        return cls(model, booster.trees_.booster, slope * _one_hot(origins, len(features.columns)), True)
+        return cls(model, booster.trees_.booster, slope * _one_hot(origins, len(places)), True)
 
     def reasons(
         self,
@@ -114,10 +113,11 @@ def _surrogate(model: Model, sample: SampledRows) -> xgb.Booster:
     )
     base = np.arange(rows) % len(sample.matrix)
     X, mixed = sample.matrix[base], random.random(rows) * 0.6 * (np.arange(rows) >= len(sample.matrix))
-    for name in features.columns:
+    owners = np.array(features.owners)
+    for name in dict.fromkeys(features.owners):
         changed, own = (
             np.flatnonzero(random.random(rows) < mixed),
-            np.flatnonzero(np.array(features.sources) == name),
+            np.flatnonzero(owners == name),
         )
         X[np.ix_(changed, own)] = sample.matrix[:, own][
             random.choice(len(sample.matrix), len(changed), p=sample.weights)

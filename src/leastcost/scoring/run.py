@@ -26,7 +26,18 @@ TRAINING_KEYS = (
     "recency",
     "monotone",
 )
-DATA_KEYS = ("label", "exclude", "time", "group", "where", "maturity", "window", "types", "missing")
+DATA_KEYS = (
+    "label",
+    "exclude",
+    "time",
+    "group",
+    "where",
+    "maturity",
+    "window",
+    "types",
+    "missing",
+    "entities",
+)
 
 
 @dataclass(frozen=True)
@@ -112,9 +123,10 @@ class ScoringRun:
         """The batch as the config reads it. Each of its files must have every column that is needed."""
         source = source.read_as(self.config.data.declared)
         if source.rows:
-            self.decider.costs.check_columns(source.schema.names)
+            joined = self.decider.context.joined_columns()
+            self.decider.costs.check_columns([*{*source.schema.names, *joined}])
             for purpose, columns in self.decider.needs.items():
-                source.require(columns, purpose)
+                source.require((name for name in columns if name not in joined), purpose)
         return source
 
 

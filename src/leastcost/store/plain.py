@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leastcost.io.location import Location, reaching
+from leastcost.io.location import Location
 
 TREE = "model.json"
 ARRAYS = "model.npz"
@@ -63,17 +63,6 @@ def write(folder: Location, plain: dict[str, Any]) -> None:
 
 def read(folder: Location) -> dict[str, Any]:
     return from_files((folder / TREE).read_bytes(), (folder / ARRAYS).read_bytes())
-
-
-def write_arrays(file: Location, arrays: dict[str, Any]) -> None:
-    file.parent.make_folder()
-    with reaching(file, "write"), file.fs.open_output_stream(file.path) as stream:
-        np.savez(stream, **arrays)
-
-
-def read_arrays(file: Location) -> dict[str, np.ndarray]:
-    with reaching(file, "read"), file.fs.open_input_file(file.path) as stream, np.load(stream) as archive:
-        return dict(archive)
 
 
 def _archive(arrays: list[np.ndarray]) -> bytes:

@@ -28,10 +28,11 @@ LATER_SETTINGS: dict[str, Any] = {
     "decisions": {"keep": [], "reasons": 0, "rank": False},
     "monitor": {"maturity": None},
     "data": dict.fromkeys(["outcomes", "maturity", "window", "where", "propensity", "incumbent"])
-    | {"segments": [], "outcome_time": None, "default_label": None, "types": {}, "missing": {}},
+    | {"segments": [], "outcome_time": None, "default_label": None, "types": {}, "missing": {}}
+    | {"entities": [], "tables": {}},
 }
 _PREDICTOR = {
-    "view": {"trend": False, "bounds": None},
+    "view": {"trend": False, "bounds": None, "statistics": None},
     "stand_ins": {"columns": [], "codes": np.zeros((0, 0))},
     "margin_scale": 1.0,
 }
@@ -43,6 +44,7 @@ _EVALUATION: dict[str, Any] = {
     "segments": [],
     "suspect": "",
     "overrides": [],
+    "histories": None,
 }
 
 
@@ -71,7 +73,7 @@ def model(plain: dict[str, Any]) -> dict[str, Any]:
     elif learner["name"] == "blend":
         for member in _filled(learner["state"], {"pairs": []})["members"]:
             _filled(member, {"width": None, "model": _BOOSTER if member["kind"] == "boosted" else {}})
-    return _filled(plain, {"predictor": _PREDICTOR})
+    return _filled(plain, {"predictor": _PREDICTOR, "features": {"histories": None}})
 
 
 def evaluation(stored: bytes) -> dict[str, Any]:

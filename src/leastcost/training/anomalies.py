@@ -117,7 +117,9 @@ def column_anomaly(features: Features, old: np.ndarray, new: np.ndarray, watched
         if nulls[0] > max(nulls[1:]) + NULL_CHANGE:
             return f"{name!r} is null or unknown in {nulls[0]:.0%}, against {np.mean(nulls[1:]):.0%} before"
         size, sizes = _size(new[:, j]), [each for rows in stretches if (each := _size(rows[:, j])) >= 0]
-        is_number = features.kinds[name] != "category" and size >= 0 and sizes and max(sizes) > 0
+        is_number = (
+            features.kinds[name] not in ("category", "text") and size >= 0 and sizes and max(sizes) > 0
+        )
         if is_number and not min(sizes) / SCALE_CHANGE <= size <= max(sizes) * SCALE_CHANGE:
             return f"{name!r} is about {size / np.mean(sizes):.3g} times its earlier size, as in another unit"
     return ""

@@ -13,7 +13,6 @@ from leastcost.columns.times import learnable
 from leastcost.config import Config
 from leastcost.config.fields import span
 from leastcost.errors import DataError
-from leastcost.features.matrix import Features
 from leastcost.metrics.hidden import UNLABELLED
 from leastcost.model import Model
 from leastcost.policy.decisions import risks
@@ -24,6 +23,7 @@ from leastcost.training.evaluation.diagnostics import importance
 from leastcost.training.evaluation.outcome import decisions_of, measure
 from leastcost.training.evaluation.records import HoldoutResult, Promotion, Record
 from leastcost.training.evaluation.replay import Replay, Trace, summarise
+from leastcost.training.history_search import choose_histories
 from leastcost.training.leaks import AsScored
 from leastcost.training.plan import Plan
 from leastcost.training.policy import Policy
@@ -96,11 +96,11 @@ class Backtest:
     ) -> Retrained:
         """The steps of the train flow, on the `known` rows alone. `data` has the labels that were seen."""
         config, frame = self.config, self.frame[known]
-        roles = [name for name in frame if name not in self.data.features.columns]
         data = data.take(known)
         if np.count_nonzero(data.counts) < 2:
             raise DataError(f"Its {data.counts.sum():,} labelled rows have fewer than two classes.")
-        data = data.encoded(Features.fit(frame[data.has_label], roles, data.features.kinds), frame)
+        data = data.encoded(data.features.refit(frame[data.has_label], data.y[data.has_label]), frame)
+        data = choose_histories(data, config.data.entities, self.plans[0], config.holdout)
         sides, auto = split(data, frame, config.holdout, config.seed), config.auto
         plans, _ = with_recency(sides.training, self.plans, config.recency)
         challenger, chosen = select(sides.training, plans, auto.time_budget, auto.allow_without_probabilities)

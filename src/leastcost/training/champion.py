@@ -85,7 +85,7 @@ def compare_with_champion(
     if lost := [name for name in champion.key_columns if name not in frame or frame[name].isna().all()]:
         conflict = f"The data has lost {listed(lost)}, on which {champion.version} relies"
         return replace(found, conflict=conflict)
-    if missing := [name for name in champion.model.columns if name not in frame]:
+    if missing := [name for name in champion.model.inputs if name not in frame]:
         return replace(found, unusable=f"it needs {listed(missing)}, which the data no longer has.")
     found = _with_leaks(found, champion, data, frame, scored)
     if new is None or found.conflict:
@@ -95,6 +95,10 @@ def compare_with_champion(
     test[new] = holdout_mask(data.take(new), 0.5, plan.seed) if found.new_share else False
     if found.conflict or found.suspect or found.unusable or not found.may_pass or test[data.has_label].all():
         return found
+    if "text" in data.features.kinds.values():
+        # Its scores have learned from labels, which must not be those of the test.
+        learned = ~test & data.has_label
+        data = data.encoded(data.features.refit(frame[learned], data.y[learned]), frame)
     rows = data.held_out(test)
     theirs = _actions(champion.model, rows, frame, test)
     rows = rows.take(theirs >= 0)
@@ -180,8 +184,8 @@ def _with_anomalies(
         return replace(found, conflict=f"In the rows that {name} was trained on, {flipped}")
     where, p, y = f"In the {new.sum():,} rows that are new since {name}", now.p, data.y[now.rows]
     known, added = (
-        {*data.features.columns} & {*features.columns},
-        {*data.features.columns} - {*features.columns},
+        {*data.features.given} & {*features.given},
+        {*data.features.given} - {*features.given, *features.owners},
     )
     parts = partial(segments, data.features, data.X[now.rows], known)
     if len(y) and (flipped := flipped_labels(p, y) or flipped_in_part(p, y, parts())):

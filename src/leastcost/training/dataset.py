@@ -1,6 +1,6 @@
 """Rows in the form that learners take."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from leastcost.costs.table import CostTable
+from leastcost.features.aggregates import Histories
 from leastcost.features.matrix import Features
 from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import UNLABELLED, propensities
@@ -28,8 +29,8 @@ class Dataset:
     """`y` is positions in `table.classes`, and `costs` is [row or 1, action, class].
 
     `prior_ratio` says how many real rows each row of a class stands for. `positions` says where each row
-    is in the input. `time` is in days if `calendar`. `incumbent` has the action codes of today's process, and
-    -1 for none.
+    is in the input. `time` and `maturity` are in days if `calendar`. `incumbent` has the action codes of
+    today's process, and -1 for none.
 
     Where the `capacity` is `per` day, week or month, each row has the start of its `period`, and a `phase`:
     how far into that it came. Rows that are held out then have the `past` that prices their slots.
@@ -52,6 +53,7 @@ class Dataset:
     positions: np.ndarray | None = None
     time: np.ndarray | None = None
     calendar: bool = False
+    maturity: float = 0.0
     propensity: np.ndarray | None = None
     forecast: np.ndarray | None = None
     unlabelled_weight: np.ndarray | None = None
@@ -72,9 +74,11 @@ class Dataset:
         table: CostTable,
         exclude: Iterable[str] = (),
         kinds: Mapping[str, str] | None = None,
+        histories: Histories | None = None,
         **more: Any,
     ) -> Self:
-        features = Features.fit(frame[y != UNLABELLED] if UNLABELLED in y else frame, exclude, kinds)
+        known = y != UNLABELLED if UNLABELLED in y else slice(None)
+        features = Features.fit(frame[known], y[known], exclude, kinds, histories)
         more = {"prior_ratio": np.ones(len(table.classes)), **more}
         return cls(features, table, features.transform(frame), y, table.array(frame), **more)
 
@@ -187,6 +191,13 @@ class Dataset:
 
     def encoded(self, features: Features, frame: pd.DataFrame) -> Self:
         return replace(self, features=features, X=features.transform(frame))
+
+    def without(self, columns: Collection[str]) -> Self:
+        kept = [name not in columns for name in self.features.sources]
+        if all(kept):
+            return self
+        past = self.past and replace(self.past, sample=self.past.sample.without(columns))
+        return replace(self, features=self.features.without(columns), X=self.X[:, kept], past=past)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from leastcost.learners.predictor import Predictor
 from leastcost.learners.registry import make_learner
 from leastcost.learners.small_classes import naming_small_classes
 from leastcost.learners.trees.boosting import Boosting
+from leastcost.learners.trees.target_statistics import FEW_CODES, ordered_statistics
 from leastcost.learners.unknown_categories import StandIns
 from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.model import Model
@@ -28,6 +29,7 @@ from leastcost.training.dataset import Dataset
 from leastcost.training.directions import bounds, directions
 from leastcost.training.plan import Plan
 from leastcost.training.policy import decide
+from leastcost.training.splits import blocked_folds
 
 ROUGH = {"eta": 0.3, "max_bin": 32}
 
@@ -90,7 +92,7 @@ def cross_validate(
         answer = predictor.probabilities if plan.has_probabilities else predictor.actions
         return answer(unseen.X, unseen.costs)
 
-    predicted = cross_predict(make_folds(data.y, data.groups, seed=plan.seed), predict)
+    predicted = cross_predict(_folds(data, plan), predict)
     return Trial(decide(data, predicted) if plan.has_probabilities else predicted)
 
 
@@ -102,9 +104,15 @@ def learner_for(
     if plan.select:
         columns = select_columns(plan.select, data.X, data.y, weights, cardinalities, plan.seed)
         cardinalities = tuple(cardinalities[column] for column in columns)
-    own_class = isinstance(plan.learner, LearnerClass)
-    dense = DenseEncoder.fit(FeatureView(columns).transform(data.X), cardinalities) if own_class else None
-    view = FeatureView(columns, dense, trend=periods is not None)
+    X, statistics = FeatureView(columns).transform(data.X), None
+    if plan.recency.ordered and data.time is not None and max(cardinalities) > FEW_CODES:
+        statistics, X = ordered_statistics(X, data.y, cardinalities, data.time, data.maturity)
+        cardinalities = (
+            *(each * (each <= FEW_CODES) for each in cardinalities),
+            *[0] * len(statistics.origins),
+        )
+    dense = DenseEncoder.fit(X, cardinalities) if isinstance(plan.learner, LearnerClass) else None
+    view = FeatureView(columns, dense, trend=periods is not None, statistics=statistics)
     # A score is calibrated by a blend that may not reorder it.
     kind = "blend" if isinstance(plan.learner, ScoreColumns) else plan.learner
     learner = make_learner(kind, cardinalities + (0,) * view.trend, plan.seed, plan.n_jobs)
@@ -114,7 +122,7 @@ def learner_for(
     if isinstance(learner, Boosting):
         learner.all_folds, learner.thinned = plan.compared, plan.stands_in
         learner.params = ROUGH if plan.rough else None
-    return learner, view, view.transform(data.X, periods)
+    return learner, view, view.finish(X, periods)
 
 
 @contextmanager
@@ -152,7 +160,7 @@ def _fit_once(
 def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Predictor, np.ndarray]:
     """The predictor, and the rows' out-of-fold probabilities at the priors of training."""
     weights, by_class = prepared.weights, prepared.by_class
-    folds, recent = make_folds(data.y, data.groups, seed=plan.seed), _relevance(data, plan)
+    folds, recent = _folds(data, plan), _relevance(data, plan)
     if plan.select:
         # Columns that were chosen on all rows would know the labels of every fold.
         def scores(train: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -174,6 +182,11 @@ def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Pred
     if plan.recency.base_rate and data.time is not None:
         prior_ratio = _times(prior_ratio, newest_ratio(data, p))
     return replace(predictor, gives="probabilities", calibrator=calibrator, prior_ratio=prior_ratio), p
+
+
+def _folds(data: Dataset, plan: Plan) -> np.ndarray:
+    folds = blocked_folds(data) if plan.recency.blocked else None
+    return make_folds(data.y, data.groups, seed=plan.seed) if folds is None else folds
 
 
 def _relevance(data: Dataset, plan: Plan) -> np.ndarray | None:

@@ -51,7 +51,7 @@ class AsScored:
 def rewritten(data: Dataset, scored: AsScored, features: Features, X: np.ndarray) -> list[str]:
     """The columns of `features` whose change since the decision tells the class. `X` is their matrix."""
     found, sources = [], np.array(features.sources)
-    for name in features.columns if scored.batches else ():
+    for name in features.given if scored.batches else ():
         then, places = scored.column(features, name)
         known = (places >= 0) & data.has_label[places]
         then, now, y = then[known, 0], X[places[known], np.argmax(sources == name)], data.y[places[known]]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from leastcost.errors import listed
 from leastcost.training.evaluation.records import Gain, HoldoutResult, Promotion
 
 # A change has lasted once it covers half of the rows, or a tenth and this many refused versions.
@@ -15,7 +16,8 @@ class Comparison:
 
     A `conflict` always needs a person, and an `anomaly` in the new rows does until it has lasted. Both are
     sentences, as are why the champion is `unusable` and how a column has `changed`. A `suspect` column waits
-    for logged decisions to vouch for it. `guessing` is the challenger's on the unseen rows. It `needs_skill`
+    for logged decisions to vouch for it, as do those that the newest batch was `lacking`.
+    `guessing` is the challenger's on the unseen rows. It `needs_skill`
     unless the champion had none, or there is a base rate to follow, or decisions chose the labelled rows.
     `own` is the champion's outcome on its own holdout, if that was under today's costs.
     `unmeasured` is what the challenger expects to gain on rows that had no chance of a label.
@@ -30,6 +32,7 @@ class Comparison:
     anomaly: str = ""
     changed: str = ""
     suspect: str = ""
+    lacking: tuple[str, ...] = ()
     lost_skill: bool = False
     new_share: float = 0.0
     unseen_rows: int = 0
@@ -69,7 +72,7 @@ def judge(policy: str, outcome: HoldoutResult, comparison: Comparison | None) ->
         unseen_rows=comparison.unseen_rows,
         gain=comparison.gain,
         refusals=refusals,
-        suspect=comparison.suspect,
+        suspect=next(iter(comparison.lacking), comparison.suspect),
     )
 
 
@@ -93,6 +96,12 @@ def _verdict(policy: str, outcome: HoldoutResult, champion: Comparison) -> tuple
     name, saved = champion.version, champion.gain
     if champion.conflict:
         return False, f"{champion.conflict}. {BY_HAND}"
+    if champion.lacking and not champion.unusable:
+        return False, (
+            f"It needs {listed(champion.lacking)}, which the newest batch did not have, so it could not "
+            "decide such a batch. Put that in the batches of `score` and train again, or list it under "
+            "`data.exclude`."
+        )
     if champion.suspect:
         return False, (
             f"{champion.suspect!r} tells the classes apart far better than {name} ever could, as a column "

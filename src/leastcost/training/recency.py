@@ -16,11 +16,15 @@ class Recency:
     """With `trend`, the learner sees each row's period, and decides new rows as those of the newest.
 
     With `base_rate`, its probabilities are then moved to the class shares that the newest labels point to.
+    If `ordered`, a row's target statistics come from earlier, mature rows. If `blocked`, stopping, pooling
+    and calibration are judged on stretches of time, and not on rows drawn at random.
     """
 
     trend: bool = False
     half_life: float | None = None
     base_rate: bool = False
+    ordered: bool = False
+    blocked: bool = False
 
     def periods(self, time: np.ndarray | None) -> np.ndarray | None:
         """0 for the newest period, down toward -1. Each has about as many rows."""

@@ -10,14 +10,13 @@ from scipy.stats import kruskal
 
 from leastcost.config.fields import span
 from leastcost.config.training import HalfLife
+from leastcost.learners.trees.target_statistics import FEW_CODES
 from leastcost.metrics.evidence import bootstrap_gain
 from leastcost.training.dataset import Dataset
-from leastcost.training.fit import Prepared, fit
+from leastcost.training.forward import ForwardFolds
 from leastcost.training.plan import Plan
 from leastcost.training.recency import Recency
-from leastcost.training.splits import forward_folds
 
-MOST_ROWS = 20_000
 # The half-life that is tried spans this share of the rows.
 NEWEST = 0.15
 SIGNIFICANCE, MOST_CLASSES = 0.001, 8
@@ -31,26 +30,40 @@ def choose_recency(data: Dataset, plan: Plan, setting: str | HalfLife) -> tuple[
         chosen = Recency(half_life=span(setting.half_life, data.calendar, "recency.half_life"))
     else:
         chosen = Recency() if setting == "none" else replace(_search(data, plan), base_rate=True)
+    import os
+
+    chosen = replace(chosen, ordered=_ordered_is_better(data, plan, chosen), blocked="NB" in os.environ)
     how = "chosen on forward folds" if setting == "auto" else "as configured"
     follows = ". The base rate follows the newest labels" * (chosen.base_rate and plan.has_probabilities)
-    return chosen, f"{chosen.describe(data.calendar)} ({how}){follows}"
+    ordered = ". A category's target statistics come from earlier, mature rows" * chosen.ordered
+    return chosen, f"{chosen.describe(data.calendar)} ({how}){follows}{ordered}"
+
+
+def _ordered_is_better(data: Dataset, plan: Plan, recency: Recency) -> bool:
+    """Cross-fitting on random folds uses more labels, but trusts what a row's own future says of it."""
+    if max(data.features.cardinalities) <= FEW_CODES:
+        return False
+    folds = ForwardFolds.of(data, plan)
+    ordered, at_random = (folds.log_losses(replace(recency, ordered=each)).sum() for each in (True, False))
+    return bool(ordered <= at_random)
 
 
 def _search(data: Dataset, plan: Plan) -> Recency:
     """Rows of one time are alike, which an interval overlooks, so a winner must also lead in every fold."""
     time = np.asarray(data.time)
     half_life = float(time.max() - np.quantile(time, 1 - NEWEST)) or None
-    sample = data.thinned(np.arange(len(data)), MOST_ROWS, plan.seed)
-    sample = replace(sample, prior_ratio=np.ones(len(data.classes)))
-    choices = [Recency(trend=_drifts(sample)), Recency(trend=True), Recency(), Recency(True, half_life)]
+    forward = ForwardFolds.of(data, plan)
+    choices = [
+        Recency(trend=_drifts(forward.sample)),
+        Recency(trend=True),
+        Recency(),
+        Recency(True, half_life),
+    ]
     default, *others = dict.fromkeys(choices)
-    folds = [(sample.take(train), sample.take(test)) for train, test in forward_folds(sample)]
-    folds = [(train, test) for train, test in folds if train.counts.min() >= min(data.counts.min(), 10)]
+    folds = forward.folds
 
     def brier_scores(recency: Recency, train: Dataset, test: Dataset) -> np.ndarray:
-        quick = replace(plan.cost_blind(), select=None, recency=recency)
-        predictor = fit(train, quick, Prepared()).model.predictor
-        return np.square(predictor.scores(test.X) - (test.y[:, None] == test.classes)).sum(axis=1)
+        return np.square(forward.scores(recency, train, test) - (test.y[:, None] == test.classes)).sum(axis=1)
 
     usual, best, lead = [brier_scores(default, *fold) for fold in folds], default, 0.0
     for recency in others:

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
+from scipy.stats.contingency import crosstab
 
 from leastcost.errors import DataError
-from leastcost.features.matrix import Features
 from leastcost.learners.folds import N_FOLDS, make_folds
 from leastcost.training.dataset import Dataset
 
@@ -61,7 +61,7 @@ def split(data: Dataset, frame: pd.DataFrame, share: float, seed: int = 0) -> Sp
         f"The holdout has {found:.0%} of the rows, where `holdout` asks for {share:.0%}, since rows of one "
         "time or group stay together. Give `data.time` or `data.group` a finer column."
     )
-    features = Features.fit(frame.loc[learned, list(data.features.columns)], kinds=data.features.kinds)
+    features = data.features.refit(frame[learned], data.y[learned])
     training = data.take(~held).labelled.encoded(features, frame[learned])
     holdout = data.held_out(held).encoded(features, frame[held])
     if past := holdout.past:
@@ -87,11 +87,26 @@ def holdout_mask(data: Dataset, share: float, seed: int) -> np.ndarray:
     return newest(latest + lots[data.groups], share, _label_weights(data))
 
 
+def blocked_folds(data: Dataset) -> np.ndarray | None:
+    """Folds made of stretches of time, or None if one would take most of a class with it."""
+    import os
+
+    n = int(os.environ.get("NB", 5))
+    stretches = np.floor(n * (1 - rankdata(_latest(data), "max") / len(data))).astype(np.intp)
+    counts = crosstab(stretches % N_FOLDS, data.y).count
+    is_spread = len(counts) == N_FOLDS and (counts.max(axis=0) <= np.ceil(0.6 * counts.sum(axis=0))).all()
+    return stretches % N_FOLDS if is_spread else None
+
+
 def forward_folds(data: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Masks to train on and to test, the newest first. Every test row is newer than its training rows."""
+    """Masks to train on and to test, the newest first. A test row is newer than its training rows by the
+    time that their labels took, unless that would leave fewer than half of them.
+    """
     time, shares = np.asarray(data.time), 1 - FORWARD_SHARE * np.arange(FORWARD_FOLDS + 1)
     ends = np.unique(np.quantile(time, shares, method="inverted_cdf"))
-    return [(time <= start, (start < time) & (time <= end)) for start, end in pairwise(ends)][::-1]
+    known = np.maximum(ends - data.maturity, [np.median(time[time <= end]) for end in ends])
+    tests = [(start < time) & (time <= end) for start, end in pairwise(ends)]
+    return [(time <= last, test) for last, test in zip(known, tests, strict=False)][::-1]
 
 
 def blocks(data: Dataset) -> np.ndarray | None:

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from leastcost.io.arrays import read_arrays, write_arrays
 from leastcost.io.location import Location
 from leastcost.model import Model
 from leastcost.store import plain
@@ -28,12 +29,12 @@ class Handle(Generic[T]):
         self._rest = replace(value, **dict.fromkeys([*arrays, *self._models, *self._inner]))  # type: ignore[type-var]
         self._arrays = self._folder / "arrays.npz" if arrays else None
         if self._arrays:
-            plain.write_arrays(self._arrays, arrays)
+            write_arrays(self._arrays, arrays)
         for key in self._models:
             plain.write(self._folder / key, fields[key].dump())
 
     def load(self) -> T:
-        fields: dict[str, Any] = plain.read_arrays(self._arrays) if self._arrays else {}
+        fields: dict[str, Any] = read_arrays(self._arrays) if self._arrays else {}
         fields |= {key: Model.load(plain.read(self._folder / key)) for key in self._models}
         fields |= {key: inner.load() for key, inner in self._inner.items()}
         return replace(self._rest, **fields)  # type: ignore[type-var]

@@ -9,13 +9,11 @@ import numpy as np
 from leastcost.learners.base import BuiltIn
 from leastcost.learners.blend.pairs import SMOOTHING, Pairs
 from leastcost.learners.trees.case_control import row_inclusion
-from leastcost.learners.trees.target_statistics import FoldTotals
+from leastcost.learners.trees.target_statistics import FEW_CODES, FoldTotals
 from leastcost.learners.trees.xgboost_trees import BoosterTrainer
 from leastcost.serialization import Plain
 from leastcost.thinning import class_inclusion, common_size, draw
 
-# A category with more codes is read through their target statistics, or a weight for each.
-FEW_CODES = 32
 # Members that take one-hot codes get about so many in all, each column's most frequent.
 MOST_ONE_HOT = 160
 

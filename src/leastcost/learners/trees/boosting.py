@@ -22,6 +22,8 @@ ENOUGH_ROWS = 2000
 # With fewer rows in the second largest class, target statistics are mostly noise.
 FEWEST_ROWS = 100
 SMOOTHING = 20
+# Over all columns. Each node of a tree takes time and memory for each bin, however few rows it has.
+BINS = 50_000
 MOST_THINNED_ROWS = 500_000
 
 
@@ -49,6 +51,7 @@ class Boosting(BuiltIn):
         penalty = np.clip(counts.min() / ROWS_PER_PENALTY, 1, MOST_PENALTY)
         few = np.sort(counts)[:-1].max(initial=0) < FEWEST_ROWS
         params = ({} if few else {"max_depth": DEPTH, "reg_lambda": penalty}) | dict(self.params or {})
+        params.setdefault("max_bin", int(np.clip(BINS // max(X.shape[1], 1), 16, 256)))
         native, cardinalities = (self.cardinalities, ()) if few else ((), self.cardinalities)
         trainer = BoosterTrainer(len(counts), native, self.random_state, self.n_jobs, params, self.monotone)
         weights = np.ones(len(X)) if sample_weight is None else sample_weight

@@ -5,12 +5,17 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
 
 from leastcost.features.category import FEW_VALUES
 from leastcost.learners.folds import cross_predict
 from leastcost.serialization import Serializable
 
 MOST_CLASSES = 8
+# A category with more codes is read through their target statistics, or a weight for each.
+FEW_CODES = 32
+BLOCKS, ORDERED_SMOOTHING = 48, 20
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,16 @@ class TargetStatistics(Serializable):
             return X
         pairs = zip(self.columns, self.tables, strict=True)
         return np.hstack([X, *(table[codes_of(X[:, j], len(table) - 1)] for j, table in pairs)])
+
+    def in_place_of_codes(self, X: np.ndarray) -> np.ndarray:
+        wide = self.transform(X)
+        wide[:, self.columns] = 0
+        return wide
+
+    @property
+    def origins(self) -> list[int]:
+        """The matrix column of each statistic."""
+        return [j for j, table in zip(self.columns, self.tables, strict=True) for _ in table.T]
 
 
 @dataclass(frozen=True)
@@ -86,6 +101,26 @@ class FoldTotals:
         wide = cross_predict(folds, lambda _, own: self.statistics(folds[own[0]], *without).transform(X[own]))
         wide[:, self.large] = 0
         return wide
+
+
+def ordered_statistics(
+    X: np.ndarray, y: np.ndarray, cardinalities: tuple[int, ...], time: np.ndarray, maturity: float
+) -> tuple[TargetStatistics, np.ndarray]:
+    """The statistics of all rows, and the matrix in which each row has those of earlier, mature rows alone.
+
+    They stand in place of the codes of each category with many, from which a learner would learn the future.
+    """
+    blocks = np.unique(np.ceil(BLOCKS * rankdata(time, "max") / len(time)), return_inverse=True)[1]
+    starts, ends = pd.Series(time).groupby(blocks).agg(["min", "max"]).to_numpy().T
+    many = tuple(codes if codes > FEW_CODES else 0 for codes in cardinalities)
+    totals = FoldTotals.of(X, y, np.ones(len(y)), blocks, many, ORDERED_SMOOTHING)
+
+    def encode(_: np.ndarray, own: np.ndarray) -> np.ndarray:
+        start = starts[blocks[own[0]]]
+        unknown = np.flatnonzero((ends >= start) | (ends > start - maturity))
+        return totals.statistics(*unknown).in_place_of_codes(X[own])
+
+    return totals.statistics(), cross_predict(blocks, encode)
 
 
 def large_categories(cardinalities: tuple[int, ...]) -> list[int]:

@@ -23,7 +23,7 @@ from leastcost.io.parquet import DataFile
 from leastcost.io.records import FORMAT, read_record
 from leastcost.io.source import Source, open_snapshot, unify
 from leastcost.io.tables.snapshot import Snapshot
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
 from leastcost.query.database import Columns, database, numbered
 from leastcost.query.kept import KeptRows
 from leastcost.query.row_groups import PIECE_ROWS
@@ -142,4 +142,4 @@ def _undecided(run: ScoringRun, rows: Source, found: Found) -> Source:
         ]
     used = {each.file.location for each in kept}
     files = tuple(file for file in rows.files if file.location in used)
-    return History(rows.location, files, rows.schema, rows.conflicts, rows.snapshots, tuple(kept))
+    return LabelledSource(rows.location, files, rows.schema, rows.conflicts, rows.snapshots, tuple(kept))

@@ -40,8 +40,9 @@ def importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, floa
 
     Where there are probabilities, the loss is the expected one, which is far less noisy than the realised.
     """
-    rng, sources = np.random.default_rng(seed), np.array(data.features.sources)
-    each = max(20, MOST_SHUFFLED_ROWS // len(data.features.columns) // len(data.classes))
+    rng, sources = np.random.default_rng(seed), np.array(data.features.owners)
+    names = list(dict.fromkeys(data.features.owners))
+    each = max(20, MOST_SHUFFLED_ROWS // len(names) // len(data.classes))
     members = (rng.permutation(np.flatnonzero(data.y == code))[:each] for code in (*data.classes, UNLABELLED))
     some = data.take(np.concatenate(list(members)))
     unlabelled = data.sample_weight[~data.has_label].sum() / max(np.sum(~some.has_label), 1)
@@ -58,7 +59,7 @@ def importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, floa
         return float(risk[range(len(X)), actions] @ some.sample_weight)
 
     whole = cost(some.X)
-    lost = {name: cost(np.where(sources == name, donors, some.X)) - whole for name in data.features.columns}
+    lost = {name: cost(np.where(sources == name, donors, some.X)) - whole for name in names}
     return dict(sorted(lost.items(), key=lambda item: -item[1]))
 
 

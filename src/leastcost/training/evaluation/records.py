@@ -122,6 +122,21 @@ class Constraint(Record):
     gain: Gain
 
 
+class EntityUse(Record):
+    """Whether the model reads the entity's `id` itself, and the columns that it has of its past."""
+
+    name: str
+    id: bool
+    histories: list[str]
+
+
+class HistoryUse(Record):
+    """`gain` is what a booster with the histories saves on the holdout, against one without them."""
+
+    entities: list[EntityUse]
+    gain: Gain | None
+
+
 class HoldoutResult(Record):
     """The result on the holdout. `savings` is None where the constant action costs nothing or gains.
 
@@ -188,3 +203,4 @@ class Evaluation(Record):
     segments: list[SegmentTable]
     suspect: str
     overrides: list[str]
+    histories: HistoryUse | None

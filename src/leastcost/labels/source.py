@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,46 +13,68 @@ import pyarrow.compute as pc
 
 from leastcost.config import Config
 from leastcost.errors import DataError
+from leastcost.features.aggregates import Histories
 from leastcost.io.files import NoFilesError
+from leastcost.io.location import Location
 from leastcost.io.parquet import DataFile, runs
 from leastcost.io.source import Paths, Source, locations, unify
 from leastcost.labels.outcomes import OutcomeJoin
 from leastcost.query.filters import RowFilter
 from leastcost.query.kept import FIRST_OUTCOME, KeptRows
+from leastcost.query.side_tables import SideJoin, join_tables
 
 
 @dataclass(frozen=True, repr=False)
-class History(Source):
+class LabelledSource(Source):
     """A source whose `files` are those with a row to train on. `notes` count the rows that were left out.
 
     `kept` is None where every row is used as it is stored. The `join` fills the column `label`.
+    `context` is what else the rows' values come from, and `histories` are the last of its columns.
     """
 
     kept: tuple[KeptRows, ...] | None = None
     label: str = ""
     join: OutcomeJoin | None = None
+    context: tuple[Source, ...] = ()
+    histories: Histories | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def open(cls, config: Config, whole: bool = False) -> "History":  # type: ignore[override]
-        """Reads the columns that choose the rows. `whole` leaves `maturity` and `window` to the caller."""
+    def open(  # type: ignore[override]
+        cls, config: Config, whole: bool = False, scratch: Location | None = None
+    ) -> "LabelledSource":
+        """Reads the columns that choose the rows. `whole` leaves `maturity` and `window` to the caller.
+
+        The columns of `data.tables` are joined in the folder `scratch`.
+        """
+        source, joins = Source.open(config.data.path).read_as(config.data.declared), []
+        others = [source] if config.data.entities else []
+        if scratch:
+            source = join_tables(source, joins := SideJoin.open_all(config.data), scratch)
+        for join in (join for join in joins if 0 < join.rows == join.unmatched):
+            raise DataError(f"{join.note} That is all of them, so check `on` and `time` there.")
+        found = cls._filtered(source, config, whole)
+        notes = [*found.notes, *(join.note for join in joins if join.unmatched)]
+        return replace(found, notes=notes, context=(*others, *(join.source for join in joins)))
+
+    @classmethod
+    def _filtered(cls, source: Source, config: Config, whole: bool) -> "LabelledSource":
         data = config.data
-        source = Source.open(data.path).read_as(data.declared)
         maturity, window = (None, None) if whole else (data.maturity, data.window)
-        history = cls(source.location, source.files, source.schema, source.conflicts, source.snapshots)
+        found = cls(source.location, source.files, source.schema, source.conflicts, source.snapshots)
         time = data.time if source.rows and (maturity or window or _has_strays(source, config)) else None
         if not (source.rows and (data.where or data.outcomes or time)):
-            return history
+            return found
         kept, notes = (rows := RowFilter(source, config.condition(), time)).apply(maturity, window)
         if time and (newest := rows.clock.newest) and newest.strays:
-            history = replace(history, warnings=[newest.stray_note(time)])
-        history = history._keeping(kept, notes, source.rows)
+            found = replace(found, warnings=[newest.stray_note(time)])
+        found = found._keeping(kept, notes, source.rows)
         if not data.outcomes:
-            return history
-        join = OutcomeJoin(source, _outcomes(data.outcomes, source, config), config)
+            return found
+        join = OutcomeJoin(source, open_outcomes(data.outcomes, source, config), config)
         kept, more = join.apply(kept)
-        return history._keeping(kept, notes + more, source.rows)._labelled(data.label, join)
+        return found._keeping(kept, notes + more, source.rows)._labelled(data.label, join)
 
     def classes_before(self, time: float, classes: Sequence[str]) -> np.ndarray:
         """As `OutcomeJoin.classes_before`, of all these rows."""
@@ -64,14 +87,26 @@ class History(Source):
 
     def fingerprint(self) -> str:
         """Also covers the outcomes, and which rows are kept, as a skipped file may move the newest time."""
-        if self.kept is None:
+        if self.kept is None and not self.context:
             return super().fingerprint()
         files = [super().fingerprint(), self.join.outcomes.fingerprint() if self.join else None]
-        digest = hashlib.sha256(json.dumps(files).encode())
-        for each in self.kept:
+        digest = hashlib.sha256(json.dumps([*files, *(each.fingerprint() for each in self.context)]).encode())
+        for each in self.kept or ():
             digest.update(json.dumps([each.file.first_group, each.file.rows]).encode())
             digest.update(each.codes().data)
         return digest.hexdigest()
+
+    def with_files(self, files: tuple[DataFile, ...], schema: pa.Schema) -> Self:
+        whole = {file.location: file for file in files}
+        kept = self.kept and tuple(
+            replace(
+                each,
+                file=replace(whole[old.location], first_group=old.first_group, group_rows=old.group_rows),
+            )
+            for each in self.kept
+            for old in [each.file]
+        )
+        return replace(self, files=files, schema=schema, kept=kept)
 
     def gaps(self, columns: Iterable[str] | None = None) -> dict[str, list[DataFile]]:
         return {name: files for name, files in super().gaps(columns).items() if name != self.label}
@@ -91,7 +126,7 @@ class History(Source):
         batches = (batch for each in self.kept for batch in each.batches(schema))
         return (self._filled(table, codes) for table, codes in batches)
 
-    def _keeping(self, kept: Sequence[KeptRows], notes: list[str], given: int) -> "History":
+    def _keeping(self, kept: Sequence[KeptRows], notes: list[str], given: int) -> "LabelledSource":
         if not kept:
             raise DataError(
                 f"None of the {given:,} rows in {self.location} is left to train on. {' '.join(notes)} "
@@ -104,7 +139,7 @@ class History(Source):
         schema = pa.schema(typed.field(f.name) if f.name in typed.names else f for f in self.schema)
         return replace(self, files=files, schema=schema, conflicts=conflicts, kept=tuple(kept), notes=notes)
 
-    def _labelled(self, label: str, join: OutcomeJoin) -> "History":
+    def _labelled(self, label: str, join: OutcomeJoin) -> "LabelledSource":
         types = dict(zip(self.schema.names, self.schema.types, strict=True))
         schema, snapshots = pa.schema(types | {label: join.labels.type}), join.outcomes.snapshots
         return replace(self, schema=schema, label=label, join=join, snapshots=self.snapshots | snapshots)
@@ -124,7 +159,7 @@ def _has_strays(source: Source, config: Config) -> bool:
     return False
 
 
-def _outcomes(path: Paths, rows: Source, config: Config) -> Source:
+def open_outcomes(path: Paths, rows: Source, config: Config) -> Source:
     """On the first day there is an empty folder, and only the rows' own labels."""
     try:
         return Source.open(path).read_as(config.data.declared)

@@ -16,7 +16,7 @@ from leastcost.io.location import Location
 from leastcost.io.overlap import check_apart
 from leastcost.io.parquet import DataFile
 from leastcost.io.source import Source
-from leastcost.labels.history import History
+from leastcost.labels.source import LabelledSource
 from leastcost.runs.sample import load_rows
 from leastcost.scoring.places import protected
 
@@ -57,7 +57,7 @@ def configure(tmp_path):
 
 @pytest.fixture
 def history(configure):
-    return lambda keys=None, **data: History.open(configure(keys, **data))
+    return lambda keys=None, **data: LabelledSource.open(configure(keys, **data))
 
 
 @pytest.fixture
@@ -120,7 +120,7 @@ def test_checks_and_loading_see_only_labelled_rows(write, configure):
     write("rows/a.parquet", loans(300).drop(columns="bad"), row_group_size=70)
     write("late/a.parquet", loans(200)[["id", "bad"]][::-1])
     config = configure(outcomes="late", where="amount >= 100")
-    joined = History.open(config)
+    joined = LabelledSource.open(config)
     report = run_checks(joined, config)
     report.raise_if_failed()
     assert report.counts == {"0": 95, "1": 95}
@@ -171,8 +171,8 @@ def test_rows_without_an_outcome_still_tell_the_time_and_whole_ignores_it(write,
     write("rows/a.parquet", loans().drop(columns="bad"))
     write("late/a.parquet", loans(95)[["id", "bad"]])
     config = configure(outcomes="late", time="amount", maturity=100, window=30, where="id > 1")
-    assert ids(History.open(config)) == [87, 88, 89]
-    assert ids(History.open(config, whole=True)) == list(range(2, 95))
+    assert ids(LabelledSource.open(config)) == [87, 88, 89]
+    assert ids(LabelledSource.open(config, whole=True)) == list(range(2, 95))
 
 
 def test_where_can_leave_out_a_null_or_absurd_time(write, history):

@@ -1,0 +1,86 @@
+"""What a batch's rows get from outside it: the columns of `data.tables`, and their entities' histories."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from leastcost.config import Config
+from leastcost.decision_log.files import overlap
+from leastcost.decision_log.reader import DecisionLog
+from leastcost.decision_log.schema import BATCH, ID, IN_FORCE, KEY, LABEL, TIME
+from leastcost.errors import ConfigError
+from leastcost.features.aggregates import Histories
+from leastcost.histories.candidates import maturity_of
+from leastcost.histories.columns import Share, one_by_one, past_of, with_histories
+from leastcost.histories.events import AMOUNT, ENTITY
+from leastcost.histories.staleness import holes
+from leastcost.io.joined import Rows
+from leastcost.io.location import Location
+from leastcost.model import Model
+from leastcost.query.side_tables import SideJoin, join_tables
+
+
+@dataclass(frozen=True)
+class Context:
+    config: Config
+    histories: Histories | None
+
+    @classmethod
+    def of(cls, config: Config, model: Model) -> Self:
+        """A label that the config no longer calls mature is not used, whatever training did."""
+        if (histories := model.features.histories) is None:
+            return cls(config, None)
+        if config.data.time is None:
+            raise ConfigError(
+                "This version reads its entities' past, so it needs `data.time`. Set it, or train again."
+            )
+        return cls(
+            config,
+            replace(histories, maturity=max(histories.maturity, maturity_of(config, histories.calendar))),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.histories or self.config.data.tables)
+
+    def joined_columns(self) -> list[str]:
+        return [name for join in SideJoin.open_all(self.config.data) for name in join.columns]
+
+    def add(
+        self,
+        rows: Rows,
+        scratch: Location,
+        log: DecisionLog,
+        replaces: Location | None = None,
+        share: Share = one_by_one,
+        taken: Collection[str] = (),
+    ) -> tuple[Rows, list[str]]:
+        """Also warnings. The rows of an output that the batch `replaces` are no part of its past."""
+        rows = join_tables(rows, joins := SideJoin.open_all(self.config.data), scratch, taken)
+        warnings = [join.note for join in joins if join.unmatched]
+        if not (self.histories and rows.rows):
+            return rows, warnings
+        with past_of(
+            rows, self.histories, self.config, scratch, partial(self._decided, log, replaces)
+        ) as events:
+            warnings += holes(events)
+            return with_histories(rows, events, scratch, share), warnings
+
+    def _decided(
+        self, log: DecisionLog, replaces: Location | None, start: float, end: float
+    ) -> Iterator[pa.Table]:
+        assert self.histories
+        gone = [n for n, each in log.head.batches.items() if replaces and each.place == str(replaces)]
+        facts = [
+            *map(ENTITY.format, self.histories.entities),
+            *map(AMOUNT.format, self.histories.subjects("amounts")),
+        ]
+        files = [file for file in log.head.files if overlap(file.times, (start, end))]
+        wanted = (
+            pc.field(IN_FORCE) & (pc.field(TIME) >= start) & ~pc.field(BATCH).isin(pa.array(gone, pa.int64()))
+        )
+        for table in log.tables(files, [BATCH, ID, KEY, TIME, LABEL, IN_FORCE, *facts]):
+            yield table.filter(wanted)
