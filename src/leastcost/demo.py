@@ -1,4 +1,4 @@
-"""Synthetic loans, for the demo and the example configs. No row describes a real person."""
+"""Synthetic loans and card payments, for the demo and the example configs. No row describes a real person."""
 
 from importlib.resources import files
 from itertools import count
@@ -54,6 +54,44 @@ def loans(rows: int, seed: int = 0, first_id: int = 0) -> pd.DataFrame:
             "branch_notes": "synthetic",
             "defaulted": np.where(rng.random(rows) < expit(log_odds), "yes", "no"),
         }
+    )
+
+
+def payments(days: int, per_day: int = 200, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Synthetic card payments. Fraud comes from terminals that are broken into, and from stolen cards.
+
+    Parameters
+    ----------
+    days, per_day, seed : int
+        The number of days from 1 January 2026, the payments of each, and the random seed.
+
+    Returns
+    -------
+    payments, chargebacks, terminals : DataFrame
+        A chargeback is reported within five days of its payment. No other payment has a label.
+
+    Examples
+    --------
+    >>> [len(table.columns) for table in payments(2)]
+    [5, 3, 2]
+    """
+    random, rows, cards, terminals = np.random.default_rng(seed), days * per_day, 2 * per_day, per_day // 2
+    day, card, terminal = (
+        np.sort(random.uniform(0, days, rows)),
+        *random.integers([cards, terminals], size=(rows, 2)).T,
+    )
+    online = np.arange(terminals) % 4 == 0
+    broken = (day + random.uniform(0, 400, terminals)[terminal]) % np.where(online, 200, 400)[terminal] < 20
+    stolen = ((day + random.uniform(0, 400, cards)[card]) % 400 < 6) & (random.random(rows) < 0.6)
+    fraud = stolen | (broken & (random.random(rows) < 0.8))
+    amount = random.lognormal(3.5, 0.8, cards)[card] * random.lognormal(0, 0.3, rows) * np.where(stolen, 5, 1)
+    paid_at = (pd.Timestamp("2026-01-01") + pd.to_timedelta(day, unit="D")).floor("s")
+    paid = {"payment_id": np.arange(rows), "paid_at": paid_at, "card_id": card, "terminal_id": terminal}
+    reported_at = (paid_at + pd.to_timedelta(random.uniform(1, 5, rows), unit="D")).floor("s")
+    return (
+        pd.DataFrame(paid | {"amount": amount.round(2)}),
+        pd.DataFrame({"payment_id": np.arange(rows), "outcome": "fraud", "reported_at": reported_at})[fraud],
+        pd.DataFrame({"terminal_id": np.arange(terminals), "channel": np.where(online, "online", "shop")}),
     )
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from samples import fit_features
 
 from leastcost.checks.leakage import leakage_warnings
-from leastcost.features.matrix import Features
 
 N = 3000
 random = np.random.default_rng(0)
@@ -12,7 +12,7 @@ Y = (random.random(N) < 0.02).astype(int)
 
 def warnings_for(name, values, y=Y):
     frame = pd.DataFrame({name: values})
-    features = Features.fit(frame)
+    features = fit_features(frame)
     return leakage_warnings(features, features.transform(frame), y)
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import fit_features
 
 from leastcost.columns.values import to_frame
 from leastcost.errors import DataError
@@ -21,7 +22,7 @@ def rows(values):
 
 
 def matrix(trained, given=None):
-    features = Features.load(json.loads(json.dumps(Features.fit(rows(trained)).dump(), allow_nan=False)))
+    features = Features.load(json.loads(json.dumps(fit_features(rows(trained)).dump(), allow_nan=False)))
     return features.transform(rows(trained if given is None else given))
 
 
@@ -39,7 +40,7 @@ def test_a_raw_frame_becomes_a_matrix_in_order_of_name():
             "label": [0, 1, 0],
         }
     )
-    features = Features.fit(to_frame(table), exclude=["label"])
+    features = fit_features(to_frame(table), exclude=["label"])
     assert features.kinds == {"at": "time", "open": "boolean", "shop": "category", "wait": "duration"}
     assert features.cardinalities == (0, 0, 2, 0)
     for given in (table, table.select([4, 3, 2, 1, 0]), to_frame(table), table.to_pandas()):
@@ -92,7 +93,7 @@ def test_a_batch_of_nulls_is_accepted_in_any_type(trained, type_):
 
 
 def test_dictionary_order_changes_nothing_and_unseen_values_are_counted():
-    features = Features.fit(rows(pd.Categorical(["a", "b", "b"], ["a", "b", "unused"])))
+    features = fit_features(rows(pd.Categorical(["a", "b", "b"], ["a", "b", "unused"])))
     batch = rows(pd.Categorical(["a", "b", "new", "unused", None], ["new", "unused", "b", "a"]))
     assert_array_equal(features.transform(batch), [[1], [0], [nan], [nan], [nan]])
     assert features.unseen(batch) == {"x": 2}
@@ -104,7 +105,7 @@ def test_a_categorical_of_numbers_is_a_category():
 
 def test_many_values_each_get_a_code_and_a_frequency():
     trained = ["top"] * 9 + [f"v{i:03}" for i in range(300)] * 2
-    features = Features.fit(rows(trained))
+    features = fit_features(rows(trained))
     batch = rows(["top", "v000", "v299", "new", None])
     assert (features.sources, features.cardinalities) == (("x", "x"), (302, 0))
     expected = [[0, np.log(9)], [1, np.log(2)], [300, np.log(2)], [301, 0], [nan, nan]]
@@ -114,12 +115,12 @@ def test_many_values_each_get_a_code_and_a_frequency():
 
 def test_very_many_distinct_values_keep_the_model_small():
     text = pa.array(np.arange(400_000) // 2).cast(pa.string())
-    assert len(json.dumps(Features.fit(rows(text)).dump())) < 700_000
+    assert len(json.dumps(fit_features(rows(text)).dump())) < 700_000
 
 
 def test_dates_give_the_time_and_the_calendar_parts_that_vary():
     trained = [datetime(2024, 1, 1), datetime(2024, 2, 1, 6, 30), None]
-    features = Features.fit(rows(trained))
+    features = fit_features(rows(trained))
     assert features.encoders["x"].parts == ("time", "month", "weekday", "hour")
     assert features.sources == ("x",) * 4
     assert_allclose(matrix(trained), [[0, 1, 0, 0], [31 + 6.5 / 24, 2, 3, 6.5], [nan] * 4], rtol=1e-6)
@@ -184,7 +185,7 @@ def test_useless_columns_are_left_out_with_a_note():
             "present": [1, None] * (n // 2),
         }
     )
-    features = Features.fit(to_frame(table))
+    features = fit_features(to_frame(table))
     assert features.columns == ("present",)
     reasons = ["same value", "no values", "is nested", "is binary", "looks like an id"]
     for name, reason, note in zip(table.column_names, reasons, features.notes, strict=False):
@@ -192,12 +193,12 @@ def test_useless_columns_are_left_out_with_a_note():
         assert reason in note
     assert len(features.notes) == 5
     with pytest.raises(DataError, match="No column can serve"):
-        Features.fit(table, exclude=["present"])
+        fit_features(table, exclude=["present"])
 
 
 def test_column_names_need_not_be_text():
     frame = pd.DataFrame(np.arange(36).reshape(3, 12))
-    assert_array_equal(Features.fit(frame, exclude=[11]).transform(frame), frame.to_numpy()[:, :11])
+    assert_array_equal(fit_features(frame, exclude=[11]).transform(frame), frame.to_numpy()[:, :11])
 
 
 def test_mixed_objects_are_text():
@@ -221,7 +222,7 @@ def test_a_type_that_cannot_be_reconciled_is_named(trained, given, message):
 
 
 def test_missing_and_repeated_columns_are_named():
-    features = Features.fit(pd.DataFrame({"amount": [1, 2]}))
+    features = fit_features(pd.DataFrame({"amount": [1, 2]}))
     with pytest.raises(DataError, match=r"no column 'amount'.*'Amount'"):
         features.transform(pd.DataFrame({"Amount": [1]}))
     with pytest.raises(DataError, match="more than one column named 'amount'"):
@@ -231,5 +232,5 @@ def test_missing_and_repeated_columns_are_named():
 def test_blocks_and_chunks_change_nothing(monkeypatch):
     monkeypatch.setattr("leastcost.features.matrix.BLOCK_VALUES", 1)
     table = pa.table({"n": range(3000), "t": ["a", "b", "c"] * 1000})
-    X = Features.fit(table).transform(pa.concat_tables([table[:700], table[700:]]))
+    X = fit_features(table).transform(pa.concat_tables([table[:700], table[700:]]))
     assert_array_equal(X, np.column_stack([np.arange(3000), np.arange(3000) % 3]))

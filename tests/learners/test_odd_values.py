@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from samples import dataset, risky
+from samples import dataset, fit_features, risky
 
-from leastcost.features.matrix import Features
 from leastcost.training.plan import Plan
 from leastcost.training.selection import build
 
@@ -22,7 +21,7 @@ def test_a_few_absurd_values_count_as_nulls(learner, absurd):
         frame.assign(x=frame["x"].mask(frame.index % 50 == 0, each)) for each in (absurd, np.nan)
     )
     np.testing.assert_allclose(forecast(learner, spoilt, y, spoilt), forecast(learner, nulled, y, nulled))
-    assert "20 values such as" in Features.fit(spoilt).notes[0]
+    assert "20 values such as" in fit_features(spoilt).notes[0]
 
 
 def test_an_absurd_value_that_training_never_met_is_null_unless_its_column_has_a_direction():
@@ -44,7 +43,7 @@ def test_an_absurd_value_that_training_never_met_is_null_unless_its_column_has_a
 )
 def test_ordinary_skew_is_not_absurd(values):
     frame = pd.DataFrame({"x": values})
-    assert not np.isnan(Features.fit(frame).transform(frame)).any()
+    assert not np.isnan(fit_features(frame).transform(frame)).any()
 
 
 @pytest.mark.parametrize("learner", ["boosting", "tree", "forest"])

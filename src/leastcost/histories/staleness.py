@@ -64,12 +64,10 @@ def _least(events: Events) -> float:
 
 
 def _longest(events: Events, kind: str, end: float, start: float) -> Pause:
-    query = f"""select min(time), max(time) from events
-        where {kind or "false"} and time between {start!r} and {end!r} group by floor(time / {_least(events)!r})"""
-    times = np.sort(
-        np.concatenate(
-            [[start, max(start, end)], *(each for piece in events.db.rows(query) for each in piece)]
-        )
-    )
+    within = f"{kind or 'false'} and time between {start!r} and {end!r}"
+    step = f"floor(time / {_least(events)!r})"
+    query = f"select min(time), max(time) from events where {within} group by {step}"
+    found = [each for piece in events.db.rows(query) for each in piece]
+    times = np.sort(np.concatenate([[start, max(start, end)], *found]))
     at = int(np.diff(times).argmax())
     return Pause(float(times[at]), float(times[at + 1]))

@@ -64,7 +64,9 @@ class Database:
     def pieces(self, query: str, sizes: Iterable[int]) -> Iterator[pa.Table]:
         """The result of an ordered query, cut into pieces of these sizes."""
         reader = self.connection.sql(query).to_arrow_reader(BATCH_ROWS)
-        return map(RowStream(map(pa.table, reader), reader.schema).take, sizes)
+        yield from map(RowStream(map(pa.table, reader), reader.schema).take, sizes)
+        # No other query can run until this one has been read to its end.
+        reader.read_all()
 
 
 @contextmanager

@@ -123,11 +123,11 @@ class SideJoin:
     def _refuse_repeats(self, theirs: pa.Table, repeats: np.ndarray) -> None:
         if len(repeats):
             key = listed(theirs[name][int(repeats[0])].as_py() for name in self.table.on)
-            timed = f"at the same {self.table.time!r}. Keep one row for each key and time"
-            untimed = "more than once. Keep one row for each key, or give the table a `time`"
-            raise DataError(
-                f"The table {self.name!r} has the key {key} {'twice ' + timed if self.table.time else untimed}."
-            )
+            if self.table.time:
+                fault = f"twice at one {self.table.time!r}. Keep one row for each key and time."
+            else:
+                fault = "more than once. Keep one row for each key, or give the table a `time`."
+            raise DataError(f"The table {self.name!r} has the key {key} {fault}")
 
 
 def join_tables(rows: Rows, joins: list[SideJoin], folder: Location, taken: Collection[str] = ()) -> Rows:
