@@ -35,7 +35,7 @@ class Model(Serializable):
     def columns(self) -> tuple[str, ...]:
         """The features, and the columns that undoing the weights reads."""
         undone = self.costs.columns if self.predictor.cost_weighted else ()
-        return tuple(dict.fromkeys([*self.features.columns, *undone]))
+        return tuple(dict.fromkeys([*self.features.reads, *undone]))
 
     @property
     def inputs(self) -> tuple[str, ...]:

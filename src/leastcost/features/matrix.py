@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from leastcost.columns.times import read_times
 from leastcost.columns.values import Frame, column_names, plain, select, spell
 from leastcost.errors import DataError
 from leastcost.features.aggregates import Histories
 from leastcost.features.category import Category
+from leastcost.features.date import DAY, Date
 from leastcost.features.kinds import ENCODERS, Encoder, detect
 from leastcost.features.number import Number
 from leastcost.io.files import natural
@@ -28,12 +30,14 @@ DISTINCT_ROWS = 50
 class Features:
     """An encoder for each column that is used, in order of name, and notes on what is left out.
 
-    Some of the columns may be `histories`, which are no user's and have to be added to the rows.
+    Some of the columns may be `histories`, which are no user's and have to be added to the rows. With a `clock`,
+    which is the time column, other dates count from the row's own time, as an age or a notice does.
     """
 
     encoders: dict[str, Encoder]
     notes: tuple[str, ...] = ()
     histories: Histories | None = None
+    clock: str | None = None
 
     @classmethod
     def fit(
@@ -76,15 +80,27 @@ class Features:
 
     def refit(self, rows: Frame, y: np.ndarray) -> "Features":
         """The same columns, as the same kinds, learned from these rows alone."""
-        return self.fit(rows, y, set(column_names(rows)) - set(self.columns), self.kinds, self.histories)
+        others = set(column_names(rows)) - set(self.columns)
+        return self.fit(rows, y, others, self.kinds, self.histories).timed_by(self.clock)
+
+    def timed_by(self, clock: str | None) -> "Features":
+        return replace(self, clock=clock if "date" in self.kinds.values() else None)
 
     def without(self, columns: Collection[str]) -> "Features":
         encoders = {name: each for name, each in self.encoders.items() if name not in columns}
-        return replace(self, encoders=encoders, histories=self.histories and self.histories.only(encoders))
+        histories = self.histories and self.histories.only(encoders)
+        return replace(self, encoders=encoders, histories=histories).timed_by(self.clock)
+
+    def only(self, columns: Collection[str]) -> "Features":
+        return self.without(self.encoders.keys() - columns)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         return tuple(self.encoders)
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return (*self.columns, self.clock) if self.clock else self.columns
 
     @cached_property
     def derived(self) -> dict[str, str]:
@@ -117,7 +133,7 @@ class Features:
 
     def transform(self, rows: Frame) -> np.ndarray:
         """A float32 matrix, with NaN for a null and no infinities. Columns are matched by name."""
-        columns = select(rows, self.encoders)
+        columns = select(rows, self.reads)
         matrix = np.empty((len(rows), len(self.cardinalities)), np.float32)
         # Filling a block column by column and turning it is several times faster than strided writes.
         step = max(1024, BLOCK_VALUES // matrix.shape[1])
@@ -129,6 +145,8 @@ class Features:
                 width = len(encoder.cardinalities)
                 with self._reading(name, columns[name]):
                     encoder.write(plain(columns[name].slice(start, step)), block[at : at + width])
+                if self.clock and isinstance(encoder, Date):
+                    block[at] -= read_times(columns[self.clock].slice(start, step))[0] - encoder.origin / DAY
                 at += width
             target[:] = block.T
         return matrix
@@ -150,18 +168,14 @@ class Features:
 
     def dump(self) -> Plain:
         columns = [{"name": name, **encoder.dump()} for name, encoder in self.encoders.items()]
-        return {
-            "columns": columns,
-            "notes": self.notes,
-            "histories": self.histories and self.histories.dump(),
-        }
+        histories = self.histories and self.histories.dump()
+        return {"columns": columns, "notes": self.notes, "histories": histories, "clock": self.clock}
 
     @classmethod
     def load(cls, dumped: Plain) -> "Features":
         encoders = {column["name"]: ENCODERS[column["kind"]].load(column) for column in dumped["columns"]}
-        return cls(
-            encoders, tuple(dumped["notes"]), dumped["histories"] and Histories.load(dumped["histories"])
-        )
+        histories = dumped["histories"] and Histories.load(dumped["histories"])
+        return cls(encoders, tuple(dumped["notes"]), histories, dumped["clock"])
 
     @contextmanager
     def _reading(self, name: str, column: pa.ChunkedArray) -> Iterator[None]:

@@ -61,7 +61,7 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
         read = {
             *champion.model.columns,
             *champion.model.inputs,
-            *data.features.columns,
+            *data.features.reads,
             id_column,
             current.manifest.config["data"]["time"],
         }
@@ -74,7 +74,7 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
             if id_column and (time := current.manifest.config["data"]["time"]) in frame:
                 stored.append(timed_keys(stored[0], *read_times(frame[time])))
             new = ~np.any([is_among(_marked(each, data.has_label), trained) for each in stored], axis=0)
-        champion.model.features.transform(frame.head(1000).reindex(columns=champion.model.features.columns))
+        champion.model.features.transform(frame.head(1000).reindex(columns=champion.model.features.reads))
     except LeastcostError as error:
         if isinstance(error.__cause__, OSError):
             raise

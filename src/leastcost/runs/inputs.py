@@ -94,6 +94,8 @@ def load_training_data(config: Config, source: LabelledSource, checks: CheckRepo
         | dict.fromkeys(keys.entities, "category")
         | keys.types,
         source.histories,
+        # Only these batches are sure to have the time column.
+        keys.time if keys.entities and is_calendar(frame[keys.time]) else None,
         prior_ratio=prior_ratio,
         capacity=config.capacity or {},
         groups=groups,

@@ -30,7 +30,7 @@ def tally(run: Run, data: Dataset, plan: Plan, whole_input: bool, block: range) 
         return own
     answer, present = probabilities if plan.resampling.p else votes, np.unique(data.y)
     whole, start = VoteTotals(np.zeros((run.source.rows, len(present)), np.int64), own.never_left_out), 0
-    for table in run.source.batches(data.features.columns):
+    for table in run.source.batches(data.features.reads):
         X = view.transform(data.features.transform(table))
         for model in own.models.values():
             whole.add(slice(start, start + len(X)), answer(model, X, present))

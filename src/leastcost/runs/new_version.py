@@ -206,7 +206,7 @@ def add_version(
     run: Run, splits: Splits, measured: Measured, evaluation: Evaluation, fit: Fit, more: dict[str, Content]
 ) -> Version:
     data, holdout, decisions = splits.all.load(), splits.holdout.load(), measured.decisions.load()
-    frame, checks, keys = run.frame(holdout, data.features.columns), splits.checks, run.config.data
+    frame, checks, keys = run.frame(holdout, data.features.reads), splits.checks, run.config.data
     p, actions = decisions.probabilities, decisions.actions
     reference = Reference.build(fit.model, frame, holdout.y, holdout.sample_weight, p, actions, holdout.costs)
     if keys.time:
@@ -251,7 +251,7 @@ def add_version(
 def _with_movement(run: Run, reference: Reference, fit: Fit, population: Dataset) -> Reference:
     drawn = np.random.default_rng(0).permutation(len(population))[: movement.MOST_ROWS]
     rows = population.take(np.sort(drawn))
-    frame, time = run.frame(rows, population.features.columns), np.asarray(rows.time)
+    frame, time = run.frame(rows, population.features.reads), np.asarray(rows.time)
     reference = reference.anchored()
     found = movement.measure(reference, fit.model, frame, rows.y, rows.sample_weight, rows.costs, time)
     return reference.model_copy(update={"movement": found})

@@ -73,7 +73,7 @@ def model(plain: dict[str, Any]) -> dict[str, Any]:
     elif learner["name"] == "blend":
         for member in _filled(learner["state"], {"pairs": []})["members"]:
             _filled(member, {"width": None, "model": _BOOSTER if member["kind"] == "boosted" else {}})
-    return _filled(plain, {"predictor": _PREDICTOR, "features": {"histories": None}})
+    return _filled(plain, {"predictor": _PREDICTOR, "features": {"histories": None, "clock": None}})
 
 
 def evaluation(stored: bytes) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from leastcost.columns.times import describe_time
 from leastcost.errors import listed
-from leastcost.features.matrix import Features
 from leastcost.model import Model
 from leastcost.policy.decisions import risks, shift_priors
 from leastcost.training.anomalies import (
@@ -149,8 +148,7 @@ def _with_leaks(
             "model would learn what it cannot know in time. List it under `data.exclude`"
         )
         return replace(found, conflict=conflict)
-    encoders = champion.model.features.encoders
-    dropped = Features({name: encoders[name] for name in encoders if name not in data.features.columns})
+    dropped = champion.model.features.without(data.features.columns)
     if dropped.columns and (names := rewritten(data, scored, dropped, dropped.transform(frame))):
         return replace(
             found, unusable=f"it learned from {listed(names)}, which is rewritten after the outcome."

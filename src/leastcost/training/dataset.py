@@ -75,10 +75,11 @@ class Dataset:
         exclude: Iterable[str] = (),
         kinds: Mapping[str, str] | None = None,
         histories: Histories | None = None,
+        clock: str | None = None,
         **more: Any,
     ) -> Self:
         known = y != UNLABELLED if UNLABELLED in y else slice(None)
-        features = Features.fit(frame[known], y[known], exclude, kinds, histories)
+        features = Features.fit(frame[known], y[known], exclude, kinds, histories).timed_by(clock)
         more = {"prior_ratio": np.ones(len(table.classes)), **more}
         return cls(features, table, features.transform(frame), y, table.array(frame), **more)
 

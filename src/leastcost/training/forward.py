@@ -32,7 +32,7 @@ class ForwardFolds:
         folds = [
             (train, test) for train, test in folds if train.counts.min() >= min(fewest, FEWEST_CLASS_ROWS)
         ]
-        return cls(sample, folds, replace(plan.cost_blind(), select=None))
+        return cls(sample, folds, replace(plan.cost_blind(), select=None, compared=False))
 
     def scores(self, recency: Recency, train: Dataset, test: Dataset, rough: bool = False) -> np.ndarray:
         plan = replace(self.plan, recency=recency, rough=rough)
@@ -43,5 +43,16 @@ class ForwardFolds:
         losses = [np.zeros(0)]
         for train, test in self.folds:
             p = self.scores(recency, train.without(without), test.without(without), rough=True)
-            losses.append(-np.log(np.maximum(p[np.arange(len(test)), test.y], 1e-6)))
+            losses.append(_log_losses(p, test.y))
         return np.concatenate(losses)
+
+    def calibrated_losses(self, recency: Recency, train: Dataset, test: Dataset) -> np.ndarray:
+        plan = replace(
+            self.plan, recency=replace(recency, base_rate=False), decide="minimum_cost", rough=True
+        )
+        predictor = fit(replace(train, capacity={}), plan, Prepared()).model.predictor
+        return _log_losses(predictor.probabilities(test.X), test.y)
+
+
+def _log_losses(p: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return -np.log(np.maximum(p[np.arange(len(y)), y], 1e-6))

@@ -35,7 +35,7 @@ class AsScored:
 
     def column(self, features: Features, name: str) -> tuple[np.ndarray, np.ndarray]:
         """Its matrix columns and their rows' places, from the first batch in which it had begun to vary."""
-        alone, found = Features({name: features.encoders[name]}), []
+        alone, found = features.only([name]), []
         for batch, places in zip(self.batches, self.places, strict=True):
             try:
                 found.append((alone.transform(batch), places))

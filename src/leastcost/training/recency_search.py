@@ -30,22 +30,35 @@ def choose_recency(data: Dataset, plan: Plan, setting: str | HalfLife) -> tuple[
         chosen = Recency(half_life=span(setting.half_life, data.calendar, "recency.half_life"))
     else:
         chosen = Recency() if setting == "none" else replace(_search(data, plan), base_rate=True)
-    import os
-
-    chosen = replace(chosen, ordered=_ordered_is_better(data, plan, chosen), blocked="NB" in os.environ)
+    forward = ForwardFolds.of(data, plan)
+    chosen = replace(chosen, ordered=_ordered_is_better(forward, chosen))
+    chosen = replace(chosen, blocked=plan.has_probabilities and _blocked_is_better(forward, chosen))
     how = "chosen on forward folds" if setting == "auto" else "as configured"
     follows = ". The base rate follows the newest labels" * (chosen.base_rate and plan.has_probabilities)
     ordered = ". A category's target statistics come from earlier, mature rows" * chosen.ordered
-    return chosen, f"{chosen.describe(data.calendar)} ({how}){follows}{ordered}"
+    blocked = ". Calibration is judged on stretches of time" * chosen.blocked
+    return chosen, f"{chosen.describe(data.calendar)} ({how}){follows}{ordered}{blocked}"
 
 
-def _ordered_is_better(data: Dataset, plan: Plan, recency: Recency) -> bool:
+def _ordered_is_better(forward: ForwardFolds, recency: Recency) -> bool:
     """Cross-fitting on random folds uses more labels, but trusts what a row's own future says of it."""
-    if max(data.features.cardinalities) <= FEW_CODES:
+    if max(forward.sample.features.cardinalities) <= FEW_CODES:
         return False
-    folds = ForwardFolds.of(data, plan)
-    ordered, at_random = (folds.log_losses(replace(recency, ordered=each)).sum() for each in (True, False))
+    ordered, at_random = (forward.log_losses(replace(recency, ordered=each)).sum() for each in (True, False))
     return bool(ordered <= at_random)
+
+
+def _blocked_is_better(forward: ForwardFolds, recency: Recency) -> bool:
+    """Where neighbours in time are alike, random folds reward a model for recalling them."""
+    saved = []
+    for fold in forward.folds:
+        losses = (forward.calibrated_losses(replace(recency, blocked=each), *fold) for each in (False, True))
+        saved.append(np.subtract(*losses))
+        if sum(map(np.sum, saved)) <= 0:
+            return False
+    return (
+        len(saved) > 1 and bootstrap_gain(-np.concatenate(saved), np.zeros(1), seed=forward.plan.seed).low > 0
+    )
 
 
 def _search(data: Dataset, plan: Plan) -> Recency:

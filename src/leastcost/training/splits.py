@@ -19,6 +19,8 @@ from leastcost.training.dataset import Dataset
 FAR = 1.5
 FORWARD_FOLDS, FORWARD_SHARE = 3, 0.1
 BLOCKS = 16
+# More than the trend has periods, so that a fold does not take all of one with it.
+STRETCHES = 40
 
 
 @dataclass(frozen=True)
@@ -89,10 +91,7 @@ def holdout_mask(data: Dataset, share: float, seed: int) -> np.ndarray:
 
 def blocked_folds(data: Dataset) -> np.ndarray | None:
     """Folds made of stretches of time, or None if one would take most of a class with it."""
-    import os
-
-    n = int(os.environ.get("NB", 5))
-    stretches = np.floor(n * (1 - rankdata(_latest(data), "max") / len(data))).astype(np.intp)
+    stretches = np.floor(STRETCHES * (1 - rankdata(_latest(data), "max") / len(data))).astype(np.intp)
     counts = crosstab(stretches % N_FOLDS, data.y).count
     is_spread = len(counts) == N_FOLDS and (counts.max(axis=0) <= np.ceil(0.6 * counts.sum(axis=0))).all()
     return stretches % N_FOLDS if is_spread else None
