@@ -33,6 +33,10 @@ def load_history(run: BacktestRun, checks: CheckReport) -> tuple[Backtest, list[
     loaded = load_training_data(run.config, run.source, checks)
     if run.config.data.entities and run.config.reveals:
         loaded.notes.append("Under `reveals`, the replay's histories count rows and amounts, but no labels.")
+    if run.config.data.action and run.config.explore:
+        loaded.notes.append(
+            "The replay does not explore: each step learns from the actions that were really taken."
+        )
     history = Backtest(
         loaded.data, loaded.frame, run.config, plans_of(run.config), run.labels_of(loaded.data)
     )

@@ -72,7 +72,7 @@ def decide_small_batches(
 
 @step("commit output", retry=True)
 def commit_output(batch: Batch, arrived: dict[str, ArrivedFile]) -> BatchSummary:
-    if batch.run.config.capacity and not batch.output.finished:
+    if batch.run.config.limits and not batch.output.finished:
         say("Sharing out the capacity over %s.", count(batch.source.rows, "row"))
     return batch.commit(arrived)
 
@@ -89,7 +89,13 @@ def summarise(
     result = result_of(run, output, batches, decided_before)
     for warning in result.warnings:
         get_run_logger().warning("%s", warning)
-    publish(result.name, "decisions", scoring.report(result, faults, describe(run.decider.costs)))
+    publish(
+        result.name,
+        "decisions",
+        scoring.report(
+            result, faults, describe(run.decider.costs, break_even=not run.decider.model.by_action)
+        ),
+    )
     return result
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from leastcost.costs.table import CostTable
 from leastcost.features.matrix import Features
 from leastcost.learners.predictor import Predictor
+from leastcost.learners.uplift.learner import Uplift
 from leastcost.serialization import Serializable
 
 
@@ -30,6 +31,11 @@ class Model(Serializable):
     @property
     def has_probabilities(self) -> bool:
         return self.predictor.gives == "probabilities"
+
+    @property
+    def by_action(self) -> bool:
+        """Whether its probabilities are [row, action, class]."""
+        return isinstance(self.predictor.classifier, Uplift)
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -103,7 +103,7 @@ def test_dask_shares_out_the_entities_and_changes_nothing(team, monkeypatch):
     monkeypatch.setattr(columns, "SHARD_EVENTS", 2000)
     monkeypatch.setattr("leastcost.query.database.BATCH_ROWS", 1000)
     expected = load_model(team.path).decide(LATER, dry_run=True)
-    with LocalCluster(n_workers=2, processes=False, host="127.0.0.1", dashboard_address=None) as cluster:
+    with LocalCluster("one", 1, 2, host="127.0.0.1", dashboard_address=None) as cluster:
         team.configure(**KEYS, dask={"address": cluster.scheduler_address})
         score(str(team.path), str(team.write("batch.parquet", LATER)), team / "out")
         assert cluster.scheduler.n_tasks > 2

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from leastcost.metrics.hidden import doubly_robust, is_contradicted, propensities
+from leastcost.policy.chunks import Chunk
 from leastcost.policy.decisions import least, risks
-from leastcost.policy.exploration import Chunk, Exploration, plan_batch
+from leastcost.policy.exploration import Exploration, plan_batch
 
 APPROVE, DECLINE, REVIEW = range(3)
 COSTS = np.array([[[0, 10], [2, 0], [1.5, 1.5]]], float)

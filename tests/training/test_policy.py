@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from samples import dataset, risky
 
+from leastcost.policy.chunks import Chunk
 from leastcost.policy.demand import Volumes, WeightedRisks
-from leastcost.policy.exploration import Chunk, Exploration
+from leastcost.policy.exploration import Exploration
 from leastcost.policy.quota import Quota
 from leastcost.policy.settlement import settle
 from leastcost.training import policy
@@ -41,7 +42,7 @@ def test_the_holdout_is_decided_as_a_plain_replay_decides_it():
 
     usual = predictor.probabilities(sides.training.X, DATA.costs)[:, ::-1] * [10, 1]
     volumes = Volumes.of("day", DAY[:2400], PHASE[:2400], np.ones(2400))
-    quota = Quota({"1": 10}, ("0", "1"), volumes, WeightedRisks.each_once(usual))
+    quota = Quota({"1": 10}, ("0", "1"), volumes, WeightedRisks.known(Chunk.of(usual)))
     risk, usage, expected = found.probabilities[:, ::-1] * [10, 1], {}, []
     for batch in np.arange(800).reshape(-1, 20):
         chunk = Chunk.of(risk[batch], periods=DAY[2400 + batch], phases=PHASE[2400 + batch])

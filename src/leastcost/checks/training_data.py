@@ -45,12 +45,15 @@ def run_checks(source: Source, config: Config, reference: CheckReport | None = N
 
 def _require_columns(source: Source, config: Config) -> None:
     data = config.data
+    # The decision log can tell these instead.
+    logged = ("action", "propensity") if data.action and data.id else ()
     named: dict[str, Sequence[str | None]] = {
-        **{f"data.{role}": [getattr(data, role)] for role in ("label", *ROLES)},
+        **{f"data.{role}": [getattr(data, role)] for role in ("label", *ROLES) if role not in logged},
         "data.segments": data.segments,
         "data.entities": data.entities,
         "learner.scores": config.learner.columns if isinstance(config.learner, ScoreColumns) else [],
         "costs": config.cost_table().columns,
+        "budget": [name for formula in config.spend_formulas() for name in formula.columns],
         "weights.column": [config.weight_column],
     }
     for key, columns in named.items():

@@ -93,7 +93,7 @@ def check(config: ConfigFile, as_json: AsJson = False) -> None:
         span(settings.recency.half_life, loaded.data.calendar, "recency.half_life")
     notes, warnings = [f"Holdout: {sides.description}.", *loaded.notes], loaded.warnings + sides.warnings
     warnings += absent_input(settings)
-    costs = describe(loaded.data.table, loaded.data.costs)
+    costs = describe(loaded.data.table, loaded.data.costs, not settings.data.action)
     data = {**checks.model_dump(mode="json"), "costs": costs, "notes": notes, "warnings": warnings}
     show(data, fit_to_train(checks, costs, notes, warnings), as_json)
 

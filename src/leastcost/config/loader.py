@@ -93,6 +93,7 @@ def _check_overridden_constants(config: Config, document: Document, path: Path) 
     known = {*(written if isinstance(written, dict) else ()), *config.cost_table().constants}
     if condition := config.condition():
         known |= set(condition.constants)
+    known |= {name for formula in config.spend_formulas() for name in formula.constants}
     for name in config.constants:
         if name not in known:
             raise ConfigError(f"{path}: No cost uses the overridden constant {name!r}.{nearest(name, known)}")

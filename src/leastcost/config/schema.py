@@ -1,5 +1,6 @@
 """The keys of a config."""
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -13,10 +14,12 @@ from leastcost.config.mlflow import MlflowConfig
 from leastcost.config.monitor import MonitorConfig
 from leastcost.config.notify import BlockName
 from leastcost.config.schedule import Schedule
+from leastcost.costs.cells import Cell
 from leastcost.costs.formula import Formula
 from leastcost.costs.names import class_name
 from leastcost.costs.table import Costs
 from leastcost.machine import usable_memory
+from leastcost.policy.budget import Budget
 from leastcost.policy.exploration import Exploration
 from leastcost.policy.limits import MAX_LIMITED, action_code, read_limit
 
@@ -28,7 +31,7 @@ Promote = Literal["not_worse", "better", "never"]
 Period = Literal["batch", "day", "week", "month"]
 
 # The keys of `data` that give a column other than the label a job.
-ROLES = ("id", "time", "group", "propensity", "incumbent")
+ROLES = ("id", "time", "group", "propensity", "incumbent", "action")
 MAX_NAME_BYTES = 200
 MOST_REASONS = 20
 MOST_SEGMENT_COLUMNS = 20
@@ -103,6 +106,7 @@ class DataConfig(Section):
     segments: Columns = Field(default=(), max_length=MOST_SEGMENT_COLUMNS)
     types: dict[Text, Kind] = Field(default_factory=dict)
     missing: dict[Text, Values] = Field(default_factory=dict)
+    action: Text | None = None
     entities: Columns = Field(default=(), max_length=MOST_ENTITIES)
     tables: dict[Text, SideTable] = Field(default_factory=dict, max_length=MOST_TABLES)
 
@@ -159,6 +163,13 @@ class ScoreConfig(Section):
         return self
 
 
+class BudgetConfig(Section):
+    """The most that a batch may spend, or a period of `capacity_per`, and what some actions `spend` a row."""
+
+    limit: Number = Field(ge=0)
+    spend: Annotated[dict[Text, Annotated[float | str, BeforeValidator(_cell)]], Field(min_length=1)]
+
+
 class DecisionsConfig(Section):
     """What the decisions table gains: input columns to `keep`, a number of `reasons`, and a `rank`."""
 
@@ -200,6 +211,7 @@ class Schema(Section):
     explore: Share = 0.0
     checks: ChecksConfig = ChecksConfig()
     capacity: Capacity | None = None
+    budget: BudgetConfig | None = None
     capacity_per: Period = "batch"
     decisions: DecisionsConfig = DecisionsConfig()
     priors: Priors | None = None
@@ -229,6 +241,29 @@ class Schema(Section):
     @property
     def weight_column(self) -> str | None:
         return self.weights.column if isinstance(self.weights, training.WeightColumn) else None
+
+    @property
+    def limits(self) -> dict[str, int | str]:
+        """`capacity`, and all rows for an action that only the budget limits. Neither can be the baseline."""
+        return dict[str, int | str](dict.fromkeys(self.budget.spend if self.budget else (), "100%")) | (
+            self.capacity or {}
+        )
+
+    @property
+    def money(self) -> float:
+        return self.budget.limit if self.budget else math.inf
+
+    def spend_cells(self) -> dict[str, Cell]:
+        spend = self.budget.spend.items() if self.budget else ()
+        return {
+            a: Formula.parse(cell, self.constants) if isinstance(cell, str) else cell for a, cell in spend
+        }
+
+    def spend_formulas(self) -> list[Formula]:
+        return [cell for cell in self.spend_cells().values() if isinstance(cell, Formula)]
+
+    def budget_for(self, actions: Sequence[str]) -> Budget | None:
+        return Budget.of(self.budget.limit, self.spend_cells(), actions) if self.budget else None
 
     def cost_table(self) -> Costs:
         """The costs, with the constants filled in."""
@@ -287,7 +322,16 @@ class Schema(Section):
         return given
 
     @field_validator(
-        "select", "monotone", "capacity", "priors", "dask", "schedule", "score", "mlflow", mode="before"
+        "select",
+        "monotone",
+        "capacity",
+        "budget",
+        "priors",
+        "dask",
+        "schedule",
+        "score",
+        "mlflow",
+        mode="before",
     )
     @classmethod
     def _none_is_off(cls, value: Any) -> Any:

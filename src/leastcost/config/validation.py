@@ -10,6 +10,7 @@ from leastcost.config.fields import BadKey
 from leastcost.config.monotone import check_monotone
 from leastcost.config.schema import NEEDS_TIME, Schema
 from leastcost.config.training import ScoreColumns
+from leastcost.costs.cells import value_of
 from leastcost.costs.formula import Formula
 from leastcost.costs.table import Costs
 from leastcost.errors import ConfigError, listed, nearest
@@ -30,6 +31,8 @@ class Config(Schema):
         if not isinstance(self.recency, str) and self.data.time is None:
             raise BadKey(NEEDS_TIME, "recency")
         _check_capacity(self, costs)
+        _check_budget(self, costs)
+        _check_action(self, costs)
         _check_hidden_labels(self, costs)
         _check_condition(self)
         if self.monotone:
@@ -106,8 +109,10 @@ def _check_priors(config: Config, costs: Costs) -> None:
 
 def _check_capacity(config: Config, costs: Costs) -> None:
     if config.capacity_per != "batch":
-        if not config.capacity:
-            raise BadKey("There is no limit to hold. Set `capacity`, or remove this key.", "capacity_per")
+        if not config.limits:
+            raise BadKey(
+                "There is no limit to hold. Set `capacity` or `budget`, or remove this key.", "capacity_per"
+            )
         if config.data.time is None:
             raise BadKey(NEEDS_TIME, "capacity_per")
     if not config.capacity:
@@ -120,9 +125,69 @@ def _check_capacity(config: Config, costs: Costs) -> None:
     _need_probabilities(config, "Sharing out slots", "capacity")
 
 
+def _check_budget(config: Config, costs: Costs) -> None:
+    if config.budget is None:
+        return
+    _check_known(config.budget.spend, costs.actions, "action", "budget", "spend")
+    with _blaming("budget", "spend"):
+        cells = config.spend_cells()
+    for name, cell in cells.items():
+        if isinstance(value := value_of(cell), Formula):
+            if config.data.label in value.columns:
+                raise BadKey(
+                    "This reads the label, which is unknown when a row is decided.", "budget", "spend", name
+                )
+        elif not value >= 0:
+            raise BadKey("A spend cannot be negative. Put gains into `costs`.", "budget", "spend", name)
+    if costs.actions and {*costs.actions} <= {*config.limits}:
+        raise BadKey("Leave one action with no spend and no capacity, to take the other rows.", "budget")
+    if config.explore and {*cells} & {*(config.reveals or ())}:
+        raise BadKey("Exploring by an action that spends could pass the budget. Remove one key.", "explore")
+    _need_probabilities(config, "Sharing out a budget", "budget")
+
+
+def _check_action(config: Config, costs: Costs) -> None:
+    if config.data.action is None:
+        return
+    _need_probabilities(config, "Telling an action's effect", "data", "action")
+    reasons = {
+        "costs": (costs.actions is None, "Write out each action's costs, under the names in that column."),
+        "reveals": (config.reveals, "An effect cannot be learned where the action hides the outcome."),
+        "strategy": (
+            config.strategy == "weights" or config.weights != "costs",
+            "Weights would bias the effects.",
+        ),
+        "learner": (
+            config.learner not in ("blend", "boosting", "logistic"),
+            "Use blend, boosting or logistic.",
+        ),
+        "select": (config.select, "A column that predicts nothing may still tell whom an action moves."),
+        "monotone": (
+            config.monotone,
+            "A direction of the risk is none of an effect, so no decision would keep it.",
+        ),
+    }
+    for key, (clashes, reason) in reasons.items():
+        if clashes:
+            raise BadKey(f"This cannot go with `data.action`. {reason}", key)
+    if config.data.action in costs.columns:
+        raise BadKey(
+            "A formula reads the action, which is what is to be decided. Give it its own costs.", "costs"
+        )
+
+
 def _check_hidden_labels(config: Config, costs: Costs) -> None:
+    if config.explore and config.data.id is None and (config.reveals or config.data.action):
+        raise BadKey(
+            "Each row's draw depends on its id, which also finds its label. Set `data.id`.", "explore"
+        )
+    if config.data.action:
+        return
     if config.reveals is None:
-        needs = "Set `reveals` to the actions after which a label is seen, such as [approve]."
+        needs = (
+            "Set `reveals` to the actions after which a label is seen, such as [approve], or `data.action` "
+            "if actions change the outcome."
+        )
         if config.explore:
             raise BadKey(f"There is nothing to explore while every label is seen. {needs}", "explore")
         if config.data.propensity:
@@ -133,10 +198,6 @@ def _check_hidden_labels(config: Config, costs: Costs) -> None:
     if config.priors:
         message = "Under `reveals`, the labelled rows are no sample of the classes. Remove one key."
         raise BadKey(message, "priors")
-    if config.explore and config.data.id is None:
-        raise BadKey(
-            "Each row's draw depends on its id, which also finds its label. Set `data.id`.", "explore"
-        )
     if config.explore:
         _need_probabilities(config, "Finding the rows that are cheapest to explore", "explore")
 

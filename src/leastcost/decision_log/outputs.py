@@ -26,6 +26,19 @@ class Explored(BaseModel, frozen=True):
     budget: float
 
 
+class Spending(BaseModel, frozen=True):
+    """What a batch `spent` of the budget, and the expected cost that one more unit of money would save.
+
+    The `limit` is for a batch, or `per` period. `only_limits` are the actions that have no capacity besides.
+    """
+
+    limit: float
+    per: str
+    spent: float
+    one_more_saves: float
+    only_limits: list[str]
+
+
 class BatchSummary(BaseModel, frozen=True):
     """One output folder. The money is None for a model without probabilities.
 
@@ -49,6 +62,7 @@ class BatchSummary(BaseModel, frozen=True):
     reused: bool = False
     explored: Explored | None = None
     repeated: int = 0
+    budget: Spending | None = None
     warnings: list[str] = []
 
 

@@ -21,7 +21,7 @@ from leastcost.errors import DataError
 from leastcost.features.aggregates import Histories
 from leastcost.histories.events import event_facts
 from leastcost.metrics.segments import NULL
-from leastcost.policy.decisions import UNDECIDED, least
+from leastcost.policy.decisions import UNDECIDED, least, under
 
 ID, KEY, BATCH = "id", "key", "batch"
 DECISION, IN_FORCE, OVERRIDDEN = "decision", "in force", "overridden"
@@ -29,6 +29,8 @@ DECISION, IN_FORCE, OVERRIDDEN = "decision", "in force", "overridden"
 TIME, LOCAL_TIME, LABEL = "time", "local time", "label"
 # One for each of the batch's cost formulas, each segment column and each limited action.
 FORMULA, SEGMENT, PRICE = "formula {}", "segment {}", "price {}"
+# One for each limited action under a budget, and for each class and action where that changes the outcome.
+SPEND, IF_ACTION = "spend {}", "p_{}_if_{}"
 # One for each of the version's histories. `histories.events` names the entities and amounts.
 HISTORY = "history {}"
 
@@ -113,6 +115,7 @@ class LoggedRows:
     """Some decided rows of one batch. `cheapest` are the actions that they would have had unexplored.
 
     `formulas` are [row, formula] as `CostTable.fill` takes them. Numbers that were not logged are NaN.
+    `probabilities` are under the decision, and the `forecast` is by action if the version's was.
     """
 
     actions: np.ndarray
@@ -122,12 +125,14 @@ class LoggedRows:
     propensity: np.ndarray
     formulas: np.ndarray
     times: np.ndarray
+    prices: np.ndarray
+    forecast: np.ndarray | None
 
     @classmethod
     def of(cls, table: pa.Table, costs: CostTable) -> Self:
         actions, risks = action_codes(table, costs.actions), matrix(table, "cost_{}", costs.actions)
         p = matrix(table, "p_{}", costs.classes)
-        unexplored = least(risks + np.nan_to_num(matrix(table, PRICE, costs.actions)))
+        unexplored = least(risks + (prices := np.nan_to_num(matrix(table, PRICE, costs.actions))))
         cheapest = np.where(numbers(table, "explored") == 1, unexplored, actions)
         formulas = matrix(table, FORMULA, range(len(costs.formulas)))
         probabilities = None if np.isnan(p).any() else p
@@ -139,10 +144,21 @@ class LoggedRows:
             numbers(table, "propensity"),
             formulas,
             numbers(table, TIME).copy(),
+            prices,
+            None if probabilities is None else forecast_of(table, costs),
         )
 
     def take(self, rows: np.ndarray) -> "LoggedRows":
         return replace(self, **{name: each[rows] for name, each in vars(self).items() if each is not None})
+
+    def overridden(self, rows: np.ndarray, actions: np.ndarray) -> "LoggedRows":
+        """As if these rows had been given those actions."""
+        actions = np.where(rows, actions, self.actions).astype(np.intp)
+        return replace(
+            self,
+            actions=actions,
+            probabilities=None if self.forecast is None else under(self.forecast, actions),
+        )
 
     def risk_of(self, actions: np.ndarray) -> np.ndarray:
         return self.risks[np.arange(len(actions)), actions]
@@ -152,6 +168,16 @@ def logged(decisions: pa.Table, facts: pa.Table) -> pa.Table:
     """The log's rows. Each decision is in force, until `writer.add` finds an earlier one."""
     columns = {name: table[name] for table in (decisions, facts) for name in table.column_names}
     return pa.table(columns | {IN_FORCE: decisions[DECISION].is_valid()})
+
+
+def forecast_of(table: pa.Table, costs: CostTable) -> np.ndarray:
+    """[row, action, class] if any row has those, or else [row, class]."""
+    p = matrix(table, "p_{}", costs.classes)
+    if IF_ACTION.format(costs.classes[0], costs.actions[0]) not in table.column_names:
+        return p
+    names = [IF_ACTION.format(name, action) for action in costs.actions for name in costs.classes]
+    by_action = matrix(table, "{}", names).reshape(len(table), len(costs.actions), len(costs.classes))
+    return p if np.isnan(by_action).all() else np.where(np.isnan(by_action), p[:, None], by_action)
 
 
 def action_codes(table: pa.Table, actions: Sequence[str]) -> np.ndarray:

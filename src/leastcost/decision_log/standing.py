@@ -16,7 +16,7 @@ import pyarrow as pa
 from leastcost.columns.identity import NULL_KEY
 from leastcost.decision_log.files import LogFile
 from leastcost.decision_log.reader import DecisionLog
-from leastcost.decision_log.schema import BATCH, DECISION, IN_FORCE, KEY, LOCAL_TIME, OVERRIDDEN
+from leastcost.decision_log.schema import BATCH, DECISION, IN_FORCE, KEY, OVERRIDDEN
 from leastcost.decision_log.usage import have_room
 from leastcost.io.location import Location
 from leastcost.policy.quota import Quota
@@ -133,9 +133,7 @@ class Standing:
         query = """select arg_min(place, (overridden, batch, place)) heir
             from waiting semi join dropped using (key) group by key order by heir"""
         for (places,) in db.rows(query):
-            room = (
-                have_room(log, quota, self.flips, log.take(places, [DECISION, LOCAL_TIME])) if quota else ...
-            )
+            room = have_room(log, quota, self.flips, log.take(places)) if quota else ...
             self.flips[places[room]] = True
 
     def _load(

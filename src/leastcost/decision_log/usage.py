@@ -10,7 +10,8 @@ import pyarrow as pa
 from leastcost.columns.times import periods_of
 from leastcost.decision_log.files import LogFile, LogFiles, overlap
 from leastcost.decision_log.reader import DecisionLog
-from leastcost.decision_log.schema import DECISION, IN_FORCE, LOCAL_TIME, action_codes, matrix, numbers
+from leastcost.decision_log.schema import DECISION, IN_FORCE, LOCAL_TIME, SPEND, action_codes, matrix, numbers
+from leastcost.policy.chunks import Chunk
 from leastcost.policy.quota import LAST_PERIODS, Quota, Usage
 
 MOST_DAYS = {"day": 1, "week": 7, "month": 31}
@@ -42,12 +43,11 @@ def read_usage(log: DecisionLog, quota: Quota, periods: np.ndarray, flips: np.nd
     )
 
 
-def usage_of(
-    risks: np.ndarray, actions: np.ndarray, periods: np.ndarray, phases: np.ndarray, limited: list[int]
-) -> Usages:
-    rows = pd.Series(periods).groupby(periods).indices
+def usage_of(rows: Chunk, actions: np.ndarray, limited: list[int]) -> Usages:
+    periods = pd.Series(rows.periods).groupby(rows.periods).indices
     return {
-        start: Usage().after(risks[at], actions[at], phases[at].max(), limited) for start, at in rows.items()
+        s: Usage().after(rows.take(at), actions[at], rows.phases[at].max(), limited)
+        for s, at in periods.items()
     }
 
 
@@ -61,6 +61,8 @@ def total(parts: Iterable[Mapping[float, Usage]]) -> Usages:
             had.taken + more.taken,
             had.risks + more.risks,
             had.held + more.held,
+            had.spent + more.spent,
+            had.held_money + more.held_money,
         )
     return usage
 
@@ -76,6 +78,8 @@ def have_room(log: DecisionLog, quota: Quota, flips: np.ndarray, rows: pa.Table)
         used = usage.get(start, Usage())
         for action, free in quota.left(used, used.rows).items():
             room[at[actions[at] == action][free:]] = False
+        spent = np.nan_to_num(matrix(rows, SPEND, quota.actions))[at, actions[at]] * room[at]
+        room[at] &= (spent == 0) | (np.cumsum(spent) <= quota.money_left(used))
     return room
 
 
@@ -87,14 +91,15 @@ def _of_file(
     limited: tuple[int, ...],
     flips: np.ndarray | bool = False,
 ) -> Usages:
-    table = files.read(file, [DECISION, IN_FORCE, LOCAL_TIME, *(f"cost_{name}" for name in names)])
-    risks, actions = matrix(table, "cost_{}", names), action_codes(table, names)
+    by_action = [pattern.format(name) for pattern in ("cost_{}", SPEND) for name in names]
+    table = files.read(file, [DECISION, IN_FORCE, LOCAL_TIME, *by_action])
     (periods, phases), in_force = periods_of(numbers(table, LOCAL_TIME), per), table[IN_FORCE].to_numpy()
+    spends, actions = np.nan_to_num(matrix(table, SPEND, names)), action_codes(table, names)
+    rows = Chunk.of(matrix(table, "cost_{}", names), spends=spends, periods=periods, phases=phases)
     stay, go = (
-        usage_of(risks[at], actions[at], periods[at], phases[at], [*limited])
-        for at in (in_force ^ flips, in_force & flips)
+        usage_of(rows.take(at), actions[at], [*limited]) for at in (in_force ^ flips, in_force & flips)
     )
-    return total([stay, {start: Usage(held=each.taken) for start, each in go.items()}])
+    return total([stay, {start: Usage(held=each.taken, held_money=each.spent) for start, each in go.items()}])
 
 
 _of_unchanged_file = lru_cache(maxsize=1024)(_of_file)

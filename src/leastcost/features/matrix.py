@@ -30,8 +30,8 @@ DISTINCT_ROWS = 50
 class Features:
     """An encoder for each column that is used, in order of name, and notes on what is left out.
 
-    Some of the columns may be `histories`, which are no user's and have to be added to the rows. With a `clock`,
-    which is the time column, other dates count from the row's own time, as an age or a notice does.
+    Some of the columns may be `histories`, which are no user's and have to be added to the rows. With a
+    `clock`, which is the time column, other dates count from the row's own time, as an age or a notice does.
     """
 
     encoders: dict[str, Encoder]

@@ -43,7 +43,7 @@ class Predictor(Serializable):
     def scores(self, X: np.ndarray, periods: np.ndarray | None = None) -> np.ndarray:
         """The classifier's raw output: good for ranking."""
         if not len(X):
-            return np.zeros((0, self.outputs))
+            return np.zeros((0, *getattr(self.classifier, "action_axis", ()), self.outputs))
         seen = self.view.transform(X, periods)
         return class_scores(self.classifier, seen, np.arange(self.outputs), self.margin_scale)
 

@@ -11,6 +11,7 @@ from leastcost.learners.logistic import Logistic
 from leastcost.learners.trees.boosting import Boosting
 from leastcost.learners.trees.forest import Forest
 from leastcost.learners.trees.tree import Tree
+from leastcost.learners.uplift.learner import Uplift
 from leastcost.learners.weighted_fit import seeded
 from leastcost.serialization import Plain
 
@@ -22,6 +23,7 @@ LEARNERS: dict[str, type[BuiltIn]] = {
     "forest": Forest,
     "logistic": Logistic,
     "tree": Tree,
+    "uplift": Uplift,
 }
 
 

@@ -11,22 +11,25 @@ from scipy.special import stdtr, stdtrit
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import expected_variance
-from leastcost.policy.decisions import best_constant, savings
+from leastcost.policy.decisions import best_constant, realised, risks, savings
 
 # The code of each possible baseline.
 Rivals = Mapping[str, int]
 
 
 class Money(BaseModel, frozen=True):
-    """Totals over the `rows` that have a label and costs. `saved_interval` is the money saved, at 95%."""
+    """Totals over the `rows` that have a label and costs. `saved_interval` is the money saved, at 95%.
+
+    Where actions change the outcome, the labels alone do not tell what a constant action would have cost.
+    """
 
     rows: int
     realised: float
     expected: float | None
-    constant_action: str
-    constant_cost: float
+    constant_action: str | None
+    constant_cost: float | None
     savings: float | None
-    saved_interval: tuple[float, float]
+    saved_interval: tuple[float, float] | None
 
 
 class Estimate(BaseModel, frozen=True):
@@ -84,6 +87,8 @@ class Account(Additive, frozen=True):
     @classmethod
     def of(cls, rows: Evidence, actions: np.ndarray, unexplored: np.ndarray, rivals: Rivals) -> Self:
         """`unexplored` are the actions but for exploration."""
+        if rows.taken is not None:
+            return cls._of_effects(rows, actions, unexplored, rivals)
         seen, p = rows.propensity > 0, rows.probabilities
         # An explored row stands in for rows that were not, so what exploring cost is added unweighted.
         ours = rows.by_class(unexplored)
@@ -123,6 +128,40 @@ class Account(Additive, frozen=True):
             constants=constants,
         )
 
+    @classmethod
+    def _of_effects(cls, rows: Evidence, actions: np.ndarray, unexplored: np.ndarray, rivals: Rivals) -> Self:
+        """What the actions that were really taken cost needs no estimate."""
+        each, forecasts = (
+            np.arange(len(actions)),
+            rows.counted[:, None] * risks(rows.probabilities, rows.costs),
+        )
+        were_taken = np.array_equal(actions, np.asarray(rows.taken))
+        ours = realised(actions, rows.y, rows.costs) * rows.counted if were_taken else rows.cost(actions)
+
+        def amount(values: np.ndarray, forecast: np.ndarray, variance: float) -> Amount:
+            return Amount(
+                total=values.sum(), squares=values @ values, forecast=forecast.sum(), variance=variance
+            )
+
+        counted, constants = rows.counted.sum(), {}
+        for name, code in rivals.items():
+            theirs, variance = rows.cost(code), rows.variances(code, unexplored).sum()
+            most = (rows.by_class(code).max(axis=1) - rows.by_class(actions).min(axis=1)).clip(0)
+            constants[name] = ConstantAction(
+                rows=counted,
+                cost=amount(theirs, forecasts[:, code], variance),
+                saved=amount(theirs - ours, forecasts[:, code] - forecasts[each, actions], variance),
+                unseen_gain=most @ ((rows.weights - rows.counted) * (actions != code)),
+            )
+        return cls(
+            rows=counted,
+            forecast_rows=0 if rows.forecast is None else counted,
+            gainless_rows=counted if (rows.costs >= 0).all() else 0,
+            no_chance=rows.weights.sum() - counted,
+            cost=amount(ours, forecasts[each, actions], 0),
+            constants=constants,
+        )
+
     @property
     def rivals(self) -> dict[str, ConstantAction]:
         """The actions that were free of any limit for all the rows."""
@@ -137,14 +176,17 @@ class Account(Additive, frozen=True):
 
     def money(self, baseline: str | None = None, selected: bool = False) -> Money | None:
         """Rows that were `selected` by their own decisions show no savings, whatever those were."""
-        if (found := self.estimate(baseline or self.baseline())) is None:
+        if (found := self.estimate(baseline or self.baseline())) is None and (baseline or not self.rows):
             return None
         return Money(
-            **found.model_dump(include={"constant_action", "constant_cost", "saved_interval"}),
+            **{
+                name: getattr(found, name, None)
+                for name in ("constant_action", "constant_cost", "saved_interval")
+            },
             rows=round(self.rows),
-            realised=found.cost,
+            realised=found.cost if found else self.cost.total,
             expected=self.cost.forecast if self.forecast_rows == self.rows else None,
-            savings=None if selected else found.savings,
+            savings=found.savings if found and not selected else None,
         )
 
     def estimate(self, baseline: str | None) -> Estimate | None:

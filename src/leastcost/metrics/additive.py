@@ -27,6 +27,8 @@ def _plus(ours: Any, theirs: Any) -> Any:
     if not (ours and theirs):
         return ours or theirs
     if isinstance(ours, dict):
-        return ours | {key: ours[key] + value if key in ours else value for key, value in theirs.items()}
+        return ours | {
+            key: _plus(ours[key], value) if key in ours else value for key, value in theirs.items()
+        }
     plus = _plus if isinstance(ours[0], list) else add
     return [plus(*pair) for pair in zip(ours, theirs, strict=True)]

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from leastcost.metrics.hidden import doubly_robust, expected_variance
-from leastcost.policy.decisions import best_constant, realised, risks
+from leastcost.metrics.hidden import UNLABELLED, doubly_robust, expected_variance, least_chances
+from leastcost.policy.decisions import best_constant, realised, risks, under
 
 BOOTSTRAPS = 2000
 Z = 1.96
@@ -33,6 +33,9 @@ class Evidence:
     Each stands for so many real rows as its `weights`. A row whose `propensity` is 0 adds to no total.
     Where some lie between 0 and 1, totals are doubly robust estimates from the probabilities in `forecast`.
     Unless `guided` by those, labels are weighted by their inverse propensity and no more.
+
+    Where actions change the outcome, a label speaks only for the action that was `taken`. The propensity is
+    then that action's chance, or 0 unless every action had one.
     """
 
     y: np.ndarray
@@ -41,16 +44,18 @@ class Evidence:
     propensity: np.ndarray
     forecast: np.ndarray | None = None
     guided: bool = True
+    taken: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> Self:
         costs = self.costs if len(self.costs) == 1 else self.costs[rows]
         forecast = None if self.forecast is None else self.forecast[rows]
         own = {name: getattr(self, name)[rows] for name in ("y", "weights", "propensity")}
-        return replace(self, costs=costs, forecast=forecast, **own)
+        taken = None if self.taken is None else self.taken[rows]
+        return replace(self, costs=costs, forecast=forecast, taken=taken, **own)
 
     @cached_property
     def is_estimate(self) -> bool:
-        return bool(((self.propensity > 0) & (self.propensity < 1)).any())
+        return self.taken is not None or bool(((self.propensity > 0) & (self.propensity < 1)).any())
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -62,6 +67,20 @@ class Evidence:
         """[row, class]: for how many real rows of each class a row counts."""
         guide = self.probabilities * self.guided
         return self.weights[:, None] * doubly_robust(self.y, guide, self.propensity)
+
+    def classes_under(self, actions: Actions) -> np.ndarray:
+        """As `classes`, had the rows got these actions."""
+        if self.taken is None:
+            return self.classes
+        y = np.where(self.taken == actions, self.y, UNLABELLED)
+        return self.weights[:, None] * doubly_robust(y, under(self.probabilities, actions), self.propensity)
+
+    def variances(self, actions: Actions, likeliest: Actions | None = None) -> np.ndarray:
+        """Of each row's `cost` where actions change the outcome, as forecast. It is 0 for the `likeliest`."""
+        chances = least_chances(self.propensity, self.costs.shape[1]) * (np.asarray(actions) != likeliest)
+        return self.weights**2 * expected_variance(
+            self.by_class(actions), under(self.probabilities, actions), chances
+        )
 
     @cached_property
     def counted(self) -> np.ndarray:
@@ -75,7 +94,7 @@ class Evidence:
     def cost(self, actions: Actions) -> np.ndarray:
         """What each row adds to the cost of these actions."""
         if self.is_estimate:
-            return (self.by_class(actions) * self.classes).sum(axis=1)
+            return (self.by_class(actions) * self.classes_under(actions)).sum(axis=1)
         return realised(np.asarray(actions), self.y, self.costs) * self.counted
 
     def baseline(self, actions: Sequence[str], limited: Collection[str] = ()) -> int:
@@ -84,7 +103,7 @@ class Evidence:
         Of estimated costs the noisiest would often look least, so there the forecast chooses.
         """
         if self.is_estimate and self.forecast is not None:
-            totals = self.counted @ risks(self.forecast, self.costs)
+            totals = (self.counted if self.taken is None else self.weights) @ risks(self.forecast, self.costs)
         else:
             totals = np.array([self.cost(code).sum() for code in range(len(actions))])
         return actions.index(best_constant(dict(zip(actions, totals, strict=True)), limited))
@@ -94,6 +113,12 @@ class Evidence:
         found = bootstrap_gain(self.cost(ours), self.cost(theirs), groups, seed)
         if not self.is_estimate:
             return found
+        if self.taken is not None:
+            # An unlikely action that few rows got leaves the bootstrap too little to see.
+            forecast = (self.variances(ours, theirs) + self.variances(theirs, ours)).sum() / 2
+            unseen = max(forecast - ((found.high - found.low) / 2 / Z) ** 2, 0)
+            low, high = widened(found.money, found.low, found.high, unseen)
+            return Gain(money=found.money, low=low, high=high)
         saved = (self.by_class(theirs) - self.by_class(ours)) * self.weights[:, None]
         variance = expected_variance(saved, self.probabilities, self.propensity) @ (self.propensity < 1)
         # What the bootstrap saw of the unlikely rows is counted again, which errs toward a wider interval.

@@ -14,6 +14,11 @@ def propensities(y: np.ndarray, recorded: np.ndarray | None = None) -> np.ndarra
     return labelled if recorded is None else np.where((recorded > 0) & (recorded < 1), recorded, labelled)
 
 
+def least_chances(propensity: np.ndarray, actions: int) -> np.ndarray:
+    """The chance of each row's least likely action, from its own, if the others were equally likely."""
+    return np.minimum(propensity, (1 - propensity) / (actions - 1))
+
+
 def allow_for_overrides(propensity: np.ndarray, explored: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """A label after a hiding action came another way, as by an override, and stands for no other row.
 

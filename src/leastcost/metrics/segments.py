@@ -14,7 +14,7 @@ from leastcost.metrics.account import Account, Amount, ConstantAction, Rivals
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.evidence import Evidence, Z, widened
 from leastcost.metrics.hidden import UNLABELLED, speaks_for_all
-from leastcost.policy.decisions import least
+from leastcost.policy.decisions import least, under
 
 OTHER, NULL = "(other)", "(null)"
 # A segment with fewer rows, or past so many larger ones, is pooled. Sums are kept for more, which may grow.
@@ -128,6 +128,8 @@ class SegmentSums(Additive, frozen=True):
         cls, table: CostTable, rows: Evidence, actions: np.ndarray, unexplored: np.ndarray, rivals: Rivals
     ) -> Self:
         """The arguments are those of `Account.of`."""
+        if rows.taken is not None:
+            return cls._of_effects(table, rows, actions, Account.of(rows, actions, unexplored, rivals))
         known, counts, p, weights = rows.y != UNLABELLED, rows.classes, rows.probabilities, rows.weights
         labels, names = rows.y[:, None] == np.arange(len(table.classes)), table.classes
         by_class = np.swapaxes(rows.costs, 1, 2)
@@ -158,6 +160,22 @@ class SegmentSums(Additive, frozen=True):
             account=Account.of(rows, actions, unexplored, rivals),
         )
 
+    @classmethod
+    def _of_effects(cls, table: CostTable, rows: Evidence, actions: np.ndarray, account: Account) -> Self:
+        """A row has no one true class here, so there are no errors. The classes are those that followed."""
+        counts = rows.weights[:, None] * (rows.y[:, None] == np.arange(len(table.classes)))
+        classes = {
+            name: Weight(rows=int(np.count_nonzero(count)), total=count.sum(), squares=count @ count)
+            for name, count in zip(table.classes, counts.T, strict=True)
+        }
+        predicted = dict(
+            zip(table.classes, counts.sum(axis=1) @ under(rows.probabilities, rows.taken), strict=True)
+        )
+        labelled = sum(classes.values(), Weight())
+        return cls(
+            labelled=labelled, hidden=labelled.total, classes=classes, predicted=predicted, account=account
+        )
+
     def rates(self) -> dict[str, Interval]:
         return {action: self.decided.share(total) for action, total in self.actions.items()}
 
@@ -178,7 +196,7 @@ class SegmentSums(Additive, frozen=True):
             labelled=self.labelled.rows,
             actions=rates,
             ratios={a: _ratio(rates[a], rate) for a, rate in theirs.items() if a in rates and rate.value},
-            errors={each: self._error(each) for each in known if self.classes[each].is_known},
+            errors={each: self._error(each) for each in known if self.classes[each].is_known and self.wrong},
             predicted={each: self.predicted[each] / self.labelled.total for each in forecast},
             observed=observed,
             savings=savings,

@@ -123,7 +123,13 @@ class BatchSums:
         recorded = np.where(self._exploration is not None, rows.propensity, np.nan)
         recorded = allow_for_overrides(recorded, revealed & (recorded < 1), reported)
         recorded = np.where(np.isnan(given), recorded, given)
-        theirs = known.values[:, 1:] if known.values.shape[1] > 1 else rows.formulas
+        if effects := bool(self.config.data.action):
+            # Whoever overrode a decision had reasons that are not on record.
+            recorded = np.where(np.isnan(given), rows.propensity, given)
+            overridden = np.isfinite(taken := known.values[:, 1]) & (taken != rows.actions)
+            rows = rows.overridden(overridden, taken)
+            recorded[overridden] = 1
+        theirs = known.values[:, 2:] if known.values.shape[1] > 2 else rows.formulas
         costs = table.fill(np.where(np.isnan(theirs).any(axis=1, keepdims=True), rows.formulas, theirs))
         hidden = ~reported & ~revealed & (recorded != 1)
         self.labels.doubts.add(known, codes := known.codes(own, self.labels.classes.default, ~hidden))
@@ -145,7 +151,7 @@ class BatchSums:
         # Labels that list only the rows that have one do not say what chance the others had.
         guided = not (has_propensities and np.isnan(recorded[hidden]).any())
         y, hidden, costs, recorded = (each[mature] for each in (y, hidden, costs, recorded))
-        return Joined(rows.take(mature), y, hidden, costs, recorded, guided, counts), mature
+        return Joined(rows.take(mature), y, hidden, costs, recorded, guided, counts, effects), mature
 
     def _too_young(self, times: np.ndarray, labelled: np.ndarray, hidden: np.ndarray) -> np.ndarray:
         if self.maturity is None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from leastcost.columns.identity import id_keys, paired_keys, value_sums
 from leastcost.columns.values import as_numbers, plain, to_frame
 from leastcost.config import Config
+from leastcost.costs.names import class_name, class_positions
 from leastcost.costs.table import CostTable
 from leastcost.decision_log.reader import DecisionLog
 from leastcost.errors import DataError
@@ -27,7 +28,7 @@ class Labels:
         self.listing, self.id, self._label, self._config = listing, str(data.id), data.label, config
         self._told = [
             data.label,
-            *filter(None, [data.propensity, data.time, data.outcome_time]),
+            *filter(None, [data.propensity, data.time, data.outcome_time, data.action]),
             *config.cost_table().columns,
         ]
         self._files, self._index = (
@@ -62,16 +63,23 @@ class Labels:
         return Feed(source, self._config.data, any(file.calendar for file in log.files_of(batches)))
 
     def look_up(self, feed: Feed, costs: CostTable | None) -> OutcomeLookup:
-        """Its values are each row's propensity, and those of the formulas of any `costs`."""
+        """Its values are each row's propensity and action, and those of the formulas of any `costs`."""
+        action = name if (name := self._config.data.action) in feed.source.schema.names else None
+        actions = [class_name(each) for each in self._config.cost_table().actions or ()]
         propensity, read = self.propensity(feed.source), costs.columns if costs else ()
 
         def values(table: pa.Table) -> list[np.ndarray]:
             propensities = self._propensities(table) if propensity else np.full(len(table), np.nan)
-            return [propensities, *(costs.evaluate(to_frame(table.select(read))).T if costs else ())]
+            taken = class_positions(table[action], actions) if action else np.full(len(table), -1)
+            return [
+                propensities,
+                np.where(taken < 0, np.nan, taken),
+                *(costs.evaluate(to_frame(table.select(read))).T if costs else ()),
+            ]
 
-        width = 1 + len(costs.formulas if costs else ())
+        width = 2 + len(costs.formulas if costs else ())
         return OutcomeLookup(
-            self._config, feed, self.classes, [*filter(None, [propensity]), *read], values, width
+            self._config, feed, self.classes, [*filter(None, [propensity, action]), *read], values, width
         )
 
     def are_incomplete(self, commonest: str) -> bool:

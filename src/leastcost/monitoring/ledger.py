@@ -1,7 +1,7 @@
 """The money of all monitored batches together, and of each in turn, against one baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Self
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from leastcost.metrics.account import Account, Estimate, Money
 from leastcost.metrics.additive import Additive
 from leastcost.metrics.segments import Segments, SegmentTable
+from leastcost.metrics.steps import Step, Steps
 from leastcost.monitoring.cache import digest
 from leastcost.monitoring.findings.labelled import LabelSums, loss
 from leastcost.monitoring.records import Brief, Entry, MonitoringRecord
@@ -32,6 +33,8 @@ class Totals(Additive, frozen=True):
     hiding: int = 0
     uneven: int = 0
     segments: dict[str, Segments] = {}
+    effects: int = 0
+    steps: Steps = Steps()
 
     @classmethod
     def of(cls, record: MonitoringRecord, with_money: bool) -> Self:
@@ -46,13 +49,20 @@ class Totals(Additive, frozen=True):
             estimated=outcomes.weighted != outcomes.paid or outcomes.hidden.rows > 0,
             hiding=outcomes.hides,
             uneven=outcomes.uneven,
+            effects=bool(outcomes.effects),
+            steps=outcomes.steps,
             segments=record.segments,
         )
 
     @property
+    def step(self) -> Step | None:
+        """If there is one, the labels do not tell what a constant action would have cost."""
+        return self.steps.find()
+
+    @property
     def loss(self) -> list[Finding]:
         """Over all batches, which no single one need show."""
-        found = loss(self.fair) if self.fair_batches > 1 else []
+        found = loss(self.fair) if self.fair_batches > 1 and not self.step else []
         return [finding.model_copy(update={"batches": self.fair_batches}) for finding in found]
 
 
@@ -103,6 +113,10 @@ class Ledger:
         entries = [entry for entry in entries if entry.brief.rows is not None]
         counted, estimated, population = _comparable(entries), bool(totals.estimated), totals.population
         baseline = (population if estimated else totals.paid).baseline(estimated)
+        if step := totals.step:
+            lines = [replace(_line(each, False, False, None), labelled=each.brief.paid) for each in entries]
+            money = totals.paid.model_copy(update={"constants": {}}).money()
+            return cls(lines, money, None, False, [f"{step.sentence}."], [], Latest())
         return cls(
             [_line(each, each.batch.number in counted, estimated, baseline) for each in entries],
             totals.paid.money(selected=bool(totals.hiding)),
@@ -122,8 +136,9 @@ def _line(entry: Entry, counted: bool, estimated: bool, baseline: str | None) ->
     if counted and entry.brief.basis != (basis := f"{estimated} {baseline}"):
         outcomes, forecast = entry.record.outcomes or LabelSums(), None
         account = outcomes.population if estimated else outcomes.paid
-        money = account.money(baseline, selected=outcomes.hides and account.rows <= outcomes.paid.rows)
-        if money and money.expected is not None:
+        selected = outcomes.hides and not outcomes.effects and account.rows <= outcomes.paid.rows
+        money = account.money(baseline, selected) if baseline else None
+        if money and money.constant_action and money.expected is not None:
             forecast = account.constants[money.constant_action].saved.forecast
         entry.brief = entry.brief.model_copy(
             update={"basis": basis, "money": money, "forecast_saved": forecast}

@@ -80,7 +80,7 @@ class Brief(Status, frozen=True):
             rows=record.decided.rows if record.decided else None,
             labelled=sum(outcomes.classes),
             paid=round(outcomes.paid.rows),
-            actions=frozenset(outcomes.paid.constants),
+            actions=frozenset(outcomes.paid.constants or outcomes.weighted.constants),
         )
 
     def is_due(self, labels: str | None, counted: str, maturity: Maturity | None) -> bool:

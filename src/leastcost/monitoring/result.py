@@ -7,9 +7,11 @@ from pydantic import BaseModel, computed_field
 from leastcost.metrics.account import Estimate, Money
 from leastcost.metrics.hidden import speaks_for_all
 from leastcost.metrics.segments import SegmentTable
+from leastcost.metrics.steps import Step
 
 Status = Literal["saving", "losing", "unknown"]
 Topic = Literal[
+    "action_effect",
     "savings",
     "realised_cost",
     "action_share",
@@ -116,7 +118,8 @@ class MonitorResult(BaseModel, frozen=True):
     `skipped` counts the batches that were monitored before and have nothing new.
 
     The money and the `segments` are of the skipped batches too.
-    There is an `estimate` where decisions hid labels.
+    There is an `estimate` where decisions hid labels, or changed them. An `effect` says that they seem to
+    change them, though the config does not say so.
     """
 
     name: str
@@ -128,6 +131,7 @@ class MonitorResult(BaseModel, frozen=True):
     estimate: Estimate | None = None
     segments: list[SegmentTable] = []
     report: str
+    effect: Step | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -141,7 +145,7 @@ class MonitorResult(BaseModel, frozen=True):
         money, estimate = self.money, self.estimate
         if not (money and estimate):
             return money.savings if money else None
-        hidden = estimate.rows + estimate.no_chance - money.rows
+        hidden = estimate.rows + estimate.no_chance - money.rows * bool(money.constant_action)
         return estimate.savings if speaks_for_all(max(hidden, 0), estimate.no_chance) else None
 
     @computed_field  # type: ignore[prop-decorator]

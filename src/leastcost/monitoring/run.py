@@ -83,6 +83,7 @@ class MonitorRun:
             estimate=self.ledger.estimate,
             segments=self.ledger.segments,
             report=str(self.report),
+            effect=totals.step,
         )
 
     def remember(self) -> None:
@@ -117,7 +118,7 @@ class MonitorRun:
                 *(self.config.reveals or ()),
                 data.propensity or "",
                 *data.segments,
-                *filter(None, [data.default_label]),
+                *filter(None, [data.default_label, data.action]),
             ]
         )
         return {

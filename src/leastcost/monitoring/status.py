@@ -23,7 +23,9 @@ def judge_latest(entries: Sequence[Entry]) -> Latest:
         if (alone := _judged(outcomes, str(entry.output), 1)).status == "losing":
             return alone
         newer, newest, batches = found, newest or str(entry.output), batches + 1
-        window += LabelSums(paid=outcomes.paid, weighted=outcomes.population, counts=outcomes.counts)
+        window += LabelSums(
+            paid=outcomes.paid, weighted=outcomes.population, counts=outcomes.counts, effects=outcomes.effects
+        )
         found = _judged(window, newest, batches)
         if (
             found.status == "saving"
@@ -42,7 +44,8 @@ def _judged(sums: LabelSums, newest: str, batches: int) -> Latest:
     estimated = sums.hides
     if (found := account.estimate(lost[0] if lost else account.baseline(estimated))) is None:
         return Latest()
-    whole = speaks_for_all(max(account.rows + account.no_chance - sums.paid.rows, 0), account.no_chance)
+    hidden = account.rows + account.no_chance - sums.paid.rows * (not sums.effects)
+    whole = speaks_for_all(max(hidden, 0), account.no_chance)
     # The best constant action is not certain either, so the decisions have to beat each.
     others = (account.estimate(name) for name in account.rivals)
     saves = whole and all(each and each.saved_interval[0] > 0 for each in others)
@@ -52,7 +55,7 @@ def _judged(sums: LabelSums, newest: str, batches: int) -> Latest:
         batches=batches,
         rows=found.rows,
         no_chance=0 if whole else found.no_chance,
-        estimated=estimated and found.rows > sums.paid.rows,
+        estimated=estimated and (found.rows > sums.paid.rows or bool(sums.effects)),
         constant_action=found.constant_action,
         saved=account.constants[found.constant_action].saved.total,
         saved_interval=found.saved_interval,

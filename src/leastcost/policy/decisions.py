@@ -1,4 +1,8 @@
-"""Risks, decisions and savings. `costs` is always [row or 1, action, class], with actions sorted as text."""
+"""Risks, decisions and savings. `costs` is always [row or 1, action, class], with actions sorted as text.
+
+Probabilities are [row, class], or [row, action, class] where actions change the outcome. `by_action` gives
+both the second shape, so that the first is the case in which that axis has length one.
+"""
 
 from collections.abc import Collection, Mapping
 
@@ -11,9 +15,19 @@ _ROUNDING = 1e-12
 _FEW_CELLS = 1024
 
 
+def by_action(p: np.ndarray) -> np.ndarray:
+    """Probabilities as [row, action or 1, class]."""
+    return p if np.ndim(p) == 3 else np.asarray(p)[:, np.newaxis]
+
+
+def under(p: np.ndarray, actions: np.ndarray | int | None) -> np.ndarray:
+    """[row, class]: each row's probabilities if it gets its action."""
+    return p if p.ndim == 2 else p[np.arange(len(p)), actions]
+
+
 def risks(p: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """The expected cost of each action, [row, action], from probabilities [row, class]."""
-    by_class = np.ascontiguousarray(np.transpose(p), dtype=np.float64)
+    """The expected cost of each action, [row, action]."""
+    by_class = np.ascontiguousarray(np.transpose(by_action(p)), dtype=np.float64)
     expected = _expectation(by_class, costs)
     if (costs < 0).any():
         # Where gains cancel losses, what rounding leaves over must not break a tie.
@@ -81,13 +95,13 @@ def shift_priors(p: np.ndarray, ratio: np.ndarray) -> np.ndarray:
     """Probabilities after each class became `ratio` times as common. `ratio` is [class] or [row, class]."""
     shifted = np.multiply(p, ratio, dtype=np.float64)
     with np.errstate(invalid="ignore"):
-        return shifted / np.einsum("rc->r", shifted)[:, np.newaxis]
+        return shifted / np.einsum("...c->...", shifted)[..., np.newaxis]
 
 
 def _expectation(by_class: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """[action, row], from probabilities [class, row]."""
-    if len(costs) == 1 and costs.size > _FEW_CELLS:
-        return costs[0] @ by_class
+    """[action, row], from probabilities [class, action or 1, row]."""
+    if len(costs) == by_class.shape[1] == 1 and costs.size > _FEW_CELLS:
+        return costs[0] @ by_class[:, 0]
     # Unlike a matrix product, this rounds a row the same way wherever it falls in a batch.
     cells = costs.transpose(2, 1, 0)
     expected = cells[0] * by_class[0]

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,8 @@ from pydantic import BaseModel
 
 from leastcost.columns.values import to_frame
 from leastcost.costs.table import CostTable
+from leastcost.policy.budget import Budget
+from leastcost.policy.chunks import Chunk
 from leastcost.policy.decisions import risks
 from leastcost.thinning import draw
 
@@ -56,27 +58,28 @@ class Volumes(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class WeightedRisks:
-    """Rows of `risks` [row, action], each of which stands for so many."""
+    """Rows of `risks` and `spends` [row, action], each of which stands for so many."""
 
     risks: np.ndarray
+    spends: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def known(cls, risks: np.ndarray, weights: np.ndarray) -> Self:
-        priced = np.isfinite(risks).all(axis=1)
-        return cls(risks[priced], weights[priced])
-
-    @classmethod
-    def each_once(cls, risks: np.ndarray) -> Self:
-        return cls.known(risks, np.ones(len(risks)))
+    def known(cls, rows: Chunk, weights: np.ndarray | float = 1.0) -> Self:
+        priced, spends = np.isfinite(rows.risks).all(axis=1), rows.spends
+        spends = spends[priced] if spends.shape[1] else np.zeros_like(rows.risks[priced])
+        return cls(rows.risks[priced], spends, np.broadcast_to(weights, len(priced))[priced])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        risks = np.vstack([part.risks for part in parts])
-        return cls(risks, np.concatenate([part.weights for part in parts]))
+        return cls(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)))
 
     def counting_as(self, rows: float) -> Self:
-        return type(self)(self.risks, self.weights * rows / (self.weights.sum() or 1))
+        return replace(self, weights=self.weights * rows / (self.weights.sum() or 1))
+
+    def thinned(self, limited: Sequence[int], size: int) -> Self:
+        drawn, weights = self.sample(limited, size)
+        return type(self)(self.risks[drawn], self.spends[drawn], weights)
 
     def sample(self, limited: Sequence[int], size: int) -> tuple[np.ndarray, np.ndarray]:
         """Positions and their new weights. Half go by what a slot would gain, as few rows set its price."""
@@ -87,14 +90,14 @@ class WeightedRisks:
         drawn = draw(inclusion, seed=0)
         return drawn, (self.weights / inclusion)[drawn]
 
-    def stand_ins(self, limited: Sequence[int], rows: int) -> list[np.ndarray]:
-        """Chunks of risks that together stand for about so many rows, evenly spaced in order of gain."""
+    def stand_ins(self, limited: Sequence[int], rows: int) -> list[Chunk]:
+        """Chunks that together stand for about so many rows, evenly spaced in order of gain."""
         if rows < 1 or not len(self.risks):
             return []
         order, copies = np.argsort(self._gains(limited), kind="stable"), -(-rows // MOST_STAND_INS)
         reach, size = np.cumsum(self.weights[order]), rows // copies
         ranks = np.searchsorted(reach, (np.arange(size) + 0.5) * reach[-1] / size)
-        return [self.risks[order[ranks]]] * copies
+        return [Chunk.of(self.risks[order[ranks]], spends=self.spends[order[ranks]])] * copies
 
     def _gains(self, limited: Sequence[int]) -> np.ndarray:
         return np.delete(self.risks, limited, axis=1).min(axis=1) - self.risks.min(axis=1)
@@ -102,7 +105,7 @@ class WeightedRisks:
 
 @dataclass(frozen=True)
 class Demand:
-    """`sample` has holdout rows: their weights, probabilities and the columns that their costs read."""
+    """`sample` has holdout rows: their weights, probabilities and the columns that costs and spends read."""
 
     volumes: Volumes
     sample: pa.Table
@@ -117,16 +120,25 @@ class Demand:
         weights: np.ndarray,
         limited: Sequence[int],
     ) -> Self:
-        drawn, standing = WeightedRisks(risks(p, costs), weights).sample(limited, SAMPLED_ROWS)
-        numbers = {PROBABILITY.format(code): each for code, each in enumerate(p[drawn].T)}
+        drawn, standing = WeightedRisks(risk := risks(p, costs), risk[:, :0], weights).sample(
+            limited, SAMPLED_ROWS
+        )
+        numbers = {
+            PROBABILITY.format(code): each for code, each in enumerate(p[drawn].reshape(len(drawn), -1).T)
+        }
         kept = dict(zip(rows.column_names, rows.take(drawn).columns, strict=True))
         return cls(volumes, pa.table({**kept, **numbers, WEIGHT: standing}))
 
-    def risks(self, costs: CostTable) -> WeightedRisks:
+    def risks(self, costs: CostTable, budget: Budget | None) -> WeightedRisks:
         """The sample's, under today's costs."""
-        p = np.column_stack([self.sample[PROBABILITY.format(code)] for code in range(len(costs.classes))])
-        found = risks(p, costs.array(to_frame(self.sample.select(costs.columns)), strict=False))
-        return WeightedRisks.known(found, self.sample[WEIGHT].to_numpy())
+        names = [name for name in self.sample.column_names if name.startswith(PROBABILITY.format(""))]
+        p = np.column_stack(self.sample.select(names).columns).reshape(
+            len(self.sample), -1, len(costs.classes)
+        )
+        frame = to_frame(self.sample)
+        rows = Chunk.of(risks(p, costs.array(frame, strict=False)))
+        rows = rows._replace(spends=budget.spends(frame, decided=False)) if budget else rows
+        return WeightedRisks.known(rows, self.sample[WEIGHT].to_numpy())
 
     def dump(self) -> bytes:
         described = self.sample.replace_schema_metadata({"volumes": self.volumes.model_dump_json()})

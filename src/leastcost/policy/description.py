@@ -11,10 +11,11 @@ from leastcost.policy.decisions import least
 _MOST_WORDED = 12
 
 
-def describe(table: CostTable, costs: np.ndarray | None = None) -> list[str]:
+def describe(table: CostTable, costs: np.ndarray | None = None, break_even: bool = True) -> list[str]:
     """A sentence for each action and, with two classes, the probabilities at which the decision changes.
 
     Where formulas read columns, pass `costs`, the table's array for some rows, to get a typical break-even.
+    There is none where actions change the outcome.
     """
     lines = [_action_sentence(action, row) for action, row in list(table.by_name().items())[:_MOST_WORDED]]
     if len(table.actions) > _MOST_WORDED:
@@ -22,7 +23,7 @@ def describe(table: CostTable, costs: np.ndarray | None = None) -> list[str]:
     if table.constants:
         values = ", ".join(f"{name} is {value:,.10g}" for name, value in table.constants.items())
         lines.append(f"In these costs, {values}.")
-    if len(table.classes) != 2:
+    if len(table.classes) != 2 or not break_even:
         return lines
     if not table.columns:
         return [*lines, f"Break-even: {_rule(table, table.array()[0])}."]

@@ -6,14 +6,15 @@ is what that is expected to cost. The level makes the expected regret of the bat
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from leastcost.policy.capacity import Rationing, ration, tally
-from leastcost.policy.decisions import UNDECIDED, least
+from leastcost.policy.allocation import Allocation, allocate
+from leastcost.policy.capacity import tally
+from leastcost.policy.chunks import Choices, Chunk, Each
+from leastcost.policy.decisions import UNDECIDED
 
 # A smaller propensity counts as none: its label would weigh too much to measure anything.
 LEAST_PROPENSITY = 0.001
@@ -23,7 +24,7 @@ STEPS = 64
 
 @dataclass(frozen=True)
 class Exploration:
-    """`reveals` are action codes, and `share` is the budget."""
+    """`reveals` are action codes, and `share` is the budget. With none, it keeps a control group."""
 
     reveals: tuple[int, ...]
     share: float
@@ -44,55 +45,11 @@ class Exploration:
         return offers
 
 
-class Chunk(NamedTuple):
-    """Rows of a batch. To explore, they need their `offers` and a uniform draw each, or 1 for never.
-
-    Under a quota, they need the starts of their `periods`, and `phases`: how far into those they came.
-    """
-
-    risks: np.ndarray
-    offers: np.ndarray
-    draws: np.ndarray
-    periods: np.ndarray
-    phases: np.ndarray
-
-    @classmethod
-    def of(cls, risks: np.ndarray, **known: np.ndarray) -> "Chunk":
-        """The fields that are not `known` have no effect."""
-        unused = {"offers": UNDECIDED, "draws": 1.0, "periods": 0.0, "phases": 0.0}
-        defaults = {name: np.broadcast_to(each, len(risks)) for name, each in unused.items()}
-        return cls(risks, **defaults | known)
-
-    @classmethod
-    def join(cls, chunks: Iterable["Chunk"]) -> "Chunk":
-        return cls(*map(np.concatenate, zip(*chunks, strict=True)))
-
-    def take(self, rows: np.ndarray) -> "Chunk":
-        return Chunk(*(each[rows] for each in self))
-
-
-class Choices(NamedTuple):
-    """`spent` is the regret of each explored row."""
-
-    actions: np.ndarray
-    explored: np.ndarray
-    propensity: np.ndarray
-    spent: np.ndarray
-
-    @classmethod
-    def blank(cls, rows: int) -> "Choices":
-        return cls(np.full(rows, UNDECIDED), np.zeros(rows, bool), np.full(rows, np.nan), np.zeros(rows))
-
-    def fill(self, rows: np.ndarray, theirs: "Choices") -> None:
-        for whole, part in zip(self, theirs, strict=True):
-            whole[rows] = part
-
-
 @dataclass(frozen=True)
 class BatchPlan:
     """All that one batch's rows share, so it decides any chunk on its own. `levels` are by action."""
 
-    rationing: Rationing | None
+    allocation: Allocation
     reveals: tuple[int, ...] = ()
     levels: tuple[float, ...] = ()
     budget: float = 0.0
@@ -110,27 +67,25 @@ class BatchPlan:
 
     def regrets(self, chunk: Chunk, first_row: int) -> tuple[np.ndarray, np.ndarray]:
         """The cheapest actions, and what each offer costs beyond them with its slot. Infinite for none."""
-        risks, rationing, each = chunk.risks, self.rationing, np.arange(len(chunk.risks))
-        actions = rationing.decide(risks, first_row) if rationing else least(risks)
-        prices = rationing.shadow_prices if rationing else {}
-        priced = risks + [prices.get(action, 0) for action in range(risks.shape[1])]
+        actions, each = self.allocation.decide(chunk, first_row), np.arange(len(chunk.risks))
+        priced = chunk.risks + self.allocation.prices(chunk)
         offered = (actions >= 0) & (chunk.offers >= 0) & ~np.isin(actions, self.reveals)
         regret = np.maximum(priced[each, chunk.offers] - priced[each, actions], 1e-12)
         return actions, np.where(offered, regret, np.inf)
 
 
 def plan_batch(
-    chunks: Iterable[Chunk], slots: Mapping[int, int], exploration: Exploration | None
+    chunks: Iterable[Chunk], slots: Mapping[int, int], exploration: Exploration | None, money: float = np.inf
 ) -> BatchPlan:
     """`chunks` is read several times. Exploring may take half of an action's slots, or the spare ones."""
-    plan = BatchPlan(ration(_Risks(chunks), slots) if slots else None)
+    plan = BatchPlan(allocate(chunks, slots, money))
     if exploration is None:
         return plan
     plan = replace(plan, reveals=exploration.reveals)
     regrets, taken, budget = _survey(chunks, plan, slots, exploration.share)
     if not regrets:
         return plan
-    level = _level(sum(regrets, Counter()), budget)
+    level = level_within(sum(regrets, Counter()), budget)
     levels = [level] * len(regrets)
     reserved = {
         action: min(int(_expected(regrets[action], level)[0]), max(most // 2, most - taken[action]))
@@ -139,25 +94,14 @@ def plan_batch(
     }
     if any(reserved.values()):
         left = {action: most - reserved.get(action, 0) for action, most in slots.items()}
-        plan = replace(plan, rationing=ration(_Risks(chunks), left))
+        plan = replace(plan, allocation=allocate(chunks, left, money))
     for action in set(slots) & set(exploration.reveals):
         levels[action] = _level_that_fills(chunks, plan, action, reserved.get(action, 0))
     return replace(plan, levels=tuple(levels), budget=budget)
 
 
-@dataclass(frozen=True)
-class _Risks:
-    chunks: Iterable[Chunk]
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (chunk.risks for chunk in self.chunks)
-
-
-def _regrets(chunks: Iterable[Chunk], plan: BatchPlan) -> Iterator[tuple[Chunk, np.ndarray, np.ndarray]]:
-    first_row = 0
-    for chunk in chunks:
-        yield chunk, *plan.regrets(chunk, first_row)
-        first_row += len(chunk.risks)
+def _regrets(chunks: Iterable[Chunk], plan: BatchPlan) -> Iterable[tuple[Chunk, np.ndarray, np.ndarray]]:
+    return Each(chunks, lambda chunk, first_row: (chunk, *plan.regrets(chunk, first_row)))
 
 
 def _survey(
@@ -168,15 +112,22 @@ def _survey(
     for chunk, actions, regret in _regrets(chunks, plan):
         regrets = regrets or [Counter() for _ in range(chunk.risks.shape[1])]
         for action in plan.reveals:
-            steps = np.ceil(STEPS * np.log2(regret[(chunk.offers == action) & np.isfinite(regret)]))
-            regrets[action].update(tally(steps))
+            regrets[action].update(tally(steps_of(regret[(chunk.offers == action) & np.isfinite(regret)])))
         decided = np.flatnonzero(actions >= 0)
         taken.update(tally(actions))
         constant = constant + chunk.risks[decided].sum(axis=0)
         ours += chunk.risks[decided, actions[decided]].sum()
-    baseline = float(np.delete(constant, list(limited)).min()) if regrets else 0.0
-    # Where gains leave the baseline with no cost, the budget is a share of what the decisions save.
-    return regrets, taken, share * (baseline if baseline > 0 else baseline - ours)
+    return regrets, taken, share * at_stake(constant, ours, limited) if regrets else 0.0
+
+
+def at_stake(constant: np.ndarray, ours: float, limited: Collection[int]) -> float:
+    """The baseline's cost, from each action's total. Where gains leave it none, what the decisions save."""
+    baseline = float(np.delete(constant, list(limited)).min())
+    return baseline if baseline > 0 else baseline - ours
+
+
+def steps_of(regrets: np.ndarray) -> np.ndarray:
+    return np.ceil(STEPS * np.log2(regrets))
 
 
 def _expected(steps: Counter[int], level: float) -> tuple[float, float]:
@@ -187,7 +138,7 @@ def _expected(steps: Counter[int], level: float) -> tuple[float, float]:
     return rows @ propensities, rows @ (propensities * regrets)
 
 
-def _level(steps: Counter[int], budget: float) -> float:
+def level_within(steps: Counter[int], budget: float) -> float:
     """The highest on the grid that keeps within the budget."""
     if not steps or budget <= 0:
         return 0.0

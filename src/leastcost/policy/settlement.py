@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from leastcost.policy.exploration import BatchPlan, Choices, Chunk, Exploration, plan_batch
+from leastcost.policy.allocation import Allocation
+from leastcost.policy.chunks import Choices, Chunk
+from leastcost.policy.control import ControlPlan, plan_control
+from leastcost.policy.exploration import BatchPlan, Exploration, plan_batch
 from leastcost.policy.quota import Quota, Usage
 
 
@@ -23,19 +26,39 @@ class Limit(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
+class Prices:
+    """The expected cost that one more slot of each action would save, and one more unit of money."""
+
+    slots: Mapping[int, float]
+    money: float
+
+    @classmethod
+    def of(cls, allocation: Allocation) -> "Prices":
+        return cls(allocation.slot_prices, allocation.money_price)
+
+    def of_rows(self, chunk: Chunk, action: int) -> np.ndarray:
+        """What this action's slot and money are worth to other rows."""
+        return self.slots.get(action, 0.0) + self.money * chunk.spent(np.full(len(chunk.risks), action))
+
+
+@dataclass(frozen=True)
 class Settlement:
     """All that a row's decision owes to the rest of its batch. `budget` is what exploring may spend.
 
-    Without a quota, one `plan` decides any rows as they stream by. Under one, `choices` has all rows,
-    `prices` has each period's by its start, and `usage` is what the next batch finds.
+    Without a quota, one `plan` decides any rows as they stream by. Under one, `choices` has all rows, and
+    `usage` is what the next batch finds. `prices` has each period's by its start, or the batch's at 0.
     """
 
     limits: dict[int, Limit] = field(default_factory=dict)
     budget: float = 0.0
-    plan: BatchPlan = field(default_factory=lambda: BatchPlan(None))
+    plan: BatchPlan | ControlPlan = field(default_factory=lambda: BatchPlan(Allocation()))
     choices: Choices | None = None
-    prices: dict[float, dict[int, float]] = field(default_factory=dict)
+    prices: dict[float, Prices] = field(default_factory=dict)
     usage: Mapping[float, Usage] = field(default_factory=dict)
+
+    @property
+    def money_price(self) -> float:
+        return max((each.money for each in self.prices.values()), default=0.0)
 
     def decide(self, chunk: Chunk, first_row: int = 0) -> Choices:
         """For the rows of the batch that start at `first_row`."""
@@ -43,23 +66,41 @@ class Settlement:
             return self.plan.decide(chunk, first_row)
         return Choices(*(each[first_row : first_row + len(chunk.risks)] for each in self.choices))
 
+    def prices_of(self, chunk: Chunk) -> dict[int, np.ndarray]:
+        """For each limited action, its price in each row."""
+        found = {action: np.full(len(chunk.risks), np.nan) for action in self.limits}
+        for start, prices in self.prices.items() if found else ():
+            own = chunk.take(rows := np.flatnonzero(chunk.periods == start))
+            for action, each in found.items():
+                each[rows] = prices.of_rows(own, action)
+        return found
+
 
 def settle(
     chunks: Iterable[Chunk],
     capacity: Mapping[int, int] | Quota,
     exploration: Exploration | None = None,
     usage: Mapping[float, Usage] | None = None,
+    money: float = np.inf,
 ) -> Settlement:
-    """`chunks` is read several times. `capacity` is the batch's own slots by action code, or a quota.
+    """`chunks` is read several times. `capacity` is the batch's own slots by action code, beside its `money`.
 
-    A quota needs the `usage` so far, by the start of each period.
+    Or it is a quota, which has its own budget and needs the `usage` so far, by the start of each period.
     """
     if isinstance(capacity, Quota):
         return _by_period(Chunk.join(chunks), capacity, exploration, dict(usage or {}))
-    plan = plan_batch(chunks, capacity, exploration)
-    prices = plan.rationing.shadow_prices if plan.rationing else {}
-    limits = {action: Limit(slots=rows, one_more_saves=prices[action]) for action, rows in capacity.items()}
-    return Settlement(limits, plan.budget, plan)
+    plan = _plan(chunks, capacity, money, exploration)
+    prices = Prices.of(plan.allocation)
+    limits = {a: Limit(slots=rows, one_more_saves=prices.slots.get(a, 0)) for a, rows in capacity.items()}
+    return Settlement(limits, plan.budget, plan, prices={0: prices})
+
+
+def _plan(
+    chunks: Iterable[Chunk], slots: Mapping[int, int], money: float, exploration: Exploration | None
+) -> BatchPlan | ControlPlan:
+    if exploration and not exploration.reveals:
+        return plan_control(chunks, slots, money, exploration.share)
+    return plan_batch(chunks, slots, exploration, money)
 
 
 def _by_period(
@@ -72,10 +113,12 @@ def _by_period(
         own = batch.take(rows)
         # Rows of a later period show that this one is over.
         phase = float(np.max(own.phases)) if start == periods[-1][0] else 1.0
-        slots, prices[start] = quota.allot(own.risks, start, phase, usage)
-        plan = plan_batch([own], slots, exploration)
+        slots, money, foreseen = quota.allot(own, start, phase, usage)
+        plan, prices[start] = _plan([own], slots, money, exploration), Prices.of(foreseen)
         choices.fill(rows, plan.decide(own))
-        usage[start] = usage.get(start, Usage()).after(own.risks, choices.actions[rows], phase, quota.limited)
-        limits = {a: limits[a] + Limit(slots=slots[a], one_more_saves=prices[start][a]) for a in limits}
+        usage[start] = usage.get(start, Usage()).after(own, choices.actions[rows], phase, quota.limited)
+        limits = {
+            a: limits[a] + Limit(slots=slots[a], one_more_saves=prices[start].slots.get(a, 0)) for a in limits
+        }
         budget += plan.budget
     return Settlement(limits, budget, choices=choices, prices=prices, usage=usage)

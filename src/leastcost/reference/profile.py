@@ -82,6 +82,7 @@ class Reference(BaseModel, frozen=True):
 
     `labelled` is the share of the rows that had a label. Without a `sample`, no drift is tried on the model.
     `movement` has the widest gaps between the training data's own periods, by measure and subject.
+    If the model's probabilities are `by_action`, its decisions move the class shares.
     """
 
     rows: float
@@ -95,6 +96,7 @@ class Reference(BaseModel, frozen=True):
     sample: HoldoutSample | None
     refit: Refit
     movement: dict[str, float] = {}
+    by_action: bool = False
 
     @classmethod
     def build(
@@ -122,10 +124,12 @@ class Reference(BaseModel, frozen=True):
         y, weights, actions = y[kept], weights[kept], actions[kept]
         costs = costs if len(costs) == 1 else costs[kept]
         taken = np.eye(len(model.costs.actions))[actions]
-        outputs = taken if probabilities is None else probabilities[kept]
+        outputs = taken if probabilities is None else decisions.under(probabilities[kept], actions)
         known = weights * (y != UNLABELLED)
         labelled = known.sum() / weights.sum()
-        shares = _class_shares(outputs, y, weights, len(model.classes), labelled >= REPRESENTATIVE)
+        shares = _class_shares(
+            outputs, y, weights, len(model.classes), labelled >= REPRESENTATIVE and not model.by_action
+        )
         return cls(
             rows=effective_rows(weights),
             costs=model.costs.dump(),
@@ -136,6 +140,7 @@ class Reference(BaseModel, frozen=True):
             realised_cost=Mean.of(decisions.realised(actions, y, costs), known),
             labelled=labelled,
             sample=sample,
+            by_action=model.by_action,
             refit=Refit.of(model, matrix[kept], costs, weights, shares),
         )
 
@@ -146,7 +151,7 @@ class Reference(BaseModel, frozen=True):
     @property
     def representative(self) -> bool:
         """Whether the class shares and the realised cost are those of all rows."""
-        return self.labelled >= REPRESENTATIVE
+        return self.labelled >= REPRESENTATIVE and not self.by_action
 
     def anchored(self) -> Self:
         """With readings by which the stored model, whose base rate is newer, finds the holdout's shares."""
@@ -188,7 +193,11 @@ def answers(
     p = model.predictor.probabilities(X, costs) if model.has_probabilities else None
     risks = None if p is None else decisions.risks(p, costs)
     actions = model.predictor.actions(X, costs) if risks is None else decisions.least(risks)
-    return p, risks, np.eye(len(model.costs.actions))[actions]
+    return (
+        None if p is None else decisions.under(p, actions),
+        risks,
+        np.eye(len(model.costs.actions))[actions],
+    )
 
 
 def _class_shares(

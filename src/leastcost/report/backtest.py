@@ -98,5 +98,6 @@ def _method(result: BacktestResult, config: Config) -> Section:
     period = "step" if config.capacity_per == "batch" else config.capacity_per
     for action, limit in (config.capacity or {}).items():
         facts.append(f'Capacity of "{action}": at most {limit} of a {period}.')
+    facts += [f"Budget: {money(config.money)} a {period}."] * bool(config.budget)
     guide = "Every step trains and promotes as the train flow does, and sees no row before its time."
     return Section("method", "How this was measured", guide, [Lines(facts), Lines(result.notes)])

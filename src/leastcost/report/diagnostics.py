@@ -37,6 +37,9 @@ def largest(header: list[str], values: Mapping[str, float], spell: Callable[[flo
 def _confusion(evaluation: Evaluation, rows: Table, paid: Table) -> Section:
     seen = evaluation.outcome.coverage
     note = f"Only the {count(seen.labelled, 'labelled row')}, each counted once." if seen else ""
+    note = (
+        "Estimated: the classes that these decisions would have led to." if seen and seen.of_actions else note
+    )
     guide = (
         "The confusion matrix: the held-out rows by the action taken and the class that was true, "
         "and what each group cost. A negative figure is a gain. "

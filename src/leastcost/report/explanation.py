@@ -22,7 +22,14 @@ def report(found: Explanation) -> Report:
     reasons = [(reason.column, money(reason.effect)) for reason in found.reasons]
     earlier = [f"This id was also decided in {output}." for output in found.earlier[-MOST_ROWS:]]
     blocks: Blocks = [
-        Table(["Class", "Probability"], [(name, percent(p)) for name, p in likeliest]),
+        Table(
+            ["Class", "Probability"],
+            [(name, percent(p)) for name, p in likeliest if not found.probabilities_if],
+        ),
+        Table(
+            ["Probability if", *(f'"{name}"' for name in found.probabilities)],
+            [(action, *map(percent, p.values())) for action, p in found.probabilities_if.items()],
+        ),
         _risks(found),
         Table(["Reason", f'Effect against "{found.next_best}"'], reasons),
         Lines([*(reason.history for reason in found.reasons if reason.history), *flips, *prices]),
@@ -36,11 +43,13 @@ def report(found: Explanation) -> Report:
 
 def _cause(found: Explanation) -> str:
     if found.changed_by == "exploration":
-        return f'That was to learn the label, and "{found.cheapest}" had the least expected cost.'
+        return f'That was drawn at random, to learn from, and "{found.cheapest}" had the least expected cost.'
+    if found.changed_by == "budget":
+        return f'"{found.cheapest}" had a lower expected cost, but the budget bought more in other rows.'
     if found.changed_by:
         return f'"{found.cheapest}" had a lower expected cost, but the capacity had no slot for this row.'
     if found.cheapest:
-        return "That had the least expected cost, and neither capacity nor exploration changed it."
+        return "That had the least expected cost, and neither a limit nor exploration changed it."
     return "This model gives actions with no probabilities." if found.decision else ""
 
 

@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy.special import logit
 
 from leastcost.report.words import percent
-from leastcost.training.evaluation.records import HoldoutResult, Ranking, Sweep
+from leastcost.training.evaluation.records import Gain, HoldoutResult, Ranking, Sweep
 
 COLOURS = ("#1d6a72", "#c0662b", "#6f5aa5", "#7d8a2e", "#b04a6e")
 INK, MUTED, GUIDE, RULE, PAPER = "#1e2a2e", "#5d6a6e", "#98a3a6", "#e9e7e1", "#fdfcf9"
@@ -107,6 +107,21 @@ def cost_curve(width: int, sweep: Sweep, outcome: HoldoutResult) -> Figure:
     high = max(outcome.cost, outcome.constant_cost)
     if high > low:
         axes.set_ylim(low * 1.08, high + 0.3 * (high - low))
+    _money_axis(axes)
+    return figure
+
+
+def gain_curve(
+    width: int, across: str, curve: Sequence[tuple[float, Gain]], chosen: float, spell: Callable[[float], str]
+) -> Figure:
+    figure, axes = _plot(width, across, "Saved")
+    figure.add_artist(Rectangle((0, 0), 1, 1, color=PAPER, zorder=-1))
+    at, saved, low, high = np.array([(x, gain.money, gain.low, gain.high) for x, gain in curve]).T
+    axes.axhline(0, color=GUIDE, linewidth=0.8)
+    axes.fill_between(at, low, high, color=COLOURS[0], alpha=0.15, linewidth=0)
+    axes.plot(at, saved, color=COLOURS[0])
+    _dot(axes, (chosen, float(np.interp(chosen, at, saved))), INK)
+    axes.set_xticks(ticks := np.linspace(at[0], at[-1], 5), list(map(spell, ticks)))
     _money_axis(axes)
     return figure
 

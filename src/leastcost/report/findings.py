@@ -7,6 +7,7 @@ from leastcost.report.blocks import Table
 from leastcost.report.words import money, percent
 
 TITLES = {
+    "action_effect": "Outcomes just past the threshold of {}, which needs `data.action`",
     "savings": "Cost a row against always choosing {}",
     "action_share": "Share of rows decided {}",
     "expected_cost": "Expected cost a row",

@@ -47,7 +47,7 @@ def _totals(ledger: Ledger) -> Section | None:
     totals = {ours: sum(each.realised for each in priced)}
     if all(each.expected is not None for each in priced):
         totals["Their forecast"] = sum(each.expected or 0 for each in priced)
-    totals[f'Always choosing "{priced[0].constant_action}"'] = sum(each.constant_cost for each in priced)
+    totals[f'Always choosing "{priced[0].constant_action}"'] = sum(each.constant_cost or 0 for each in priced)
     rows = [(name, money(cost)) for name, cost in totals.items()]
     guide = (
         "The total over all batches, where lower is better. "
@@ -123,9 +123,13 @@ def _batches(newest: list[tuple[str, Line]], estimated: bool) -> Section:
     money_header = ["Cost", "Forecast", "Saved", "Savings against the baseline"]
     header = ["Batch", "Version", "Rows", "Labelled", *money_header, "Breaches"]
     table = Table(header, rows, most=MOST_BATCHES, more=len(newest) - len(rows))
-    how = "estimated for the rows that had a chance of a label" if estimated else "of the labelled rows alone"
+    how = (
+        "estimated for the rows that had a chance of a label, or of each action"
+        if estimated
+        else "of the labelled rows alone"
+    )
     return Section("batches", "The batches", f"Newest first. Money is {how}.", [table])
 
 
 def _saved(line: Line) -> float:
-    return line.money.constant_cost - line.money.realised if line.money else 0.0
+    return (line.money.constant_cost or 0) - line.money.realised if line.money else 0.0

@@ -36,6 +36,10 @@ def report(result: MonitorResult, ledger: Ledger | None = None) -> Report:
 def headline(result: MonitorResult) -> str:
     """The sentence that the terminal, the artifact, the page and the alert all open with."""
     latest = result.latest
+    if result.effect:
+        return f'{NOT_KNOWN}: "{result.effect.action}" seems to change the outcome. Set `data.action`.'
+    if result.money and not (latest.rows or result.money.constant_action):
+        return f"{NOT_KNOWN}: there is no control group. Set `explore`."
     if not latest.rows:
         why = (
             "having a label depends on the action"
@@ -46,7 +50,7 @@ def headline(result: MonitorResult) -> str:
     name = latest.decisions.rpartition("/")[2]
     batches = f'batch "{name}"' if latest.batches == 1 else f'{latest.batches:,} batches up to "{name}"'
     if latest.status == "unknown" and latest.no_chance:
-        return f"{NOT_KNOWN}: {count(latest.no_chance, 'row')} of {batches} had no chance of a label."
+        return f"{NOT_KNOWN}: {count(latest.no_chance, 'row')} of {batches} had {_no_chance(result.money)}."
     how = ", by estimate" if latest.estimated else ""
     rows = f"on the newest {count(latest.rows, 'row')} that can be judged ({batches}{how})"
     low, high = latest.saved_interval
@@ -77,6 +81,15 @@ def _money(paid: Money | None, estimate: Estimate | None) -> tuple[str, str]:
     if paid is None:
         return "", ""
     labelled, cost = count(paid.rows, "labelled row"), _cost(paid)
+    if paid.constant_action is None:
+        told = f"The decisions for {labelled} {cost}"
+        if estimate is None:
+            return told, "What another action would have cost cannot be seen."
+        others = (
+            f"{count(estimate.no_chance, 'more row')} had {_no_chance(paid)}, and no figure speaks for them."
+        )
+        rows = f"{count(estimate.rows, 'row')}, by a doubly robust estimate"
+        return _saved(rows, estimate, estimate.cost), joined(told, others if estimate.no_chance else "")
     unseen = "Every row had some chance of a label." if estimate else ""
     if estimate and estimate.no_chance:
         others = count(estimate.no_chance, "more row")
@@ -98,7 +111,12 @@ def _money(paid: Money | None, estimate: Estimate | None) -> tuple[str, str]:
     return _saved(labelled, paid, paid.realised), joined(f"They {cost}", _baseline(paid), unseen)
 
 
+def _no_chance(paid: Money | None) -> str:
+    return "no chance of another action" if paid and paid.constant_action is None else "no chance of a label"
+
+
 def _saved(rows: str, totals: Money | Estimate, cost: float) -> str:
+    assert totals.saved_interval and totals.constant_action is not None and totals.constant_cost is not None
     low, high = totals.saved_interval
     saved = Gain(money=totals.constant_cost - cost, low=low, high=high)
     noise = " That total is within noise." if saved.money and low <= 0 <= high else ""
@@ -149,7 +167,12 @@ def _is_routine(finding: Finding) -> bool:
 def _labels(labels: Labelled) -> Blocks:
     young = f", {labels.young:,} too young to judge" if labels.young else ""
     hidden = f"{labels.hidden:,} hidden by their action, " if labels.hidden else ""
-    paid, base = labels.money, _baseline(labels.money) if labels.money and not labels.hidden else ""
+    paid, base = (
+        labels.money,
+        _baseline(labels.money)
+        if labels.money and labels.money.constant_action and not labels.hidden
+        else "",
+    )
     bands = [
         (f"{b.low:g} to {b.high:g}", f"{b.rows:,}", percent(b.predicted), percent(b.observed))
         for b in labels.bands

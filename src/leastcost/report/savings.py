@@ -20,7 +20,7 @@ def cost_table(deciders: Sequence[tuple[str, float, float | None]], base: str, b
 def spoken_for(rows: int, coverage: Coverage | None, noun: str = "row") -> str:
     if coverage is None:
         return count(rows, noun)
-    if coverage.labelled == coverage.rows - coverage.no_chance:
+    if coverage.labelled == coverage.rows - coverage.no_chance and not coverage.of_actions:
         return f"the {count(coverage.labelled, noun)} whose labels were seen"
     return f"{count(coverage.rows - coverage.no_chance, noun)} (estimated)"
 
@@ -28,6 +28,18 @@ def spoken_for(rows: int, coverage: Coverage | None, noun: str = "row") -> str:
 def hidden_labels(coverage: Coverage | None) -> Lines | None:
     if coverage is None:
         return None
+    if coverage.of_actions:
+        told = "The money is a doubly robust estimate, from the rows that really got each action. "
+        none = (
+            f"In {coverage.no_chance:,} of {coverage.rows:,} rows some action had no chance, so they are not "
+            "counted."
+        )
+        told += (
+            f"{none} `explore` keeps a control group."
+            if coverage.no_chance
+            else "Every row had a chance of each."
+        )
+        return Lines([told], "Estimated", "warn" if coverage.no_chance else "pass")
     none = f"{coverage.no_chance:,} of {coverage.rows:,} rows had no chance of a label"
     if coverage.labelled == coverage.rows - coverage.no_chance:
         told = f"{none}, so what is saved on them is unknown and not counted. `explore` would measure it."

@@ -69,8 +69,14 @@ def _money(result: ScoreResult) -> str:
 
 
 def _capacity(result: ScoreResult) -> list[str]:
-    lines = []
-    for action in result.batches[0].capacity:
+    lines, budgets = [], [batch.budget for batch in result.batches if batch.budget]
+    if budgets:
+        spent, buys = sum(each.spent for each in budgets), max(each.one_more_saves for each in budgets)
+        lines.append(
+            f"Spent {money(spent)} of a budget of {money(budgets[0].limit)} a {budgets[0].per}. "
+            f"One more unit of money would save {'up to ' if len(budgets) > 1 else ''}{money(buys)}."
+        )
+    for action in (a for a in result.batches[0].capacity if not (budgets and a in budgets[0].only_limits)):
         limits = [batch.capacity[action] for batch in result.batches]
         slots = count(sum(limit.slots for limit in limits), "slot")
         price = money(max(limit.one_more_saves for limit in limits))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from leastcost.checks.report import CheckReport
-from leastcost.report import checks, diagnostics, relabelling, savings, segments
+from leastcost.report import checks, diagnostics, effects, relabelling, savings, segments
 from leastcost.report.blocks import ARTIFACT, PAGE, Blocks, Lines, Note, Report, Section, Table, warnings
 from leastcost.report.grids import grids
 from leastcost.report.words import against, always, count, joined, may_be_chance, money, percent, span
@@ -20,6 +20,7 @@ def report(
     untold = [str(each) for each in found.failures + found.warnings if each.detail not in "\n".join(told)]
     rows, paid, mean_costs = grids(evaluation)
     details: Blocks = [
+        effects.budget(evaluation),
         _histories(evaluation.histories),
         _directions(evaluation),
         segments.section(evaluation.segments, "the held-out rows"),
@@ -36,8 +37,9 @@ def report(
         Lines(evaluation.overrides, "Overridden") if evaluation.overrides else None,
         warnings(told if run else told + untold),
         savings.incumbent_section(outcome.incumbent, "This model"),
-        _result(evaluation),
+        _result(evaluation) if outcome.rows else None,
         _worth(evaluation.histories),
+        effects.effects(evaluation),
         (ARTIFACT | PAGE).only(*details),
     ]
     return Report(
@@ -58,6 +60,8 @@ def of_run(run: TrainResult, store: Store) -> Report:
 
 
 def headline(outcome: HoldoutResult) -> str:
+    if not outcome.rows:
+        return "No held-out row had a chance of every action, so what this model saves is not measured."
     opening = f"On {savings.spoken_for(outcome.rows, outcome.coverage, 'held-out row')}, this model"
     if outcome.incumbent:
         return f"{opening} {savings.against_incumbent(outcome.incumbent)}"

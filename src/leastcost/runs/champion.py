@@ -18,6 +18,7 @@ from leastcost.decision_log.schema import ID, KEY, Facts
 from leastcost.errors import ConfigError, LeastcostError, listed
 from leastcost.model import Model
 from leastcost.query.side_tables import SideJoin
+from leastcost.runs.actions import logged_step
 from leastcost.runs.results import TRAINED_KEYS, evaluation_of
 from leastcost.runs.run import Run
 from leastcost.scoring.decider import Decider
@@ -63,6 +64,8 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
             *champion.model.inputs,
             *data.features.reads,
             id_column,
+            run.config.data.id,
+            run.config.data.time,
             current.manifest.config["data"]["time"],
         }
         frame = run.frame(data, [column for column in run.source.schema.names if column in read])
@@ -80,6 +83,10 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
             raise
         # The first sentence is the cause. The remedy is this very training.
         return Comparison(name, refusals, unusable=re.split(r"(?<=\.) ", str(error))[0])
+    if step := logged_step(run.config, data, frame):
+        return Comparison(
+            name, refusals, conflict=f"{step.sentence}. Without that, a new version learns the effect away"
+        )
     found = compare_with_champion(champion, data, frame, new, plan, _as_scored(run, data))
     found = replace(found, lacking=_lacking(run, data, champion.model))
     return replace(found, age=f"{found.age} It was trained on {current.manifest.created:%Y-%m-%d}.".strip())
@@ -143,9 +150,13 @@ def _champion(run: Run, version: Version, data: Dataset, refusals: int) -> Champ
     then, now = version.manifest.config, run.config.model_dump(mode="json")
     if now["monotone"] and then["monotone"] != now["monotone"]:
         raise ConfigError("it was not trained under the config's `monotone`.")
+    if model.by_action != bool(run.config.data.action):
+        raise ConfigError(f"it was trained {'with' if model.by_action else 'without'} `data.action`.")
     if barred := sorted({*run.config.data.segments} & {*run.config.data.exclude} & {*model.features.given}):
         raise ConfigError(f"it learned from the segment {listed(barred)}, which is now excluded.")
     same_table = model.costs == data.table or then["costs"] == now["costs"] == "balanced"
-    repriced = not same_table or any(then[key] != now[key] for key in ("capacity", "capacity_per", "priors"))
+    repriced = not same_table or any(
+        then[key] != now[key] for key in ("capacity", "budget", "capacity_per", "priors")
+    )
     importance = evaluation.diagnostics.importance
     return Champion(version.name, model, evaluation.outcome, importance, refusals, repriced)

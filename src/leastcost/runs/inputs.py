@@ -13,14 +13,15 @@ from leastcost.columns.schema import kind_of
 from leastcost.columns.times import as_times, is_calendar, read_periods
 from leastcost.config import Config, ScoreColumns
 from leastcost.config.fields import span
-from leastcost.costs.names import class_name, class_positions, label_counts, near_misses
+from leastcost.costs.names import class_positions
 from leastcost.costs.table import CostTable
-from leastcost.errors import DataError, listed
+from leastcost.errors import ConfigError, DataError, listed
 from leastcost.labels.source import LabelledSource
 from leastcost.learners.metacost.ensemble import Resampling
 from leastcost.learners.weights import checked, given_by_class
 from leastcost.metrics.hidden import UNLABELLED
 from leastcost.policy.description import oddities
+from leastcost.runs.actions import find_actions, read_actions, with_chances
 from leastcost.runs.propensities import find_propensities, without_hidden_defaults
 from leastcost.runs.sample import load_rows, rows_that_fit
 from leastcost.training.dataset import Dataset
@@ -47,6 +48,12 @@ def plans_of(config: Config, name: str = "") -> list[Plan]:
     name, resampling = name or config.strategy, Resampling(**config.metacost.model_dump(), seed=config.seed)
     plan = Plan(name, config.learner, config.weights, config.decide, config.select, resampling, config.seed)
     plan = replace(plan, monotone=config.monotone)
+    if config.data.action:
+        if name == "metacost":
+            raise ConfigError(
+                "MetaCost takes each label as fixed, and `data.action` says that it is not. Remove one."
+            )
+        return [with_strategy(plan, "plain")]
     if name == "auto":
         return candidates(plan, config.auto.candidates)
     # Fifty blends take hours, so MetaCost gets them only when they are asked for by name.
@@ -58,11 +65,12 @@ def load_training_data(config: Config, source: LabelledSource, checks: CheckRepo
     counts, keys = checks.counts, config.data
     classes, totals = tuple(counts), np.array(list(counts.values()), dtype=np.float64)
     table = config.cost_table().resolve(classes, totals)
-    unread = set(keys.exclude) - {*config.roles, *table.columns}
+    budget = config.budget_for(table.actions)
+    unread = set(keys.exclude) - {*config.roles, *table.columns, *(budget.columns if budget else ())}
     columns = [name for name in source.schema.names if name not in unread]
     given = [name for name in columns if not (source.histories and name in source.histories.columns)]
     flat = [name for name in given if kind_of(source.schema.field(name).type) != "nested"]
-    costs_per_row = len(table.actions) * len(classes) if table.columns else 0
+    costs_per_row = len(table.actions) * len(classes) * (bool(table.columns) + 4 * bool(keys.action))
     most_rows = rows_that_fit(source, columns, config.memory_budget, len(classes), costs_per_row)
     frame, positions = load_rows(source, columns, keys.label, checks, most_rows, config.seed)
     y = class_positions(frame[keys.label], classes)
@@ -73,6 +81,12 @@ def load_training_data(config: Config, source: LabelledSource, checks: CheckRepo
     # A sample holds both copies of a rare row but seldom of a common one, so dropping would move the priors.
     copied = copies(frame, flat, bool(keys.id)) & (not sampled)
     kept, warnings = _usable(config, table, frame, y != UNLABELLED, copied)
+    taken, chances = find_actions(config, frame, table) if keys.action else (None, None)
+    if taken is not None and (untold := kept & (taken < 0)).any():
+        kept = kept & ~untold
+        warnings.append(
+            f"{untold.sum():,} rows are left out, since neither {keys.action!r} nor the log has their action."
+        )
     if not kept.all():
         frame, positions, y = frame[kept].reset_index(drop=True), positions[kept], y[kept]
     stands_for = np.where(y == UNLABELLED, checks.skipped / (int(unlabelled) or 1), prior_ratio[y])
@@ -97,7 +111,10 @@ def load_training_data(config: Config, source: LabelledSource, checks: CheckRepo
         # Only these batches are sure to have the time column.
         keys.time if keys.entities and is_calendar(frame[keys.time]) else None,
         prior_ratio=prior_ratio,
-        capacity=config.capacity or {},
+        capacity=config.limits,
+        money=config.money,
+        spends=budget.spends(frame) if budget else None,
+        taken=None if taken is None else taken[kept],
         groups=groups,
         weight_column=checked(frame[column].where(labelled, 0), f"The column {column!r}") if column else None,
         positions=positions,
@@ -111,6 +128,9 @@ def load_training_data(config: Config, source: LabelledSource, checks: CheckRepo
         period=period,
         phase=phase,
     )
+    if chances is not None:
+        data, told, doubted = with_chances(data, chances[kept], config.seed)
+        notes, unseen = notes + told, unseen + doubted
     check_directions(data, plans_of(config)[0], features)
     if absent := [name for name in config.decisions.keep if name not in source.schema.names]:
         warnings.append(
@@ -129,7 +149,12 @@ def load_training_data(config: Config, source: LabelledSource, checks: CheckRepo
         )
     if checks.skipped and not config.reveals:
         warnings.append(f"{checks.skipped:,} of {checks.rows:,} rows have no usable label, and are left out.")
-    warnings += [*source.warnings, *repeats_found, *unseen, *oddities(table, data.costs)]
+    warnings += [
+        *source.warnings,
+        *repeats_found,
+        *unseen,
+        *([] if keys.action else oddities(table, data.costs)),
+    ]
     warnings += leakage_warnings(data.features, data.labelled.X, y[labelled])
     warnings += [
         f"Column {name!r} is missing from {len(files):,} of the files, and is read as null there."
@@ -190,17 +215,11 @@ def _groups(config: Config, frame: pd.DataFrame, flat: list[str]) -> tuple[np.nd
 
 
 def _incumbent(column: pd.Series, actions: tuple[str, ...]) -> np.ndarray:
-    names = [class_name(action) for action in actions]
-    if strangers := [name for name in label_counts(column) if name and name not in names]:
-        raise DataError(
-            f"`data.incumbent` {column.name!r} holds {listed(strangers)}, but the actions are "
-            f"{listed(actions)}.{near_misses(strangers, names)} Spell them as the costs do, or use null."
-        )
     if column.isna().all():
         raise DataError(
             f"`data.incumbent` {column.name!r} is null in every row. Fill it in, or remove the key."
         )
-    return class_positions(column, names)
+    return read_actions(column, actions, "data.incumbent")
 
 
 def _prior_ratio(

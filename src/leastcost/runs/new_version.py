@@ -27,11 +27,14 @@ from leastcost.store.version import Content
 from leastcost.store.versions import Provenance, Version
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.diagnostics import diagnose
+from leastcost.training.evaluation.effects import measure_budgets, measure_effects
 from leastcost.training.evaluation.outcome import Decisions, decisions_of, measure
 from leastcost.training.evaluation.records import (
     EVALUATION,
+    BudgetCurve,
     Constraint,
     Diagnostics,
+    Effects,
     Evaluation,
     HistoryUse,
     HoldoutResult,
@@ -72,6 +75,8 @@ class Measured:
     diagnostics: Diagnostics
     segments: list[SegmentTable]
     monotone: Constraint | None
+    effects: Effects | None
+    budget: BudgetCurve | None
 
 
 def measure_challenger(run: Run, holdout: Dataset, challenger: Fit, blind: Fit, free: Fit | None) -> Measured:
@@ -88,7 +93,15 @@ def measure_challenger(run: Run, holdout: Dataset, challenger: Fit, blind: Fit, 
         gain = rows.evidence.gain(decisions.actions, theirs.actions, rows.groups, config.seed)
         constraint = Constraint(directions=in_words(config.monotone), gain=gain)
     diagnostics = diagnose(holdout, predictor, decisions, config.seed)
-    return Measured(Handle(run.workspace, decisions), outcome, diagnostics, segments, constraint)
+    return Measured(
+        Handle(run.workspace, decisions),
+        outcome,
+        diagnostics,
+        segments,
+        constraint,
+        measure_effects(holdout, decisions, config.seed),
+        measure_budgets(holdout, decisions, config.seed),
+    )
 
 
 def already_trained(run: Run) -> Version | None:
@@ -132,13 +145,13 @@ def summarise(
             "The strategies' costs, the threshold curve and the wrong costs take it as one batch."
         )
     elif data.capacity:
-        notes.append("The holdout counts as one batch for `capacity`.")
-    if measured.outcome.coverage:
+        notes.append("The holdout counts as one batch for its limits.")
+    if measured.outcome.coverage and data.taken is None:
         notes.append(
             "The confusion matrix, the rankings and the strategies' costs speak for labelled rows only."
         )
     doubts = [doubt(measured.outcome) if promotion.against is None else ""]
-    if run.config.data.time and promotion.promoted and fit.out_of_fold is not None:
+    if run.config.data.time and promotion.promoted and fit.out_of_fold is not None and data.taken is None:
         refit = fit.out_of_fold[np.isin(np.asarray(data.positions), np.asarray(holdout.positions))]
         before = measured.decisions.load().actions[holdout.has_label]
         doubts.append(_concept_change(holdout.labelled, before, refit, run.config.seed, promotion.against))
@@ -154,9 +167,9 @@ def summarise(
         classes=list(data.table.classes),
         actions=list(data.table.actions),
         class_counts=splits.checks.counts,
-        costs=describe(data.table, holdout.costs),
+        costs=describe(data.table, holdout.costs, not run.config.data.action),
         mean_costs=holdout.mean_costs.tolist(),
-        capacity=dict(data.capacity),
+        capacity=run.config.capacity or {},
         split=splits.description,
         outcome=measured.outcome,
         comparison=selection.candidates if len(selection.candidates) > 1 else [],
@@ -173,6 +186,8 @@ def summarise(
         suspect=_suspect(data, measured) if promotion.against is None else "",
         overrides=run.overrides,
         histories=histories,
+        effects=measured.effects,
+        budget=measured.budget,
         warnings=[*filter(None, doubts), *splits.warnings, *fit.prepared.warnings, *pooled],
     )
 
@@ -259,7 +274,8 @@ def _with_movement(run: Run, reference: Reference, fit: Fit, population: Dataset
 
 def _demand(run: Run, population: Dataset, holdout: Dataset, decisions: Decisions) -> Demand:
     time, table = str(run.config.data.time), holdout.table
-    rows = pa.concat_tables(run.batches(holdout, list(dict.fromkeys([*table.columns, time]))))
+    spends = [name for formula in run.config.spend_formulas() for name in formula.columns]
+    rows = pa.concat_tables(run.batches(holdout, list(dict.fromkeys([*table.columns, *spends, time]))))
     limited = list(slots(holdout.capacity, table.actions, rows=0))
     p = np.asarray(decisions.probabilities)
     return Demand.learn(population.volumes, rows, p, holdout.costs, holdout.sample_weight, limited)

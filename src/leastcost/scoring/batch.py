@@ -15,6 +15,7 @@ from leastcost.decision_log.outputs import (
     BatchRecord,
     BatchSummary,
     Explored,
+    Spending,
     digest_of,
 )
 from leastcost.decision_log.reader import DecisionLog, LoggedBatch
@@ -164,6 +165,17 @@ class Batch:
             transient=self.run.dry_run and self.run.scheduled,
         )
 
+    def _spending(self, tally: Tally, settlement: Settlement) -> Spending | None:
+        if (budget := (config := self.run.config).budget) is None:
+            return None
+        return Spending(
+            limit=budget.limit,
+            per=config.capacity_per,
+            spent=tally.of_budget,
+            one_more_saves=settlement.money_price,
+            only_limits=[name for name in budget.spend if name not in (config.capacity or {})],
+        )
+
     def _record(
         self,
         receipts: list[Receipt],
@@ -191,6 +203,7 @@ class Batch:
             capacity=limits,
             explored=explored if decider.exploration else None,
             warnings=self.warnings,
+            budget=self._spending(tally, settlement),
             repeated=sum(
                 int(standing.later(slice(p.first_row, p.first_row + p.source.rows)).sum()) for p in self.parts
             ),

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from leastcost.columns.identity import row_keys, uniform_draws
+from leastcost.columns.identity import paired_keys, row_keys, uniform_draws
 from leastcost.columns.times import read_periods, read_times
 from leastcost.columns.values import column_names, select, to_frame
 from leastcost.config import Config, load_config
@@ -30,8 +30,11 @@ from leastcost.io.output import write_parquet
 from leastcost.io.source import Source
 from leastcost.model import Model
 from leastcost.policy import decisions
+from leastcost.policy.budget import Budget
+from leastcost.policy.chunks import Chunk
+from leastcost.policy.decisions import by_action
 from leastcost.policy.demand import DEMAND, Demand
-from leastcost.policy.exploration import Chunk, Exploration
+from leastcost.policy.exploration import Exploration
 from leastcost.policy.limits import read_limit, slots
 from leastcost.policy.quota import Quota
 from leastcost.scoring.context import Context
@@ -59,15 +62,17 @@ class Decider:
     quota: Quota | None
     explainer: Explainer | None
     overridden: bool
+    budget: Budget | None
 
     @classmethod
     def of(cls, config: Config, version: Version, overridden: bool = False) -> "Decider":
         model = version.model()
         costs = _todays_costs(config, version, model)
-        capacity = dict(config.capacity or {})
+        capacity, budget = config.limits, config.budget_for(costs.actions)
         wanted = config.decisions
         asked = {
-            "capacity": capacity,
+            "capacity": config.capacity,
+            "budget": budget,
             "explore": config.explore,
             "decisions.reasons": wanted.reasons,
             "decisions.rank": wanted.rank,
@@ -80,16 +85,27 @@ class Decider:
                 f"Remove `{key}`, or train with `strategy: plain` and `decide: minimum_cost`."
             )
         slots(capacity, costs.actions, rows=0)
-        exploration = config.exploration(costs.actions) if config.explore else None
-        quota = _quota(config, version, costs) if config.capacity_per != "batch" else None
+        exploration = config.exploration(costs.actions) or Exploration((), config.explore)
+        quota = _quota(config, version, costs, budget) if config.capacity_per != "batch" else None
         explainer = explainer_of(version, model) if wanted.reasons else None
-        return cls(model, version.name, costs, capacity, config, exploration, quota, explainer, overridden)
+        return cls(
+            model,
+            version.name,
+            costs,
+            capacity,
+            config,
+            exploration if config.explore else None,
+            quota,
+            explainer,
+            overridden,
+            budget,
+        )
 
     def __repr__(self) -> str:
         return f"Decider(version={self.version!r}, actions={self.costs.actions!r})"
 
     def decide(self, frame: pd.DataFrame, dry_run: bool = False) -> pd.DataFrame:
-        """Takes each row's action of least expected cost, within `capacity` and but for what it explores.
+        """Takes each row's action of least expected cost, within its limits and but for what it explores.
 
         Under `capacity_per` or `data.entities`, its decisions are logged, as those of `score` are. They then
         take slots, and are part of later rows' past.
@@ -105,8 +121,9 @@ class Decider:
         -------
         DataFrame
             With the frame's index: the id, `decision`, `expected_cost`, `p_<class>`, `cost_<action>`,
-            `model_version`, and the `problem` of a row that has no decision. Under `explore`, also `explored`
-            and `propensity`, and then what `decisions` in the config asks for.
+            `model_version`, and the `problem` of a row that has no decision. Under `data.action`, also
+            `p_<class>_if_<action>`. Under `explore`, also `explored` and `propensity`, and then what
+            `decisions` in the config asks for.
 
         Examples
         --------
@@ -158,7 +175,7 @@ class Decider:
         if self.quota and logged:
             settled = Settled.in_periods(batch, self.quota, self.exploration, *logged)
         else:
-            settled = Settled.alone(batch, self.slots(rows), self.exploration)
+            settled = Settled.alone(batch, self.slots(rows), self.config.money, self.exploration)
         return settled.ranked(batch) if self.wanted.rank else settled
 
     def facts(self, log: DecisionLog) -> Facts:
@@ -179,12 +196,19 @@ class Decider:
 
     @property
     def _time(self) -> tuple[str, ...]:
-        """The time column, if a quota or the histories read it."""
-        return (str(self.config.data.time),) if self.quota or self.context.histories else ()
+        """The time column, if a quota, the histories or the draw of a control group read it."""
+        time, draws = self.config.data.time, self.exploration and not self.exploration.reveals
+        return (time,) if time and (self.quota or self.context.histories or draws) else ()
+
+    @property
+    def _spend_columns(self) -> tuple[str, ...]:
+        return self.budget.columns if self.budget else ()
 
     @property
     def _timed_by(self) -> str:
-        return "`capacity_per`" if self.quota else "`data.entities`"
+        return (
+            "`capacity_per`" if self.quota else "`data.entities`" if self.context.histories else "`explore`"
+        )
 
     @cached_property
     def layout(self) -> Layout:
@@ -197,12 +221,15 @@ class Decider:
             bool(self.exploration),
             self.wanted,
             tuple(self.slots(0)),
+            self.model.by_action,
         )
 
     @property
     def inputs(self) -> list[str]:
         """The columns that a decision rests on."""
-        return list(dict.fromkeys([*self.model.columns, *self.costs.columns, *self._time]))
+        return list(
+            dict.fromkeys([*self.model.columns, *self.costs.columns, *self._spend_columns, *self._time])
+        )
 
     @property
     def needs(self) -> dict[str, tuple[str, ...]]:
@@ -211,6 +238,7 @@ class Decider:
             "the id": (self.id_column,) if self.id_column else (),
             f"read by version {self.version}": self.model.inputs,
             "read by the costs": self.costs.columns,
+            "read by `budget`": self._spend_columns,
             f"read by {self._timed_by}": self._time,
             "named by `decisions.keep`": self.wanted.keep,
         }
@@ -232,7 +260,7 @@ class Decider:
     def pieces(self, rows: pa.Table) -> list[pa.Table]:
         """Slices that are small enough for `judge`, at least one."""
         actions, classes = len(self.costs.actions), len(self.costs.classes)
-        by_row = self.costs.columns or self.model.costs.columns
+        by_row = self.costs.columns or self.model.costs.columns or self.model.by_action
         step = max(1, MOST_CELLS // (actions * classes if by_row else actions + classes))
         return [rows.slice(start, step) for start in range(0, max(len(rows), 1), step)]
 
@@ -258,8 +286,12 @@ class Decider:
             )
         if self.exploration:
             known["offers"] = self.exploration.offers(risks, costs, self.slots(0))
-            known["draws"] = uniform_draws(row_keys(rows, self.id_column, self.inputs), self.config.seed)
-        return Verdicts(actions, self._problems(rows, actions), probabilities, Chunk.of(risks, **known))
+            known["draws"] = uniform_draws(self._draw_keys(rows), self.config.seed)
+        if self.budget:
+            known["spends"] = self.budget.spends(to_frame(rows.select(self.budget.columns)), actions >= 0)
+        return Verdicts(
+            actions, self._problems(rows, actions), by_action(probabilities), Chunk.of(risks, **known)
+        )
 
     def tabulate(self, verdicts: Verdicts, rows: pa.Table) -> pa.Table:
         """The decisions table, without the columns that it copies."""
@@ -269,6 +301,12 @@ class Decider:
             rivals = decisions.next_best(risks, verdicts.actions, self.layout.limited)
             reasons = self.explainer.reasons(X, p, costs, verdicts.actions, rivals, self.wanted.reasons)
         return self.layout.tabulate(verdicts, reasons)
+
+    def _draw_keys(self, rows: pa.Table) -> np.ndarray:
+        """A customer who comes again must be drawn anew, or the control group would differ by its past."""
+        if self.exploration and self.exploration.reveals:
+            return row_keys(rows, self.id_column)
+        return paired_keys(row_keys(rows, self.id_column), row_keys(rows, None, self._time or self.inputs))
 
     def _as_declared(self, frame: pd.DataFrame) -> pd.DataFrame:
         declared = self.config.data.declared
@@ -385,6 +423,12 @@ def _todays_costs(config: Config, version: Version, model: Model) -> CostTable:
         return model.costs
     counts = [version.manifest.class_counts.get(name, 0) for name in model.classes]
     costs = config.cost_table().resolve(model.classes, counts)
+    if model.by_action and costs.actions != model.costs.actions:
+        raise ConfigError(
+            f"Version {version.name} knows the effects of {listed(model.costs.actions)}, and the costs now "
+            f"have {listed(costs.actions)}. Train again. To rule an action out meanwhile, give it a large "
+            "cost."
+        )
     if model.embeds_costs and costs != model.costs:
         raise ConfigError(
             f"Version {version.name} cannot be repriced: `strategy: {model.strategy}` built the costs of "
@@ -394,15 +438,15 @@ def _todays_costs(config: Config, version: Version, model: Model) -> CostTable:
     return costs
 
 
-def _quota(config: Config, version: Version, costs: CostTable) -> Quota:
-    per = config.capacity_per
+def _quota(config: Config, version: Version, costs: CostTable, budget: Budget | None) -> Quota:
+    per, read = config.capacity_per, {*costs.columns, *(budget.columns if budget else ())}
     demand = Demand.load(version.read(DEMAND)) if DEMAND in version.manifest.files else None
-    if not (demand and demand.volumes.per == per and {*costs.columns} <= {*demand.sample.column_names}):
+    if not (demand and demand.volumes.per == per and read <= {*demand.sample.column_names}):
         raise ConfigError(
             f"Version {version.name} cannot honour `capacity_per: {per}`: the price of a slot is learned "
-            "in training, with that key and the columns that the costs read. Train again."
+            "in training, with that key and the columns that costs and spends read. Train again."
         )
-    return Quota(config.capacity or {}, costs.actions, demand.volumes, demand.risks(costs))
+    return Quota(config.limits, costs.actions, demand.volumes, demand.risks(costs, budget), config.money)
 
 
 def explainer_of(version: Version, model: Model) -> Explainer:

@@ -23,7 +23,17 @@ from leastcost.decision_log.files import overlap
 from leastcost.decision_log.outputs import BatchRecord, open_output
 from leastcost.decision_log.reader import DecisionLog, LoggedBatch
 from leastcost.decision_log.sample import SAMPLE_ID
-from leastcost.decision_log.schema import BATCH, FORMULA, HISTORY, ID, IN_FORCE, PRICE, matrix
+from leastcost.decision_log.schema import (
+    BATCH,
+    FORMULA,
+    HISTORY,
+    ID,
+    IN_FORCE,
+    PRICE,
+    SPEND,
+    forecast_of,
+    matrix,
+)
 from leastcost.errors import ConfigError, DataError, LeastcostError
 from leastcost.features.aggregates import Histories
 from leastcost.histories.words import in_words
@@ -60,7 +70,8 @@ class Explanation(BaseModel, frozen=True):
     """`costs` are the row's own, by action and class, and None if they can no longer be told.
 
     `cheapest` is the action of least risk, and `changed_by` what took the decision away from it.
-    `earlier` are the other outputs that decided this id.
+    `earlier` are the other outputs that decided this id. Where actions change the outcome, `probabilities`
+    are under the decision, and `probabilities_if` by action. A slot's price includes that of its money.
     """
 
     id: str
@@ -82,6 +93,7 @@ class Explanation(BaseModel, frozen=True):
     flips: list[Flip]
     notes: list[str]
     earlier: list[str]
+    probabilities_if: dict[str, dict[str, float]] = {}
 
 
 def explain(config: Config, decisions: str, id: str) -> Explanation:
@@ -152,7 +164,9 @@ class _Recorded:
         if row["decision"] and not row[IN_FORCE]:
             cause = "it is a dry run's" if self.batch.dry_run else "the row has another"
             notes.append(f"This decision is not in force, since {cause}.")
-        changed = "exploration" if row.get("explored") else "capacity"
+        spends = self.record.summary.budget and self.record.summary.budget.one_more_saves
+        limit = "budget" if spends and row.get(SPEND.format(cheapest)) else "capacity"
+        changed, by_action = "exploration" if row.get("explored") else limit, self._forecast.ndim == 3
         return Explanation(
             id=self.id,
             output=str(self.output),
@@ -163,7 +177,11 @@ class _Recorded:
             costs=None
             if costs is None
             else {a: _known(table.classes, own) for a, own in zip(table.actions, costs, strict=True)},
-            cost_table=[line for line in describe(table) if not line.startswith("The break-even")],
+            cost_table=[
+                line
+                for line in describe(table, break_even=not by_action)
+                if not line.startswith("The break-even")
+            ],
             constants=table.constants,
             probabilities=_known(table.classes, self._p[0]),
             risks=_known(table.actions, self._risks[0]),
@@ -175,10 +193,15 @@ class _Recorded:
             slot_prices=prices,
             reasons=reasons,
             flips=self._flips(costs + [[prices.get(a, 0)] for a in table.actions])
-            if self._priced and costs is not None
+            if self._priced and costs is not None and not by_action
             else [],
             notes=notes,
             earlier=earlier,
+            probabilities_if={
+                a: _known(table.classes, p) for a, p in zip(table.actions, self._forecast[0], strict=True)
+            }
+            if by_action
+            else {},
         )
 
     @cached_property
@@ -196,6 +219,10 @@ class _Recorded:
     @cached_property
     def _p(self) -> np.ndarray:
         return matrix(self._last, "p_{}", self._table.classes)
+
+    @cached_property
+    def _forecast(self) -> np.ndarray:
+        return forecast_of(self._last, self._table)
 
     @cached_property
     def _risks(self) -> np.ndarray:
@@ -264,7 +291,7 @@ class _Recorded:
             self._check_same(model, rows)
             X, costs = model.features.transform(rows), np.asarray(self._costs)[np.newaxis]
             found = explainer_of(version, model).reasons(
-                X, self._p, costs, self._action, self._rival, REASONS
+                X, self._forecast, costs, self._action, self._rival, REASONS
             )
         except LeastcostError:
             return [], [
@@ -279,7 +306,7 @@ class _Recorded:
 
     def _check_same(self, model: Model, rows: pa.Table) -> None:
         same = model.has_probabilities and model.classes == self._table.classes and self._costs is not None
-        if not (same and np.allclose(model.probabilities(rows), self._p, rtol=1e-4, atol=0)):
+        if not (same and np.allclose(model.probabilities(rows), self._forecast, rtol=1e-4, atol=0)):
             raise DataError("The version or the row has changed.")
 
     def _flips(self, costs: np.ndarray) -> list[Flip]:

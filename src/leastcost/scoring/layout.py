@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from leastcost.config.schema import DecisionsConfig
 from leastcost.costs.table import CostTable
-from leastcost.decision_log.schema import PRICE, logged, nullable
-from leastcost.policy.decisions import gains
+from leastcost.decision_log.schema import IF_ACTION, PRICE, SPEND, logged, nullable
+from leastcost.policy.decisions import gains, under
 from leastcost.scoring.reasons import Reasons
 from leastcost.scoring.verdicts import Verdicts
 
@@ -25,12 +25,18 @@ class Layout:
     explores: bool
     wanted: DecisionsConfig
     limited: tuple[int, ...]
+    by_action: bool = False
 
     @cached_property
     def schema(self) -> pa.Schema:
         numbers = [*(f"p_{name}" for name in self.costs.classes), *(f"cost_{a}" for a in self.costs.actions)]
         fields = {"decision": pa.string(), **dict.fromkeys(["expected_cost", *numbers], pa.float64())}
         fields |= {"model_version": pa.string(), "problem": pa.string()}
+        if self.by_action:
+            names = (
+                IF_ACTION.format(name, action) for action in self.costs.actions for name in self.costs.classes
+            )
+            fields |= dict.fromkeys(names, pa.float64())
         if self.explores:
             fields |= {"explored": pa.bool_(), "propensity": pa.float64()}
         if self.wanted.rank:
@@ -62,13 +68,17 @@ class Layout:
     def tabulate(self, verdicts: Verdicts, reasons: Reasons | None) -> pa.Table:
         """The columns of `schema`."""
         actions, risks, rows = verdicts.actions, verdicts.risks, len(verdicts.actions)
-        numbers = map(nullable, (verdicts.expected, *verdicts.probabilities.T, *risks.T))
+        p = verdicts.probabilities
+        own = np.where(actions[:, None] < 0, np.nan, under(p, actions)) if self.by_action else p[:, 0]
+        numbers = map(nullable, (verdicts.expected, *own.T, *risks.T))
         columns = [
             _named(actions, self.costs.actions),
             *numbers,
             pa.repeat(self.version, rows),
             verdicts.problems,
         ]
+        if self.by_action:
+            columns += [nullable(each) for of_action in p.swapaxes(0, 1) for each in of_action.T]
         if self.explores and verdicts.choices:
             columns += [pa.array(verdicts.choices.explored), nullable(verdicts.choices.propensity)]
         if self.wanted.rank:
@@ -84,6 +94,9 @@ class Layout:
         """What `tabulate` gave, as rows for the log."""
         for action, prices in verdicts.prices.items():
             facts = facts.append_column(PRICE.format(self.costs.actions[action]), nullable(prices))
+            if verdicts.chunk.spends.shape[1]:
+                spends = nullable(verdicts.chunk.spends[:, action])
+                facts = facts.append_column(SPEND.format(self.costs.actions[action]), spends)
         return logged(decided, facts)
 
     def whole(self, decided: pa.Table, rows: pa.Table) -> pa.Table:

@@ -135,7 +135,7 @@ class Part:
                 verdicts = settled.apply(verdicts, first_row) if settled else verdicts
                 decisions, first_row = decider.tabulate(verdicts, rows), first_row + len(facts)
                 decisions = own.fill(decisions) if own else decisions
-                tallies.append(Tally.of(decisions, decider.costs.actions, verdicts.choices))
+                tallies.append(Tally.of(decisions, decider.costs.actions, verdicts))
                 files.extend(self._log(decider.layout.logged(decisions, verdicts, facts)))
                 yield decider.layout.whole(decisions, rows)
 

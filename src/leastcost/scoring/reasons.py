@@ -14,6 +14,7 @@ from scipy import sparse
 from leastcost.learners.trees.boosting import Boosting
 from leastcost.learners.trees.xgboost_trees import BoosterTrainer
 from leastcost.model import Model
+from leastcost.policy.decisions import by_action
 from leastcost.reference.sample import SampledRows
 
 SURROGATE = {"eta": 0.2, "max_depth": 6, "min_child_weight": 5, "colsample_bynode": 0.5, "max_bin": 128}
@@ -45,6 +46,8 @@ class Explainer:
         features, predictor = model.features, model.predictor
         places = {name: at for at, name in enumerate(dict.fromkeys(features.owners))}
         origins = [places[name] for name in features.owners]
+        if model.by_action:
+            return cls(model, _surrogate(model, sample), _one_hot(origins, len(places)), False)
         booster, calibrator = predictor.classifier, predictor.calibrator
         own = type(booster) is Boosting and len(booster.classes_) == len(model.classes)
         if not (own and calibrator and not predictor.cost_weighted):
@@ -69,12 +72,20 @@ class Explainer:
         count: int,
     ) -> Reasons:
         """An effect is how much the action's lead on its rival would shrink without a column's part."""
+        p = by_action(p)
         found = Reasons(np.full((len(X), count), -1), np.full((len(X), count), np.nan))
         decided = np.flatnonzero(actions >= 0)
-        step = max(1, CELLS_AT_ONCE // (self.origins.shape[0] * p.shape[1]))
+        step = max(1, CELLS_AT_ONCE // (self.origins.shape[0] * p[0].size)) if len(p) else 1
         for rows in (decided[start : start + step] for start in range(0, len(decided), step)):
             own = rows if len(costs) > 1 else 0
-            effects = self._effects(X[rows], p[rows], costs[own, rivals[rows]] - costs[own, actions[rows]])
+            if self.model.by_action:
+                effects = self._by_action(
+                    X[rows], costs if len(costs) == 1 else costs[rows], actions[rows], rivals[rows]
+                )
+            else:
+                effects = self._effects(
+                    X[rows], p[rows, 0], costs[own, rivals[rows]] - costs[own, actions[rows]]
+                )
             for place in range(min(count, effects.shape[1])):
                 strongest = np.arange(len(rows)), effects.argmax(axis=1)
                 pushes = effects[strongest] > 0
@@ -83,17 +94,36 @@ class Explainer:
                 effects[strongest] = 0
         return found
 
+    def _parts(self, X: np.ndarray) -> np.ndarray:
+        """[row, output, column of the trees]"""
+        data = xgb.DMatrix(X, feature_types=self.trees.feature_types, enable_categorical=True)
+        return self.trees.predict(data, pred_contribs=True, approx_contribs=True, strict_shape=True)[
+            :, :, :-1
+        ]
+
+    def _by_action(
+        self, X: np.ndarray, costs: np.ndarray, actions: np.ndarray, rivals: np.ndarray
+    ) -> np.ndarray:
+        """[row, input column]. The trees give the first action's probabilities, and the others' effects."""
+        each, parts = (
+            np.arange(len(X)),
+            self._parts(X).reshape(len(X), costs.shape[1], costs.shape[2] - 1, -1),
+        )
+        parts[:, 1:] += parts[:, :1]
+        stakes = np.broadcast_to(costs[:, :, 1:] - costs[:, :, :1], parts.shape[:3])
+        rival, own = (np.einsum("rc,rcj->rj", stakes[each, a], parts[each, a]) for a in (rivals, actions))
+        return (rival - own) @ self.origins
+
     def _effects(self, X: np.ndarray, p: np.ndarray, lead: np.ndarray) -> np.ndarray:
         """[row, input column], from the `lead` [row, class] that the action has if the class is known."""
         if self.own_trees:
             X = self.model.predictor.classifier.statistics_.transform(self.model.predictor.view.transform(X))
-        data = xgb.DMatrix(X, feature_types=self.trees.feature_types, enable_categorical=True)
-        parts = self.trees.predict(data, pred_contribs=True, approx_contribs=True, strict_shape=True)
+        parts = self._parts(X)
         change, total = np.zeros((2, len(X), self.origins.shape[1]))
         now = np.sum(p * lead, axis=1, keepdims=True)
         # With two classes there is one output, which is the second one's.
         for code, output in enumerate(range(parts.shape[1] - p.shape[1], parts.shape[1])):
-            factor = np.exp(-(parts[:, output, :-1] @ self.origins)) if output >= 0 else 1.0
+            factor = np.exp(-(parts[:, output] @ self.origins)) if output >= 0 else 1.0
             share, gap = np.maximum(p[:, [code]], SMALLEST), now - lead[:, [code]]
             change += share * gap * (factor - 1)
             total += share * factor
@@ -123,7 +153,10 @@ def _surrogate(model: Model, sample: SampledRows) -> xgb.Booster:
             random.choice(len(sample.matrix), len(changed), p=sample.weights)
         ]
     costs = sample.costs if len(sample.costs) == 1 else sample.costs[base]
-    log_p = np.log(np.maximum(model.predictor.probabilities(X, costs), SMALLEST))
-    target = log_p[:, 1] - log_p[:, 0] if log_p.shape[1] == 2 else log_p - log_p.mean(axis=1, keepdims=True)
+    log_p = np.log(np.maximum(p := model.predictor.probabilities(X, costs), SMALLEST))
+    if model.by_action:
+        target = np.concatenate([p[:, :1], p[:, 1:] - p[:, :1]], axis=1)[:, :, 1:].reshape(len(X), -1)
+    else:
+        target = log_p[:, 1] - log_p[:, 0] if p.shape[1] == 2 else log_p - log_p.mean(axis=1, keepdims=True)
     data = BoosterTrainer(2, features.cardinalities, params=SURROGATE).bin(X, target)
     return xgb.train(SURROGATE, data, ROUNDS)

@@ -37,6 +37,7 @@ DATA_KEYS = (
     "types",
     "missing",
     "entities",
+    "action",
 )
 
 
@@ -86,6 +87,8 @@ class ScoringRun:
         }
         if decider.exploration:
             job["exploration"] = [decider.exploration.reveals, decider.exploration.share, config.seed]
+        if decider.budget:
+            job["budget"] = [decider.budget.limit, decider.budget.table.dump()]
         if decider.quota:
             job["capacity_per"] = [config.capacity_per, config.data.time]
         if asked := config.decisions.model_dump(exclude_defaults=True):

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from leastcost.decision_log.reader import DecisionLog
 from leastcost.decision_log.standing import Standing
 from leastcost.decision_log.usage import read_usage, total, usage_of
+from leastcost.policy.chunks import Choices, Chunk
 from leastcost.policy.decisions import gains, least
-from leastcost.policy.exploration import Choices, Chunk, Exploration
+from leastcost.policy.exploration import Exploration
 from leastcost.policy.quota import Quota
 from leastcost.policy.settlement import Settlement, settle
 from leastcost.scoring.verdicts import Verdicts
@@ -26,9 +26,11 @@ class Settled:
     ranks: np.ndarray | None = None
 
     @classmethod
-    def alone(cls, batch: Iterable[Verdicts], slots: dict[int, int], exploration: Exploration | None) -> Self:
-        """A batch with slots of its own. It is read several times, in flat memory."""
-        return cls(settle(_Chunks(batch), slots, exploration))
+    def alone(
+        cls, batch: Iterable[Verdicts], slots: dict[int, int], money: float, exploration: Exploration | None
+    ) -> Self:
+        """A batch with slots and money of its own. It is read several times, in flat memory."""
+        return cls(settle(_Chunks(batch), slots, exploration, money=money))
 
     @classmethod
     def in_periods(
@@ -51,8 +53,8 @@ class Settled:
         def decide(at: np.ndarray, usage: dict) -> Settlement:
             found = settle([own := rows.take(at)], quota, exploration, usage)
             choices.fill(at, found.decide(own))
-            for action, price in prices.items():
-                price[at] = pd.Series(own.periods).map({p: each[action] for p, each in found.prices.items()})
+            for action, price in found.prices_of(own).items():
+                prices[action][at] = price
             return found
 
         new, usage = np.flatnonzero(~standing.later()), read_usage(log, quota, rows.periods, standing.flips)
@@ -61,17 +63,21 @@ class Settled:
         if len(again):
             flips = standing.flips.copy()
             flips[standing.earlier[again] - 1] = True
-            taken = usage_of(
-                rows.risks[new], choices.actions[new], rows.periods[new], rows.phases[new], quota.limited
-            )
+            taken = usage_of(rows.take(new), choices.actions[new], quota.limited)
             freed = total([read_usage(log, quota, rows.periods, flips), taken])
             for start in usage.keys() & freed.keys():
-                freed[start] = replace(freed[start], held=freed[start].held - usage[start].held)
+                freed[start] = replace(
+                    freed[start],
+                    held=freed[start].held - usage[start].held,
+                    held_money=freed[start].held_money - usage[start].held_money,
+                )
             more = decide(again, freed)
             limits = {action: limit + more.limits[action] for action, limit in settlement.limits.items()}
-            settlement = Settlement(limits, settlement.budget + more.budget)
+            settlement = Settlement(
+                limits, settlement.budget + more.budget, prices=more.prices | settlement.prices
+            )
         copies = np.flatnonzero((standing.first > 0) & ~np.isnan(rows.periods))
-        _follow_first(choices, rows.risks, copies, standing.first[copies] - 1, quota.limited)
+        _follow_first(choices, rows, copies, standing.first[copies] - 1, quota.limited)
         for price in prices.values():
             price[copies] = price[standing.first[copies] - 1]
         return cls(replace(settlement, choices=choices), prices)
@@ -88,10 +94,8 @@ class Settled:
     def apply(self, verdicts: Verdicts, first_row: int) -> Verdicts:
         size, choices = len(verdicts.actions), self.settlement.decide(verdicts.chunk, first_row)
         rows = slice(first_row, first_row + size)
-        prices = {
-            action: self.prices[action][rows] if self.prices else np.full(size, limit.one_more_saves)
-            for action, limit in self.settlement.limits.items()
-        }
+        prices = {action: each[rows] for action, each in self.prices.items()}
+        prices = prices or self.settlement.prices_of(verdicts.chunk)
         ranks = None if self.ranks is None else self.ranks[rows]
         return replace(verdicts, actions=choices.actions, choices=choices, ranks=ranks, prices=prices)
 
@@ -105,9 +109,10 @@ class _Chunks:
 
 
 def _follow_first(
-    choices: Choices, risks: np.ndarray, copies: np.ndarray, firsts: np.ndarray, limited: list[int]
+    choices: Choices, rows: Chunk, copies: np.ndarray, firsts: np.ndarray, limited: list[int]
 ) -> None:
     """A row that a batch has twice is decided alike. If its values differ, it may use its first's slot."""
+    risks = rows.risks
     choices.fill(copies, Choices(*(each[firsts] for each in choices)))
     differing = copies[(risks[copies] != risks[firsts]).any(axis=1)]
     codes = np.arange(risks.shape[1])

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from leastcost.decision_log.outputs import BatchSummary
-from leastcost.policy.exploration import Choices
+from leastcost.scoring.verdicts import Verdicts
 
 Amount = TypeVar("Amount", int, float)
 
@@ -29,9 +29,11 @@ class Tally(BaseModel, frozen=True):
     constant_costs: dict[str, float] = {}
     explored: int = 0
     spent: float = 0.0
+    of_budget: float = 0.0
 
     @classmethod
-    def of(cls, decisions: pa.Table, actions: Sequence[str], choices: Choices | None) -> "Tally":
+    def of(cls, decisions: pa.Table, actions: Sequence[str], verdicts: Verdicts) -> "Tally":
+        choices = verdicts.choices
         decided = (
             decisions.filter(decisions["decision"].is_valid())
             if decisions["decision"].null_count
@@ -43,6 +45,7 @@ class Tally(BaseModel, frozen=True):
             constant_costs={name: pc.sum(decided[f"cost_{name}"], min_count=0).as_py() for name in actions},
             explored=int(choices.explored.sum()) if choices else 0,
             spent=float(choices.spent.sum()) if choices else 0,
+            of_budget=verdicts.chunk.spent(verdicts.actions).sum(),
         )
 
     @classmethod
@@ -63,6 +66,7 @@ class Tally(BaseModel, frozen=True):
             constant_costs=_summed(self.constant_costs, other.constant_costs),
             explored=self.explored + other.explored,
             spent=self.spent + other.spent,
+            of_budget=self.of_budget + other.of_budget,
         )
 
 

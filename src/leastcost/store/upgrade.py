@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # The config keys that the first release did not have, with their defaults.
 LATER_SETTINGS: dict[str, Any] = {
-    **dict.fromkeys(["reveals", "monotone", "notify", "mlflow"]),
+    **dict.fromkeys(["reveals", "monotone", "notify", "mlflow", "budget"]),
     "recency": "auto",
     "explore": 0.0,
     "capacity_per": "batch",
@@ -29,7 +29,7 @@ LATER_SETTINGS: dict[str, Any] = {
     "monitor": {"maturity": None},
     "data": dict.fromkeys(["outcomes", "maturity", "window", "where", "propensity", "incumbent"])
     | {"segments": [], "outcome_time": None, "default_label": None, "types": {}, "missing": {}}
-    | {"entities": [], "tables": {}},
+    | {"entities": [], "tables": {}, "action": None},
 }
 _PREDICTOR = {
     "view": {"trend": False, "bounds": None, "statistics": None},
@@ -45,6 +45,8 @@ _EVALUATION: dict[str, Any] = {
     "suspect": "",
     "overrides": [],
     "histories": None,
+    "effects": None,
+    "budget": None,
 }
 
 

@@ -15,8 +15,9 @@ from leastcost.config.fields import span
 from leastcost.errors import DataError
 from leastcost.metrics.hidden import UNLABELLED
 from leastcost.model import Model
+from leastcost.policy.chunks import Choices
 from leastcost.policy.decisions import risks
-from leastcost.policy.exploration import Choices, Exploration
+from leastcost.policy.exploration import Exploration
 from leastcost.training.champion import Champion, compare_with_champion
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.diagnostics import importance
@@ -134,7 +135,8 @@ class Backtest:
         rows, champion, first = len(self.data), None, None
         # Three of them explore, so that they differ in their models alone. Each has slots of its own.
         loop, never, always, plain = Policy(exploration), Policy(exploration), Policy(exploration), Policy()
-        trace = Trace(np.zeros((4, rows), int), np.zeros((rows, len(self.data.classes))), [])
+        by_action = () if self.data.taken is None else (len(self.data.table.actions),)
+        trace = Trace(np.zeros((4, rows), int), np.zeros((rows, *by_action, len(self.data.classes))), [])
         seen, hidden, propensity = np.zeros(rows, bool), np.zeros(rows, bool), np.ones(rows)
         for number, period in enumerate(periods, 1):
             data, known = self.known_before(period)
@@ -163,6 +165,7 @@ class Backtest:
             if exploration:
                 hidden[period] = ~np.isin(choices.actions, exploration.reveals)
                 propensity[period] = choices.propensity
+            if exploration or by_action:
                 trace.forecast[period] = data.take(period).with_forecast(p).forecast
         return trace
 

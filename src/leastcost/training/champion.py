@@ -9,7 +9,7 @@ import pandas as pd
 from leastcost.columns.times import describe_time
 from leastcost.errors import listed
 from leastcost.model import Model
-from leastcost.policy.decisions import risks, shift_priors
+from leastcost.policy.decisions import risks, shift_priors, under
 from leastcost.training.anomalies import (
     REAL_MOVE,
     column_anomaly,
@@ -101,8 +101,9 @@ def compare_with_champion(
     rows = data.held_out(test)
     theirs = _actions(champion.model, rows, frame, test)
     rows = rows.take(theirs >= 0)
-    found = replace(found, unseen_rows=int(rows.counts.sum()))
-    if found.unseen_rows < FEWEST_ROWS or found.unseen_rows - rows.counts.max() < FEWEST_RARE_ROWS:
+    counts = (rows if rows.chance is None else rows.take(rows.chance > 0)).counts
+    found = replace(found, unseen_rows=int(counts.sum()))
+    if found.unseen_rows < FEWEST_ROWS or found.unseen_rows - counts.max() < FEWEST_RARE_ROWS:
         return found
     ours = decisions_of(build(data.take(~test).labelled, plan).model.predictor, rows)
     rows = rows.with_forecast(ours.probabilities)
@@ -111,6 +112,7 @@ def compare_with_champion(
     if (
         saved.high < 0
         and plan.recency.base_rate
+        and data.taken is None
         and ours.probabilities is not None
         and champion.model.has_probabilities
     ):
@@ -132,7 +134,7 @@ def _is_level(data: Dataset, ours: np.ndarray, theirs: np.ndarray, seed: int) ->
 
 
 def _unmeasured(data: Dataset, ours: np.ndarray, theirs: np.ndarray) -> float:
-    if data.forecast is None:
+    if data.forecast is None or data.taken is not None:
         return 0.0
     risk, each = risks(data.forecast, data.costs), np.arange(len(data))
     return float((risk[each, theirs] - risk[each, ours]) @ (data.sample_weight * (data.propensity == 0)))
@@ -221,7 +223,8 @@ def _forecast(model: Model, data: Dataset, frame: pd.DataFrame, side: np.ndarray
     """At the priors of the loaded rows, for those of a class that the model knows."""
     rows = _sample(data, side & data.has_label, seed)
     rows = rows[np.isin(data.table.classes, model.classes)[data.y[rows]]]
-    p = shift_priors(_probabilities(model, data, frame.iloc[rows]), 1 / data.prior_ratio)
+    p = under(_probabilities(model, data, frame.iloc[rows]), None if data.taken is None else data.taken[rows])
+    p = shift_priors(p, 1 / data.prior_ratio)
     known = ~np.isnan(p).any(axis=1)
     return Forecast(side, rows[known], p[known])
 
@@ -244,8 +247,8 @@ def _actions(model: Model, data: Dataset, frame: pd.DataFrame, test: np.ndarray)
 
 def _probabilities(model: Model, data: Dataset, frame: pd.DataFrame) -> np.ndarray:
     """A class that the model never knew has no probability under it."""
-    p = pd.DataFrame(model.probabilities(frame), columns=model.classes)
-    return p.reindex(columns=data.table.classes, fill_value=0).to_numpy(float)
+    columns = pd.Index(model.classes).get_indexer(data.table.classes)
+    return model.probabilities(frame)[..., columns] * (columns >= 0)
 
 
 def _age(data: Dataset, new: np.ndarray | None) -> str:

@@ -12,13 +12,14 @@ from leastcost.features.aggregates import Histories
 from leastcost.features.matrix import Features
 from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import UNLABELLED, propensities
+from leastcost.policy.chunks import Chunk
 from leastcost.policy.demand import Volumes
 from leastcost.policy.exploration import LEAST_PROPENSITY
 from leastcost.thinning import class_inclusion, draw
 
 PER_ROW = (
     *("X", "y", "groups", "weight_column", "positions", "time", "incumbent", "period", "phase"),
-    *("propensity", "forecast", "unlabelled_weight", "explored_weight", "place"),
+    *("propensity", "forecast", "unlabelled_weight", "explored_weight", "place", "taken", "chance", "spends"),
 )
 MOST_PAST_ROWS = 20_000
 NEWEST_SHARE = 1 / 8
@@ -39,6 +40,9 @@ class Dataset:
     decisions hid labels, each row has a `propensity`, and money is estimated with the help of a `forecast`.
     Each labelled row then keeps its `place` in time among all rows, from 0 to 1, and `newest_labelled` is the
     share of the newest rows that have a label.
+
+    Where actions change the outcome, each row has the action that was `taken`, and its `chance`: 0 unless
+    every action had one. Under a budget of so much `money`, `spends` is [row, action].
     """
 
     features: Features
@@ -65,6 +69,10 @@ class Dataset:
     period: np.ndarray | None = None
     phase: np.ndarray | None = None
     past: "Past | None" = None
+    taken: np.ndarray | None = None
+    chance: np.ndarray | None = None
+    money: float = np.inf
+    spends: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -140,6 +148,17 @@ class Dataset:
     @property
     def evidence(self) -> Evidence:
         """Until there is a forecast, each labelled row speaks for itself."""
+        if self.taken is not None:
+            forecast = self.with_forecast(self.forecast).forecast
+            return Evidence(
+                self.y,
+                self.costs,
+                self.sample_weight,
+                self.chance * self.has_label,
+                forecast,
+                True,
+                self.taken,
+            )
         estimated = self.propensity is not None and self.forecast is not None
         propensity = np.asarray(self.propensity if estimated else self.has_label, float)
         return Evidence(self.y, self.costs, self.sample_weight, propensity, self.forecast)
@@ -147,6 +166,10 @@ class Dataset:
     @property
     def baseline(self) -> int:
         return self.evidence.baseline(self.table.actions, self.capacity)
+
+    def chunk(self, risks: np.ndarray, **known: np.ndarray) -> Chunk:
+        """The rows as the policy takes them."""
+        return Chunk.of(risks, **known, **{} if self.spends is None else {"spends": self.spends})
 
     @property
     def volumes(self) -> Volumes:
@@ -183,7 +206,7 @@ class Dataset:
 
     def with_forecast(self, probabilities: np.ndarray | None) -> Self:
         """The probabilities come from a model that has not seen these labels. Without any, the priors do."""
-        if self.propensity is None:
+        if self.propensity is None and self.taken is None:
             return self
         if probabilities is None:
             priors = (self.counts + 0.5) * self.prior_ratio

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from leastcost.config import LearnerClass, ScoreColumns
-from leastcost.errors import ConfigError, LeastcostError
+from leastcost.errors import ConfigError, DataError, LeastcostError, listed
 from leastcost.learners.calibration import Calibrator
 from leastcost.learners.cross_fitting import cross_fit, margin_scale
 from leastcost.learners.dense import DenseEncoder
 from leastcost.learners.feature_selection import FeatureView, select_columns
-from leastcost.learners.folds import cross_predict, make_folds
+from leastcost.learners.folds import N_FOLDS, cross_predict, make_folds
 from leastcost.learners.metacost.boosted import for_new_labels
 from leastcost.learners.predictor import Predictor
 from leastcost.learners.registry import make_learner
@@ -21,6 +21,8 @@ from leastcost.learners.small_classes import naming_small_classes
 from leastcost.learners.trees.boosting import Boosting
 from leastcost.learners.trees.target_statistics import FEW_CODES, ordered_statistics
 from leastcost.learners.unknown_categories import StandIns
+from leastcost.learners.uplift.learner import Uplift
+from leastcost.learners.uplift.outcomes import Trials
 from leastcost.learners.weighted_fit import fit_classifier
 from leastcost.model import Model
 from leastcost.policy.decisions import UNDECIDED, shift_priors
@@ -67,7 +69,10 @@ class Fit(Trial):
 
 def fit(data: Dataset, plan: Plan, prepared: Prepared) -> Fit:
     with explain_fit_errors(data, plan):
-        if plan.has_probabilities:
+        if plan.has_probabilities and data.taken is not None:
+            predictor, p = _fit_uplift(data, plan)
+            out_of_fold = decide(data, p)
+        elif plan.has_probabilities:
             predictor, p = _fit_calibrated(data, plan, prepared)
             scored, out_of_fold = ~np.isnan(p).any(axis=1), np.full(len(data), UNDECIDED)
             out_of_fold[scored] = decide(data.take(scored), shift_priors(p[scored], data.prior_ratio))
@@ -182,6 +187,32 @@ def _fit_calibrated(data: Dataset, plan: Plan, prepared: Prepared) -> tuple[Pred
     if plan.recency.base_rate and data.time is not None:
         prior_ratio = _times(prior_ratio, newest_ratio(data, p))
     return replace(predictor, gives="probabilities", calibrator=calibrator, prior_ratio=prior_ratio), p
+
+
+def _fit_uplift(data: Dataset, plan: Plan) -> tuple[Predictor, np.ndarray]:
+    """The predictor, and the rows' probabilities out of fold."""
+    taken, actions = np.asarray(data.taken), data.table.actions
+    if absent := [name for code, name in enumerate(actions) if np.sum(taken == code) < N_FOLDS]:
+        raise DataError(
+            f"Fewer than {N_FOLDS} of the rows to learn from got {listed(absent)}, so its effect is unknown. "
+            "If only the newest rows did, lower `holdout`. Else try it on some rows, or take it out of "
+            "`costs`."
+        )
+    like, view, X = learner_for(data, plan)
+    weights = data.sample_weight * (1 if (recent := _relevance(data, plan)) is None else recent)
+    folds = make_folds(data.y * len(actions) + taken, data.groups, seed=plan.seed)
+    rows = Trials(
+        X,
+        data.y,
+        weights / weights.mean(),
+        folds,
+        taken,
+        np.asarray(data.chance),
+        len(actions),
+        len(data.classes),
+    )
+    learner, p = Uplift(like.cardinalities, plan.seed, plan.n_jobs, str(plan.learner)).fit_trials(rows)
+    return Predictor(view, learner, "probabilities", len(data.classes)), p
 
 
 def _folds(data: Dataset, plan: Plan) -> np.ndarray:

@@ -84,7 +84,11 @@ def doubt(outcome: HoldoutResult) -> str:
             "add rows of the rare classes."
         )
     # Among the rows that were let through, letting all through is nearly unbeatable.
-    if outcome.over_constant.low <= 0 and not outcome.coverage:
+    if (
+        outcome.over_constant.low <= 0
+        and (outcome.coverage is None or outcome.coverage.of_actions)
+        and outcome.rows
+    ):
         return (
             f"It does not beat always choosing {outcome.constant_action!r} beyond noise: it "
             f"{_worded(outcome.over_constant)}. Look at the labels and the costs."
@@ -138,7 +142,7 @@ def _verdict(policy: str, outcome: HoldoutResult, champion: Comparison) -> tuple
     if (own := champion.own) is None:
         return True, f"{few}, and that version's own savings were measured under other costs."
     if own.coverage or outcome.coverage:
-        return True, f"{few}, and with labels hidden the two versions' own savings speak for different rows."
+        return True, f"{few}, and the two versions' own savings are estimates that speak for different rows."
     by_share = outcome.savings is not None and own.savings is not None
     ours, theirs = (outcome.constant_cost, own.constant_cost) if by_share else (outcome.rows, own.rows)
     shown = "{:.1%}" if by_share else "{:,.4g} a row"

@@ -30,11 +30,11 @@ def choose_recency(data: Dataset, plan: Plan, setting: str | HalfLife) -> tuple[
         chosen = Recency(half_life=span(setting.half_life, data.calendar, "recency.half_life"))
     else:
         chosen = Recency() if setting == "none" else replace(_search(data, plan), base_rate=True)
-    forward = ForwardFolds.of(data, plan)
+    forward, calibrates = ForwardFolds.of(data, plan), plan.has_probabilities and data.taken is None
     chosen = replace(chosen, ordered=_ordered_is_better(forward, chosen))
-    chosen = replace(chosen, blocked=plan.has_probabilities and _blocked_is_better(forward, chosen))
+    chosen = replace(chosen, blocked=calibrates and _blocked_is_better(forward, chosen))
     how = "chosen on forward folds" if setting == "auto" else "as configured"
-    follows = ". The base rate follows the newest labels" * (chosen.base_rate and plan.has_probabilities)
+    follows = ". The base rate follows the newest labels" * (chosen.base_rate and calibrates)
     ordered = ". A category's target statistics come from earlier, mature rows" * chosen.ordered
     blocked = ". Calibration is judged on stretches of time" * chosen.blocked
     return chosen, f"{chosen.describe(data.calendar)} ({how}){follows}{ordered}{blocked}"

@@ -1,6 +1,6 @@
 """The default learner: unlike models, cross-fitted and pooled into one calibrated answer."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -92,6 +92,19 @@ class Blend(BuiltIn):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, folds: Any = None, groups: Any = None) -> Self:
+        self.out_of_fold_ = self.cross_fit(X, y, sample_weight, folds, groups)(X, slice(None))
+        return self
+
+    def cross_fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        folds: Any,
+        groups: Any = None,
+        only: Collection[str] = MEMBERS,
+    ) -> Callable[[np.ndarray, np.ndarray | slice], np.ndarray]:
+        """Fits `only` these members. Gives what answers for any rows as if they lay in these rows' folds."""
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(codes)) if sample_weight is None else np.asarray(sample_weight, np.float64)
         live = np.flatnonzero(weights) if not weights.all() else slice(None)
@@ -103,17 +116,22 @@ class Blend(BuiltIn):
         # Members run side by side on one thread each, so the number of threads cannot change a sum.
         with threadpool_limits(1, user_api="blas"):
             large = int(np.count_nonzero(weights)) > LARGE
-            trials = self._try(rows, large)
+            trials = self._try(rows, large, only)
             self.slopes_, self.offsets_ = self._pool(trials, rows, large)
             self.members_ = {name: trials[name].final for name in self.slopes_}
 
+        def out_of_fold(X: np.ndarray, like: np.ndarray | slice) -> np.ndarray:
             def answer(some: np.ndarray) -> np.ndarray:
                 paired = self.pairs_.transform(X[some])
-                return self._answer(len(some), lambda name: trials[name].out_of_fold(paired, folds[some]))
+                return self._answer(len(some), lambda name: trials[name].out_of_fold(paired, theirs[some]))
 
-            out_of_fold = self._map(answer, _pieces(np.arange(len(X)), ROWS_AT_ONCE * rows.n_folds))
-        self.out_of_fold_ = np.concatenate(out_of_fold)
-        return self
+            theirs = folds[like]
+            with threadpool_limits(1, user_api="blas"):
+                return np.concatenate(
+                    self._map(answer, _pieces(np.arange(len(X)), ROWS_AT_ONCE * rows.n_folds))
+                )
+
+        return out_of_fold
 
     def _usable(self, folds: np.ndarray | None, codes: np.ndarray, live: np.ndarray | slice) -> np.ndarray:
         """Fold codes from 0. Folds that leave nothing to learn from, as one group does, are drawn anew."""
@@ -124,10 +142,10 @@ class Blend(BuiltIn):
         # No model saw a row without weight, so any fold will do for it.
         return np.searchsorted(present, folds) % len(present)
 
-    def _try(self, rows: TrainingRows, large: bool) -> dict[str, CrossFittedMember]:
+    def _try(self, rows: TrainingRows, large: bool, only: Collection[str]) -> dict[str, CrossFittedMember]:
         if not np.ptp(rows.y) or not rows.X.shape[1]:
             return {}
-        names = [name for name, spec in MEMBERS.items() if spec.suits(rows, large)]
+        names = [name for name, spec in MEMBERS.items() if name in only and spec.suits(rows, large)]
         trials = self._map(lambda name: CrossFittedMember.of(MEMBERS[name], rows), names)
         return dict(zip(names, trials, strict=True))
 

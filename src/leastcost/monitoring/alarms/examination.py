@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from scipy.special import ndtr
+
 from leastcost.config.monitor import MonitorConfig
+from leastcost.metrics.steps import Step
 from leastcost.monitoring.alarms.pools import NEEDING_LABELS, SIZES, find_pools
 from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.drift.features import BatchFeatures, feature_drift, unknown_ignored
@@ -22,7 +25,7 @@ LOSS = (f"{POOLED}savings", "")
 class Examination:
     """One batch in this run. `outcomes` are what today's labels show, where they are news.
 
-    A `quiet` one only brings the record up to date.
+    A `quiet` one only brings the record up to date. Unless it `compares`, it tells no savings.
     """
 
     entry: Entry
@@ -31,6 +34,7 @@ class Examination:
     warnings: list[str]
     quiet: bool
     findings: list[Finding] = field(default_factory=list)
+    compares: bool = True
 
     def examine(self, limits: MonitorConfig, level: float) -> None:
         batch, record = self.batch, self.entry.record
@@ -44,7 +48,8 @@ class Examination:
             findings += self.outcomes.findings(batch, limits)
             self.warnings += self.outcomes.warnings(batch)
         self.findings = shortlist(judge(findings, level))
-        self._keep(version=batch.record.version, setting=batch.setting, effects=effects)
+        self.entry.update(version=batch.record.version, setting=batch.setting, effects=effects)
+        self._keep()
 
     def conclude(self, announced: set[tuple[str, str]]) -> BatchResult:
         """`announced` has the pooled breaches that recent batches have told of."""
@@ -57,7 +62,7 @@ class Examination:
             rows=summary.rows,
             undecided=summary.undecided,
             findings=shortlist(self.findings),
-            labels=self.outcomes.summary(self.batch) if self.outcomes else None,
+            labels=self.outcomes.summary(self.batch, self.compares) if self.outcomes else None,
             warnings=self.warnings,
             alarm=not breaches <= earlier | announced,
         )
@@ -80,6 +85,8 @@ def examine(
         examined.examine(limits, level / len(examinations))
     examinations = [examined for examined in examinations if not examined.quiet]
     _add_pooled(examinations, entries, totals, limits, level)
+    if step := totals.step:
+        _blame_the_action(step, examinations, entries)
     recent = [entry.brief for entry in entries[-SIZES[-1] :]]
     told = [(each.version, key) for each in recent for key in each.announced if key[0].startswith(POOLED)]
     # A loss over all batches outlasts the version that made it.
@@ -87,6 +94,20 @@ def examine(
         each.conclude({key for version, key in told if version == each.batch.record.version or key == LOSS})
         for each in examinations
     ]
+
+
+def _blame_the_action(step: Step, examinations: Sequence[Examination], entries: Sequence[Entry]) -> None:
+    """What looks like a loss or a wrong forecast is then the action at work."""
+    for examined in examinations:
+        examined.findings = [each for each in examined.findings if each.topic not in NEEDING_LABELS]
+        examined.compares = False
+    figures = {"expected": step.expected, "found": step.found, "chance": 2 * ndtr(-step.errors)}
+    batches = sum(entry.brief.paid > 0 for entry in entries)
+    found = Finding(
+        topic="action_effect", subject=step.action, material=True, breach=True, batches=batches, **figures
+    )
+    for host in [each for each in examinations if each.outcomes][-1:]:
+        host.findings.append(found)
 
 
 def _add_pooled(

@@ -14,7 +14,7 @@ from leastcost.monitoring.result import Finding
 SIZES = (4, 16, 64, 256)
 # More rows than this would add little to a test, and would hide a recent change among older rows.
 ENOUGH_ROWS = 20_000
-NEEDING_LABELS = frozenset({"savings", "realised_cost", "true_share", "calibration"})
+NEEDING_LABELS = frozenset({"action_effect", "savings", "realised_cost", "true_share", "calibration"})
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from leastcost.metrics.additive import Additive
 from leastcost.metrics.evidence import Evidence
 from leastcost.metrics.hidden import UNLABELLED, propensities
 from leastcost.metrics.means import Mean
+from leastcost.metrics.steps import Steps
 from leastcost.monitoring.batch import MonitoredBatch
 from leastcost.monitoring.findings.breaches import against_movement, compare_costs, compare_shares, unjudged
 from leastcost.monitoring.findings.forecasts import Forecasts
@@ -30,6 +31,7 @@ class Joined:
     """Mature rows with their class or UNLABELLED. Costs and `recorded` propensities are NaN where unknown.
 
     `guided` is as in `Evidence`, and `counts` is as in `Labelled`, of the young rows too.
+    With `effects`, actions change the outcome, and a propensity is that of the row's own.
     """
 
     decided: LoggedRows
@@ -39,6 +41,7 @@ class Joined:
     recorded: np.ndarray
     guided: bool
     counts: dict[str, int]
+    effects: bool = False
 
     @property
     def priced(self) -> np.ndarray:
@@ -48,9 +51,23 @@ class Joined:
     def paid(self) -> np.ndarray:
         return self.priced & (self.y != UNLABELLED)
 
+    def steps(self, table: CostTable) -> Steps:
+        rows, paid = self.decided.take(self.paid), self.paid
+        if self.effects or self.hidden.any() or rows.probabilities is None:
+            return Steps()
+        return Steps.of(
+            table, rows.actions, rows.risks + rows.prices, rows.probabilities, self.costs[paid], self.y[paid]
+        )
+
     def judged(self, kept: np.ndarray) -> tuple[Evidence, np.ndarray, np.ndarray]:
         """These rows as `Account.of` takes them: evidence, actions, and the actions but for exploring."""
         decided, y = self.decided.take(kept), self.y[kept]
+        if self.effects:
+            chances = np.where(self.recorded[kept] < 1, self.recorded[kept], 0)
+            rows = Evidence(
+                y, self.costs[kept], np.ones(len(y)), chances, decided.forecast, taken=decided.actions
+            )
+            return rows, decided.actions, decided.cheapest
         propensity = propensities(y, self.recorded[kept])
         rows = Evidence(y, self.costs[kept], np.ones(len(y)), propensity, decided.probabilities, self.guided)
         return rows, decided.actions, np.where(propensity < 1, decided.cheapest, decided.actions)
@@ -61,7 +78,8 @@ class LabelSums(Additive, frozen=True):
 
     `paid` is the money of the labelled rows. `weighted` is of the same rows, each standing in for those
     like it that were hidden, and `hidden` is of the hidden rows themselves. Of those, `unbounded` have
-    neither costs nor a forecast.
+    neither costs nor a forecast. Where actions have `effects`, `paid` has no constant action to compare with,
+    and `weighted` is of the rows that had a chance of each. Elsewhere, `steps` may show that they have.
     """
 
     counts: dict[str, int] = {}
@@ -73,6 +91,8 @@ class LabelSums(Additive, frozen=True):
     weighted: Account = Account()
     hidden: Account = Account()
     unbounded: int = 0
+    effects: int = 0
+    steps: Steps = Steps()
 
     @classmethod
     def of(
@@ -86,16 +106,19 @@ class LabelSums(Additive, frozen=True):
         filled = replace(rows, costs=costs)
         hidden, unbounded = rows.hidden & filled.priced, np.sum(rows.hidden & ~filled.priced)
         band = None if band_class is None else table.classes.index(band_class)
+        plain = replace(rows, recorded=np.ones(len(y)), effects=False)
         return cls(
             counts=rows.counts,
             due=np.bincount(decided.actions[~rows.hidden], minlength=actions).tolist(),
             labelled=np.bincount(decided.actions[known], minlength=actions).tolist(),
             classes=np.bincount(y[known], minlength=len(table.classes)).tolist(),
             forecasts=Forecasts.of(decided.take(known), y[known], rows.costs[known], band),
-            paid=Account.of(*replace(rows, recorded=np.ones(len(y))).judged(paid), rivals),
+            paid=Account.of(*plain.judged(paid), {} if rows.effects else rivals),
             weighted=Account.of(*rows.judged(paid), rivals),
             hidden=Account.of(*filled.judged(hidden), rivals) + Account(no_chance=unbounded),
             unbounded=unbounded,
+            effects=rows.effects,
+            steps=rows.steps(table),
         )
 
     @property
@@ -110,7 +133,8 @@ class LabelSums(Additive, frozen=True):
 
     @property
     def hides(self) -> bool:
-        return bool(self.counts.get("hidden"))
+        """Whether the labels alone cannot tell what another action would have cost."""
+        return bool(self.counts.get("hidden") or self.effects)
 
     @property
     def population(self) -> Account:
@@ -149,8 +173,9 @@ class LabelSums(Additive, frozen=True):
             findings = list(map(unjudged, findings))
         return lost + against_movement(findings, reference) + self.forecasts.findings(batch, limits)
 
-    def summary(self, batch: MonitoredBatch) -> Labelled:
-        bands, money = self.forecasts.calibration(), self.paid.money(selected=self.hides)
+    def summary(self, batch: MonitoredBatch, compares: bool) -> Labelled:
+        paid = self.paid if compares else self.paid.model_copy(update={"constants": {}})
+        bands, money = self.forecasts.calibration(), paid.money(selected=self.hides)
         return Labelled(**self.counts, money=money, band_class=batch.rarest, bands=bands)
 
     def warnings(self, batch: MonitoredBatch) -> list[str]:

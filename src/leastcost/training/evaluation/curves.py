@@ -6,7 +6,7 @@ from sklearn import metrics
 
 from leastcost.learners.predictor import Predictor
 from leastcost.learners.weights import from_costs
-from leastcost.policy.decisions import cheapest_for, shift_priors
+from leastcost.policy.decisions import cheapest_for, shift_priors, under
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.outcome import Decisions
 from leastcost.training.evaluation.records import Ranking, Sweep
@@ -27,6 +27,8 @@ def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[l
     if not present:
         return [], None
     scores = predictor.scores(data.X) if decisions.probabilities is None else decisions.probabilities
+    if data.taken is not None:
+        return _under_taken(data, under(scores, data.taken), present), None
     column = fitting if predictor.gives == "action" else data.classes
     focus = present[0]
     other = max(present[1:], key=lambda code: data.counts[code] * data.prior_ratio[code])
@@ -61,6 +63,15 @@ def curves(data: Dataset, predictor: Predictor, decisions: Decisions) -> tuple[l
     exact = costs.shape == (2, 2) and not data.capacity and one_threshold
     points = [(expit(logit(threshold) + shift), cost(shift)) for shift in SHIFTS]
     return rankings, Sweep(name=data.table.classes[focus], threshold=threshold, exact=exact, points=points)
+
+
+def _under_taken(data: Dataset, p: np.ndarray, present: list[int]) -> list[Ranking]:
+    """No decision flags a class here, so a row counts as flagged for its likeliest."""
+    rare = sorted(present, key=lambda code: data.counts[code])[: min(len(present) - 1, MOST_RANKED)]
+    known = data.has_label
+    return [
+        _ranking(data.labelled, code, p[known, code], p[known].argmax(axis=1) == code, True) for code in rare
+    ]
 
 
 def _break_even(costs: np.ndarray, focus: int, other: int, fitting: np.ndarray) -> float | None:

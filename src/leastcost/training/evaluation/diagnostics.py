@@ -24,6 +24,8 @@ def diagnose(data: Dataset, predictor: Predictor, decisions: Decisions, seed: in
     counts, money = np.zeros(shape, dtype=int), np.zeros(shape)
     np.add.at(counts, cells, 1)
     np.add.at(money, cells, data.labelled.evidence.cost(taken))
+    if data.taken is not None:
+        counts, money = _estimated_confusion(data, decisions.actions)
     rankings, sweep = curves(data, predictor, decisions)
     return Diagnostics(
         confusion_rows=counts.tolist(),
@@ -33,6 +35,13 @@ def diagnose(data: Dataset, predictor: Predictor, decisions: Decisions, seed: in
         importance=importance(data, predictor, seed),
         wrong_costs=_wrong_costs(data, decisions, money),
     )
+
+
+def _estimated_confusion(data: Dataset, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By the classes that the decisions would have led to."""
+    classes = (evidence := data.evidence).classes_under(actions)
+    decided = np.eye(len(data.table.actions))[:, actions]
+    return np.rint(decided @ classes).clip(0).astype(int), decided @ (classes * evidence.by_class(actions))
 
 
 def importance(data: Dataset, predictor: Predictor, seed: int) -> dict[str, float]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats.contingency import chi2_contingency, crosstab
 
 from leastcost.learners.predictor import Predictor
-from leastcost.policy.decisions import cheapest_for, savings
+from leastcost.policy.decisions import cheapest_for, savings, under
 from leastcost.training.dataset import Dataset
 from leastcost.training.evaluation.incumbent import against_incumbent
 from leastcost.training.evaluation.records import Coverage, HoldoutResult
@@ -58,6 +58,9 @@ def measure(data: Dataset, decisions: Decisions, blind: Predictor | None, seed: 
 
 
 def coverage(data: Dataset) -> Coverage | None:
+    if data.chance is not None:
+        no_chance = np.sum(data.evidence.propensity == 0)
+        return Coverage(rows=len(data), labelled=data.has_label.sum(), no_chance=no_chance, of_actions=True)
     if data.propensity is None or data.has_label.all():
         return None
     return Coverage(rows=len(data), labelled=data.has_label.sum(), no_chance=np.sum(data.propensity == 0))
@@ -70,8 +73,8 @@ def is_guessing(data: Dataset, decisions: Decisions) -> bool:
     """
     p, known = decisions.probabilities, data.has_label
     if p is not None:
-        is_shown = skill(p[known], data.y[known]).is_shown
-        return not (is_shown or (coverage(data) and expected_auc(p) > LEAST_AUC))
+        is_shown = skill(under(p, data.taken)[known], data.y[known]).is_shown
+        return not (is_shown or (data.taken is None and coverage(data) and expected_auc(p) > LEAST_AUC))
     if coverage(data) and len(np.unique(decisions.actions)) > 1:
         return False
     table = crosstab(decisions.actions[known], data.y[known]).count

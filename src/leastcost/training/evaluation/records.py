@@ -6,7 +6,7 @@ Money is summed over the rows in question, each weighted to restore the true cla
 from pydantic import BaseModel, ConfigDict
 
 from leastcost.metrics.evidence import Gain
-from leastcost.metrics.segments import SegmentTable
+from leastcost.metrics.segments import Interval, SegmentTable
 
 EVALUATION = "evaluation.json"
 
@@ -84,11 +84,13 @@ class Coverage(Record):
     """Where decisions hid labels: all `rows`, the `labelled` ones, and those with `no_chance` of one.
 
     The money is that of the rows with a chance, and is an estimate unless all of them are labelled.
+    Where actions change the outcome, the chances are those `of_actions`, and it is always an estimate.
     """
 
     rows: int
     labelled: int
     no_chance: int
+    of_actions: bool = False
 
 
 class Switch(Record):
@@ -135,6 +137,29 @@ class HistoryUse(Record):
 
     entities: list[EntityUse]
     gain: Gain | None
+
+
+class Effect(Record):
+    """What `action` for all held-out rows does against the baseline: to the classes, and in money."""
+
+    action: str
+    shares: dict[str, Interval]
+    gain: Gain
+
+
+class Effects(Record):
+    """`curve` has the gain if that share of the rows is treated, those with the most expected gain first."""
+
+    effects: list[Effect]
+    curve: list[tuple[float, Gain]]
+    treated: float
+
+
+class BudgetCurve(Record):
+    """The held-out rows' gain on the baseline under each budget, the config's `limit` among them."""
+
+    limit: float
+    curve: list[tuple[float, Gain]]
 
 
 class HoldoutResult(Record):
@@ -204,3 +229,5 @@ class Evaluation(Record):
     suspect: str
     overrides: list[str]
     histories: HistoryUse | None
+    effects: Effects | None
+    budget: BudgetCurve | None

@@ -1,0 +1,1 @@
+"""Each class's probability under each action, where actions change the outcome."""
