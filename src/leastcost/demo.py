@@ -1,4 +1,4 @@
-"""Synthetic loans and card payments, for the demo and the example configs. No row describes a real person."""
+"""Synthetic loans, card payments and subscribers, for the demo and the manual. No row describes a real person."""
 
 from importlib.resources import files
 from itertools import count
@@ -92,6 +92,44 @@ def payments(days: int, per_day: int = 200, seed: int = 0) -> tuple[pd.DataFrame
         pd.DataFrame(paid | {"amount": amount.round(2)}),
         pd.DataFrame({"payment_id": np.arange(rows), "outcome": "fraud", "reported_at": reported_at})[fraud],
         pd.DataFrame({"terminal_id": np.arange(terminals), "channel": np.where(online, "online", "shop")}),
+    )
+
+
+def subscribers(rows: int, seed: int = 0, first_id: int = 0) -> pd.DataFrame:
+    """Synthetic subscribers, with what each would do under either action. Real data shows only one.
+
+    Parameters
+    ----------
+    rows, seed, first_id : int
+        The number of subscribers, the random seed, and the first `customer_id`.
+
+    Returns
+    -------
+    DataFrame
+        `if_none` and `if_offer` are "stays" or "leaves". An offer keeps 60% of the leavers on a monthly plan.
+
+    Examples
+    --------
+    >>> subscribers(3).columns.tolist()
+    ['customer_id', 'plan', 'fee', 'complaints', 'usage', 'if_none', 'if_offer']
+    """
+    random = np.random.default_rng(seed)
+    monthly, complaints, usage = (
+        random.random(rows) < 0.6,
+        random.poisson(0.8, rows),
+        random.normal(size=rows),
+    )
+    risk, luck = expit(-1.9 + 0.7 * complaints - 0.9 * usage), random.random(rows)
+    return pd.DataFrame(
+        {
+            "customer_id": first_id + np.arange(rows),
+            "plan": np.where(monthly, "monthly", "yearly"),
+            "fee": random.uniform(10, 40, rows).round(),
+            "complaints": complaints,
+            "usage": usage.round(2),
+            "if_none": np.where(luck < risk, "leaves", "stays"),
+            "if_offer": np.where(luck < risk * np.where(monthly, 0.4, 1), "leaves", "stays"),
+        }
     )
 
 

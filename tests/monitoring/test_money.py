@@ -74,7 +74,17 @@ def test_an_overwritten_or_copied_output_is_counted_once(watcher):
 def test_money_is_counted_from_the_decided_rows_alone():
     table, actions = Costs([[0, 10], [1, 0]]).resolve("01", [3, 1]), np.array([0, 0, 1, 1])
     p, unknown = np.tile([0.8, 0.2], (4, 1)), np.full(4, np.nan)
-    decided = LoggedRows(actions, actions, np.tile([2, 0.8], (4, 1)), p, unknown, np.empty((4, 0)), unknown)
+    decided = LoggedRows(
+        actions,
+        actions,
+        np.tile([2, 0.8], (4, 1)),
+        p,
+        unknown,
+        np.empty((4, 0)),
+        unknown,
+        np.zeros((4, 2)),
+        p,
+    )
     costs = np.broadcast_to(table.array(), (4, 2, 2))
     rows = Joined(decided, np.array([0, 0, 0, 1]), np.zeros(4, bool), costs, unknown, True, {})
     money = LabelSums.of(rows, table, limited=()).paid.money()

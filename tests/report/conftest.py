@@ -78,6 +78,7 @@ def outcome():
 @pytest.fixture
 def evaluation():
     return Evaluation(
+        **dict.fromkeys(["histories", "effects", "budget"]),
         name="payments",
         suspect="",
         overrides=[],
