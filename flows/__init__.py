@@ -3,9 +3,11 @@
 # First, because it sets the libraries' defaults.
 import leastcost.tasks  # noqa: F401
 from leastcost.flows.backtest import backtest
+from leastcost.flows.explain import explain
+from leastcost.flows.models import models
 from leastcost.flows.monitor import monitor
 from leastcost.flows.relabel import relabel
 from leastcost.flows.score import score
 from leastcost.flows.train import train
 
-__all__ = ["backtest", "monitor", "relabel", "score", "train"]
+__all__ = ["backtest", "explain", "models", "monitor", "relabel", "score", "train"]

@@ -2,10 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from leastcost.config import load_config
-from leastcost.config.fields import number
 from leastcost.flows import parameters as form
 from leastcost.flows.definition import leastcost_flow
 from leastcost.runs.backtest import BacktestResult, backtesting
@@ -14,7 +13,7 @@ from leastcost.tasks.runtime import entered
 
 Steps = Annotated[int, Field(description="How many times to retrain.")]
 Start = Annotated[
-    float, BeforeValidator(number), Field(description="The share of rows that the first version learns from.")
+    form.Number, Field(description="The share of rows that the first version learns from, such as 30%.")
 ]
 
 

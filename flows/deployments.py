@@ -13,6 +13,8 @@ from prefect.types.entrypoint import EntrypointType
 from leastcost.config import Config, load_config
 from leastcost.config.schedule import Schedule
 from leastcost.flows.backtest import backtest
+from leastcost.flows.explain import explain
+from leastcost.flows.models import models
 from leastcost.flows.monitor import monitor
 from leastcost.flows.relabel import relabel
 from leastcost.flows.score import score
@@ -37,6 +39,8 @@ def deployments(config: str | Path, work_pool: str | None = None) -> list[Runner
             tags=["leastcost", *([f"{TAG}{settings.notify}"] if settings.notify else [])],
             work_pool_name=work_pool,
             entrypoint_type=EntrypointType.MODULE_PATH,
+            # The form has text fields for numbers, and a caller may send either. The flow checks both.
+            enforce_parameter_schema=False,
             **options,
         )
         _add_fields(made, settings.constants)
@@ -53,6 +57,8 @@ def deployments(config: str | Path, work_pool: str | None = None) -> list[Runner
         deployment(score, settings.score.schedule if settings.score else None),
         deployment(monitor, settings.monitor.schedule),
         *([deployment(backtest)] if settings.data.time else []),
+        deployment(models),
+        *([deployment(explain)] if settings.data.id else []),
     ]
 
 
@@ -62,10 +68,19 @@ def runs_at_once(configs: list[Config]) -> int:
 
 
 def _add_fields(deployment: RunnerDeployment, constants: dict[str, float]) -> None:
-    """The form gets a number field for each constant, where it would have had one box for JSON."""
+    """The form gets a field for each constant, where it would have had one box for JSON."""
     # Prefect offers no public way to a schema other than the signature's.
     fields = deployment._parameter_openapi_schema.properties
     schema = fields.get("constants", {}) if constants else fields.pop("constants", {})
     # No defaults: they would be sent with every run, and outlast a change to the config.
-    field = {"type": "number", "description": "Empty: as configured."}
-    schema["properties"] = {name: {**field, "title": name} for name in constants}
+    schema["properties"] = {
+        name: {
+            "type": "string",
+            "title": name,
+            "description": f"Empty: as configured, which was {value:.10g}.",
+        }
+        for name, value in constants.items()
+    }
+    schema.pop("additionalProperties", None)
+    if "start" in fields:
+        fields["start"]["default"] = "30%"

@@ -6,17 +6,17 @@ from pydantic import Field
 
 from leastcost.config import load_config
 from leastcost.flows.definition import leastcost_flow
-from leastcost.flows.parameters import ConfigPath, Typed
+from leastcost.flows.parameters import ConfigPath, Place
 from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.run import sole_run
 from leastcost.tasks.monitor import announce, examine, remember, report
-from leastcost.tasks.runtime import entered
+from leastcost.tasks.runtime import entered, say_idle
 
 Decisions = Annotated[
-    Typed, Field(description="A folder that `score` wrote, or a folder of those. Empty: score.output.")
+    Place, Field(description="A folder that `score` wrote, or a folder of those. Empty: score.output.")
 ]
 Labels = Annotated[
-    Typed, Field(description="Parquet with the id and the label of decided rows. Empty: monitor.labels.")
+    Place, Field(description="Parquet with the id and the label of decided rows. Empty: monitor.labels.")
 ]
 
 
@@ -30,4 +30,6 @@ def monitor(config: ConfigPath, decisions: Decisions = "", labels: Labels = "") 
         if result.alarms:
             announce(result, run.config.notify)
         remember(run)
+    if not result.batches:
+        say_idle("Nothing is new. The last result is %s.", result.report)
     return result

@@ -8,26 +8,29 @@ from leastcost.config import load_config
 from leastcost.decision_log.outputs import BatchSummary
 from leastcost.errors import LeastcostError
 from leastcost.flows.definition import leastcost_flow
-from leastcost.flows.parameters import ConfigPath, Constants, Overwrite, Typed, overrides
+from leastcost.flows.parameters import ConfigPath, Constants, Overwrite, Place, Rows, Typed, overrides
+from leastcost.io.frames import staged
 from leastcost.io.location import Location
 from leastcost.io.source import Source
 from leastcost.io.tables.formats import read_table
 from leastcost.io.tables.snapshot import Snapshot
+from leastcost.runs.registry import mirror
 from leastcost.scoring.batch import Batch
-from leastcost.scoring.places import places
+from leastcost.scoring.places import frame_output, places
 from leastcost.scoring.run import ScoringRun
 from leastcost.scoring.scheduled.appended import Appended
 from leastcost.scoring.scheduled.arrivals import Arrival, raise_faults, sole_run
 from leastcost.scoring.summary import ScoreResult
+from leastcost.store.versions import Store
 from leastcost.tasks import score as tasks
 from leastcost.tasks.histories import share_shards
-from leastcost.tasks.runtime import entered, retried, spread
+from leastcost.tasks.runtime import entered, retried, say_idle, spread, warn
 
 Input = Annotated[
-    Typed, Field(description="Parquet file, folder, glob or URI. Empty: what is new under score.input.")
+    Rows, Field(description="Parquet file, folder, glob or URI. Empty: what is new under score.input.")
 ]
 Output = Annotated[
-    Typed,
+    Place,
     Field(description="Folder or URI for the decisions, needed with an input. With neither: score.output."),
 ]
 VersionName = Annotated[Typed, Field(description="A stored version, such as v3. Empty: the current one.")]
@@ -46,16 +49,30 @@ def score(
 ) -> ScoreResult:
     """Decide each row at the lowest expected cost, under the config's costs as they are now."""
     settings = load_config(config, overrides(constants=constants))
-    other_constants = bool(constants) and settings.constants != load_config(config).constants
-    source, target = places(settings, input, output)
-    if not input:
-        run = retried(lambda: ScoringRun.find(settings, version, other_constants, dry_run, target))
+    written = load_config(config) if constants else settings
+    options = settings, version, settings.constants != written.constants, dry_run
+    if not isinstance(input, str):
+        run = tasks.find_model(*options)
+        with entered(lambda: staged(input, Store.of(settings).frames)) as rows:
+            target = frame_output(run, rows, output)
+            result = tasks.summarise(run, target, [_score_batch(run, rows, target, overwrite)])
+    elif input:
+        (source, target), run = places(settings, input, output), tasks.find_model(*options)
+        result = tasks.summarise(run, target, [_score_batch(run, source, target, overwrite)])
+    else:
+        source, target = places(settings, input, output)
+        run = retried(lambda: ScoringRun.find(*options, target))
         with entered(lambda: sole_run(run, source, target)):
             if snapshot := retried(lambda: read_table(source)):
-                return _score_appended(run, source, snapshot, target)
-            return _score_arrivals(run, source, target, overwrite)
-    run = tasks.find_model(settings, version, other_constants, dry_run)
-    return tasks.summarise(run, target, [_score_batch(run, source, target, overwrite)])
+                result = _score_appended(run, source, snapshot, target)
+            else:
+                result = _score_arrivals(run, source, target, overwrite)
+    if not result.batches:
+        say_idle("Nothing is new. The last decisions are in %s.", result.output)
+    elif not dry_run:
+        for warning in mirror(written):
+            warn(warning)
+    return result
 
 
 def _score_batch(

@@ -7,6 +7,7 @@ from leastcost.flows import parameters as form
 from leastcost.flows.definition import leastcost_flow
 from leastcost.runs.results import TrainResult
 from leastcost.runs.run import running
+from leastcost.tasks.assets import record_version
 from leastcost.tasks.data import check_data, load_and_split
 from leastcost.tasks.fit import build, fit, select
 from leastcost.tasks.runtime import entered
@@ -32,11 +33,14 @@ def train(
     force: form.Force = False,
 ) -> TrainResult:
     """Check the data, train, measure the savings, store a version, and promote it if it earns that."""
-    changes = form.overrides(data, strategy=strategy, learner=learner, constants=constants, promote=promote)
-    settings, written = load_config(config, changes), load_config(config, form.overrides(data))
-    with entered(lambda: running(settings, written)) as run:
+    changes = form.overrides(strategy=strategy, learner=learner, constants=constants, promote=promote)
+    with (
+        form.data_override(config, data) as rows,
+        entered(lambda: running(load_config(config, changes | rows), load_config(config, rows))) as run,
+    ):
+        own = load_config(config) if rows and run.config.mlflow else run.written
         if not force and (earlier := find_unchanged(run)):
-            return conclude(run, earlier, unchanged=True)
+            return conclude(run, own, earlier, unchanged=True)
         splits = load_and_split(run, check_data(run))
 
         challenger, selection = select(run, splits.training)
@@ -48,4 +52,6 @@ def train(
         final = build(run, splits.all, selection.plan)
         histories = value_histories(run, splits, selection.plan) if run.config.data.entities else None
         evaluation = summarise(run, splits, selection, measured, promotion, final, histories)
-        return conclude(run, store_version(run, splits, measured, evaluation, final))
+        result = conclude(run, own, store_version(run, splits, measured, evaluation, final))
+        record_version(run, result, from_frame=not isinstance(data, str))
+        return result

@@ -72,5 +72,5 @@ def report(run: BacktestRun, found: Replay, notes: list[str], warnings: list[str
     )
     built = backtest.report(result, run.config)
     run.report.write_bytes(html.render(built).encode())
-    publish(result.name, "backtest", built)
+    publish(run.config, "backtest", built)
     return result

@@ -23,7 +23,7 @@ from leastcost.training.workspace import Handle
 def check_data(run: Run) -> CheckReport:
     say("Checking %s rows.", f"{run.source.rows:,}")
     checks = run_checks(run.source, run.config, reference_checks(run.store))
-    publish(run.config.name, "labels", report(checks))
+    publish(run.config, "labels", report(checks))
     checks.raise_if_failed()
     for warning in checks.warnings:
         warn(str(warning))

@@ -71,13 +71,13 @@ def write_relabelled(
         warnings=[*warnings, *prepared.warnings],
     )
     output.commit(output.record(len(parts), result.model_dump(mode="json")))
-    publish(run.config.name, "relabelling", relabelling.report(result))
+    publish(run.config, "relabelling", relabelling.report(result))
     return result
 
 
 def show_earlier(result: RelabelResult) -> RelabelResult:
     say("%s already holds this relabelling.", result.output)
-    publish(result.name, "relabelling", relabelling.report(result, repeated=True))
+    publish(run.config, "relabelling", relabelling.report(result, repeated=True))
     return result
 
 

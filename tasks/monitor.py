@@ -4,8 +4,9 @@ from leastcost.monitoring.result import MonitorResult
 from leastcost.monitoring.run import MonitorRun
 from leastcost.report import findings, monitoring
 from leastcost.report.render import html
+from leastcost.runs.status import Monitored
 from leastcost.tasks.alerts import alert
-from leastcost.tasks.artifacts import publish
+from leastcost.tasks.artifacts import publish, publish_status
 from leastcost.tasks.events import BREACH_EVENT, emit
 from leastcost.tasks.runtime import say, step, warn
 
@@ -24,7 +25,9 @@ def report(run: MonitorRun, result: MonitorResult) -> None:
     run.report.write_bytes(html.render(built).encode())
     # An idle scheduled run would hide the last real findings behind an empty artifact.
     if result.batches or result.warnings:
-        publish(result.name, "monitoring", built)
+        publish(run.config, "monitoring", built)
+        Monitored(status=result.status, headline=built.headline, page=result.report).write(run.store)
+        publish_status(run.config)
 
 
 @step("announce breach")

@@ -11,6 +11,7 @@ import pyarrow as pa
 from joblib import cpu_count
 from prefect import Task, flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
 from threadpoolctl import threadpool_limits
 
 from leastcost.config import Config
@@ -72,6 +73,12 @@ def entered(context: Callable[[], AbstractContextManager[R]]) -> Iterator[R]:
 def say(message: str, *values: object) -> None:
     """A line of progress, for the run's log in the UI and for standard error."""
     get_run_logger().info(message, *values, extra={"progress": True})
+
+
+def say_idle(message: str, *values: object) -> None:
+    """Not in a scheduled run, of which most have nothing to do."""
+    if not ((context := FlowRunContext.get()) and context.flow_run and context.flow_run.auto_scheduled):
+        say(message, *values)
 
 
 def warn(message: str) -> None:

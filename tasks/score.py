@@ -15,7 +15,9 @@ from leastcost.scoring.part import Part
 from leastcost.scoring.run import ScoringRun
 from leastcost.scoring.scheduled.arrivals import Arrival, Arrivals
 from leastcost.scoring.summary import ScoreResult
-from leastcost.tasks.artifacts import publish
+from leastcost.store.versions import Store
+from leastcost.tasks.artifacts import publish, publish_status
+from leastcost.tasks.assets import record_decisions
 from leastcost.tasks.runtime import retried, say, step, warn
 
 
@@ -96,13 +98,16 @@ def summarise(
             result, faults, describe(run.decider.costs, break_even=not run.decider.model.by_action)
         ),
     )
+    if fresh := [batch for batch in batches if not (batch.reused or run.dry_run)]:
+        record_decisions(Store.of(run.config), run.version, output, fresh)
+        publish_status(run.config)
     return result
 
 
 def result_of(
     run: ScoringRun, output: Location, batches: list[BatchSummary], decided_before: int
 ) -> ScoreResult:
-    result = ScoreResult.of(run.config.name, run.version.name, str(output), batches, decided_before)
+    result = ScoreResult.of(run.config.name, run.version.name, output, batches, decided_before)
     smallest = min((batch.rows for batch in batches if batch.rows), default=0)
     theirs = list(dict.fromkeys(warning for batch in batches for warning in batch.warnings))
     warnings = run.warnings + run.decider.slot_warnings(smallest) + theirs

@@ -2,6 +2,7 @@
 
 from prefect import get_run_logger
 
+from leastcost.config import Config
 from leastcost.report import training
 from leastcost.report.render import html
 from leastcost.runs import new_version
@@ -11,7 +12,7 @@ from leastcost.runs.registry import mirror
 from leastcost.runs.results import REPORT, TrainResult, evaluation_of
 from leastcost.runs.run import Run
 from leastcost.tasks.alerts import alert
-from leastcost.tasks.artifacts import publish
+from leastcost.tasks.artifacts import publish, publish_status
 from leastcost.tasks.events import REFUSAL_EVENT, emit
 from leastcost.tasks.runtime import say, step
 from leastcost.training.dataset import Dataset
@@ -72,12 +73,14 @@ def store_version(
 
 
 @step("promote and report", retry=True)
-def conclude(run: Run, name: str, unchanged: bool = False) -> TrainResult:
+def conclude(run: Run, written: Config, name: str, unchanged: bool = False) -> TrainResult:
+    """`written` is the config with none of this run's overrides."""
     version = run.store.find(name)
     new_version.promote_if_due(run, version)
     result, evaluation = TrainResult.of(run.store, version, unchanged), evaluation_of(version)
-    result = result.model_copy(update={"warnings": [*result.warnings, *mirror(run.config)]})
-    publish(result.name, "training", training.of_run(result, run.store))
+    result = result.model_copy(update={"warnings": [*result.warnings, *mirror(written)]})
+    publish(run.config, "training", training.of_run(result, run.store))
+    publish_status(run.config)
     if evaluation.promotion.refusals and not unchanged:
         payload = result.model_dump(include={"version", "current", "reason"})
         emit(REFUSAL_EVENT, result.name, {**payload, "refusals": evaluation.promotion.refusals})

@@ -1,4 +1,4 @@
-"""Synthetic loans, card payments and subscribers, for the demo and the manual. No row describes a real person."""
+"""Synthetic loans, payments and subscribers, for the demo and manual. No row describes a real person."""
 
 from importlib.resources import files
 from itertools import count

@@ -1,13 +1,31 @@
 """The errors that leastcost raises on purpose. Each message names the cause and the remedy."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+# A full stop within quotes or brackets ends no sentence.
+_SENTENCE = re.compile(r"""(?:(?<!\w)'[^']*+'|"[^"]*+"|`[^`]*+`|\([^()]*+\)|(?!\. ).)*+\. """)
 
 
 class LeastcostError(Exception):
     """A fault that the user can act on, shown without a traceback."""
 
     exit_status = 1
+
+    @property
+    def cause(self) -> str:
+        """The first sentence of the message, or of each of its lines."""
+        return "\n".join(cause for cause, _ in self._halves())
+
+    @property
+    def remedy(self) -> str:
+        """The rest."""
+        return "\n".join(remedy for _, remedy in self._halves() if remedy)
+
+    def _halves(self) -> list[tuple[str, str]]:
+        ends = ((line, _SENTENCE.match(line)) for line in str(self).splitlines())
+        return [(end[0].rstrip(), line[end.end() :].strip()) if end else (line, "") for line, end in ends]
 
 
 class ConfigError(LeastcostError, ValueError):

@@ -152,7 +152,7 @@ def test_a_months_budget_holds_over_batches_reruns_and_python(team):
     )
     spent = 0.2 * rows["fee"][1:] @ (np.append(team.read("out/a")["decision"], second["decision"]) == "offer")
     assert 1900 < spent <= 2000 + 1e-9
-    told = scoring.report(ScoreResult.of("n", "v", "o", [first])).blocks[0].rows
+    told = scoring.report(ScoreResult.of("n", "v", team.store.location, [first])).blocks[0].rows
     assert "One more unit of money would save" in told[2] and "slots" not in " ".join(told)
     with pytest.raises(DataError, match="spend of 'offer' is negative or null in 1 rows"):
         load_model(team.path).decide(rows[:1].assign(fee=-1))

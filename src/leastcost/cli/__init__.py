@@ -14,8 +14,8 @@ def main() -> None:
     try:
         app()
     except LeastcostError as error:
-        fail(as_options(str(error)), error.exit_status)
+        fail(error)
     except OSError as error:
-        fail(f"{error}. Check the path, its permissions and the free space.", 1)
+        fail(LeastcostError(f"{error}. Check the path, its permissions and the free space."))
     except MemoryError:
-        fail("The machine ran out of memory. Lower `memory` in the config, so that training samples.", 1)
+        fail(LeastcostError("The machine ran out of memory. Lower `memory`, so that training samples."))

@@ -18,9 +18,14 @@ Constants = Annotated[
 
 def constants_of(pairs: list[str] | None) -> dict[str, float]:
     try:
-        return {name.strip(): float(value) for name, value in (pair.split("=") for pair in pairs or ())}
+        return {
+            name.strip(): float(number(value.strip()))
+            for name, value in (pair.split("=") for pair in pairs or ())
+        }
     except ValueError:
-        raise ConfigError("--constant takes a name and a plain number, as in loss_share=0.6.") from None
+        raise ConfigError(
+            "--constant takes a name and a number, as in loss_share=0.6 or loss_share=60%."
+        ) from None
 
 
 def share_of(text: str, option: str) -> float:

@@ -222,7 +222,8 @@ def monitor(
 def serve(
     configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="One YAML config a model.")],
     port: Annotated[
-        int, Option(help="Port of the local server, if one is started.", min=1, max=65535)
+        int,
+        Option(help="Port of the local server, if one is started. Reports use the next.", min=1, max=65535),
     ] = 4200,
 ) -> None:
     """Run deployments for the Prefect UI and the schedules, until stopped."""
@@ -234,13 +235,17 @@ def serve(
     with prefect_session(ui_port=port) as address:
         import prefect
 
+        from leastcost.cli.page_server import serving_pages
         from leastcost.flows.deployments import deployments, runs_at_once
-        from leastcost.tasks.artifacts import slug
+        from leastcost.tasks.artifacts import publish_status, slug
         from leastcost.tasks.liveness import sweep_dead_runs
 
         sweep_dead_runs(list(map(slug, names)), own_server=address == f"http://{HOST}:{port}" and not given)
         served = [deployment for config in configs for deployment in deployments(config)]
         limit = runs_at_once(settings)
         tell(f"Serving the deployments of {', '.join(names)}. Runs at a time: {limit}. Stop with Ctrl-C.")
-        print(f"Prefect UI: {address}", flush=True)
-        prefect.serve(*served, limit=limit, pause_on_shutdown=False, print_starting_message=False)
+        with serving_pages(settings, str(prefect.settings.get_current_settings().api.url), port + 1) as pages:
+            for each in settings:
+                publish_status(each)
+            print(f"Reports: {pages}\nPrefect UI: {address}", flush=True)
+            prefect.serve(*served, limit=limit, pause_on_shutdown=False, print_starting_message=False)

@@ -1,16 +1,16 @@
-"""`leastcost models`: the versions of a model. These commands need no Prefect."""
+"""`leastcost models`: the versions of a model. These commands need no Prefect server."""
 
+import os
+import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from leastcost.cli.arguments import AsJson, ConfigFile
 from leastcost.cli.output import show, tell
-from leastcost.config import load_config
-
-if TYPE_CHECKING:
-    from leastcost.store.versions import Store
+from leastcost.cli.prefect_session import bypass_proxies
+from leastcost.config import Config, load_config
 
 ToPromote = Annotated[str, typer.Argument(help="Default: the newest version.")]
 ToReturnTo = Annotated[str, typer.Argument(help="Default: the one that was current before.")]
@@ -23,61 +23,64 @@ models = typer.Typer(help="List, promote, roll back and prune versions.", no_arg
 def list_versions(config: ConfigFile, as_json: AsJson = False) -> None:
     """Show every version, which one is current, and any that is damaged."""
     from leastcost.report.models import report
+    from leastcost.runs.models import manage
+    from leastcost.store.versions import Store
 
-    store = _store(config)
-    (versions, damaged), promotions, current = store.listing(), store.history(), store.current_name()
-    status = {entry.version: "was current" for entry in promotions} | {current: "current"}
-    shown = {"created", "strategy", "learner", "rows", "savings"}
-    listing = [
-        {"version": v.name, "current": v.name == current, **v.manifest.model_dump(mode="json", include=shown)}
-        for v in versions
-    ]
-    history = [entry.model_dump(mode="json", exclude={"format"}) for entry in promotions]
-    data = {"current": current, "versions": listing, "damaged": damaged, "history": history}
-    show(data, report(versions, damaged, status, str(store.location)), as_json)
+    result = manage(settings := load_config(config))
+    data = result.model_dump(mode="json", include={"current", "versions", "damaged", "history"})
+    show(data, report(result, str(Store.of(settings).location)), as_json)
 
 
 @models.command()
 def promote(config: ConfigFile, version: ToPromote = "", as_json: AsJson = False) -> None:
     """Make a version the current one."""
-    from leastcost.runs.results import evaluation_of
-
-    store = _store(config)
-    promoted = store.promote(version or "".join(store.names()[-1:]), "Promoted by hand.")
-    verdict = evaluation_of(promoted).promotion
-    if not verdict.promoted:
-        tell(f"Warning: training did not promote {promoted.name}. {verdict.reason}")
-    _mirror(config)
-    show({"current": promoted.name}, f"{promoted.name} is now current.", as_json)
+    _change(config, as_json, {"current"}, do="promote", version=version)
 
 
 @models.command()
 def rollback(config: ConfigFile, version: ToReturnTo = "", as_json: AsJson = False) -> None:
     """Return to a version that was current before."""
-    name = _store(config).rollback(version or None).name
-    _mirror(config)
-    show({"current": name}, f"Rolled back. {name} is now current.", as_json)
+    _change(config, as_json, {"current"}, do="rollback", version=version)
 
 
 @models.command()
 def prune(config: ConfigFile, keep: Keep, as_json: AsJson = False) -> None:
     """Delete old versions, but none that is current, next in a rollback or awaiting labels."""
-    from leastcost.runs import pruning
-
-    pruned = pruning.prune(load_config(config), keep)
-    lines = [f"Kept {name}: {'; '.join(reasons)}." for name, reasons in pruned.kept.items()]
-    show(pruned, "\n".join([f"Deleted {', '.join(pruned.deleted) or 'nothing'}.", *lines]), as_json)
+    _change(config, as_json, {"deleted", "kept"}, do="prune", keep=keep)
 
 
-def _mirror(config: Path) -> None:
-    if (settings := load_config(config)).mlflow:
-        from leastcost.runs.registry import mirror
+def _change(config: Path, as_json: bool, shown: set[str], **change: Any) -> None:
+    from leastcost.runs.models import manage
 
-        for warning in mirror(settings):
-            tell(f"Warning: {warning}")
+    result = manage(settings := load_config(config), **change)
+    for warning in result.warnings:
+        tell(f"Warning: {warning}")
+    show(result.model_dump(mode="json", include=shown), result.told, as_json)
+    _refresh_status(settings)
 
 
-def _store(config: Path) -> "Store":
-    from leastcost.store.versions import Store
+def _refresh_status(config: Config) -> None:
+    """On the server that a variable or a profile names, or else on that of `serve`. None is started for it."""
+    from leastcost.runs.pages import Served, prefect_home
 
-    return Store.of(load_config(config))
+    served = Served.find(config)
+    if not (served or os.environ.get("PREFECT_API_URL") or (prefect_home() / "profiles.toml").exists()):
+        return
+    from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
+    from leastcost.tasks.artifacts import publish_status
+
+    if url := get_current_settings().api.url or (served and served.api):
+        bypass_proxies()
+        try:
+            with (
+                temporary_settings({PREFECT_API_URL: url}),
+                warnings.catch_warnings(action="ignore", category=FutureWarning),
+            ):
+                publish_status(config)
+        # The change is made, and Prefect's faults have no common base.
+        except Exception as error:
+            tell(
+                f"Warning: the status in Prefect's UI was not refreshed ({type(error).__name__}). The next "
+                "run does that."
+            )

@@ -5,6 +5,7 @@ import re
 import sys
 from typing import Any, NoReturn
 
+from leastcost.errors import LeastcostError
 from leastcost.report.blocks import Report
 from leastcost.report.render.text import render
 
@@ -22,11 +23,12 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def fail(message: str, status: int) -> NoReturn:
-    tell(f"Error: {message}")
+def fail(error: LeastcostError) -> NoReturn:
+    tell(f"Error: {(message := as_options(str(error)))}")
     if "--json" in sys.argv:
-        print(json.dumps({"error": message, "status": status}))
-    sys.exit(status)
+        apart = {"cause": as_options(error.cause), "remedy": as_options(error.remedy)}
+        print(json.dumps({"error": message, "status": error.exit_status, **apart}))
+    sys.exit(error.exit_status)
 
 
 def as_options(message: str) -> str:

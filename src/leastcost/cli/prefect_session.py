@@ -27,7 +27,7 @@ def prefect_session(*meanwhile: Callable[[], object], ui_port: int | None = None
     While it starts, the flows are imported and each of `meanwhile` is called. Gives the UI's address.
     """
     os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
-    _bypass_proxies()
+    bypass_proxies()
     progress, given = Progress(), os.environ.get("PREFECT_API_URL")
     tell("Loading Prefect." if given else "Starting a local Prefect server, unless your profile names one.")
     with ExitStack() as stack:
@@ -137,7 +137,7 @@ def _fault(url: str, told: str) -> LeastcostError:
     return LeastcostError(redact(f"The Prefect server at {url} {told}"))
 
 
-def _bypass_proxies() -> None:
+def bypass_proxies() -> None:
     """A proxy on another machine cannot reach a server on this one."""
     for name in ("no_proxy", "NO_PROXY"):
         hosts = os.environ.get(name) or os.environ.get(name.swapcase(), "")

@@ -4,8 +4,11 @@ Scalars stay as typed, since only the key knows whether `01` or `no` is a name, 
 The exception is what we hand on to a library: `params` and `kwargs` take YAML's own types.
 """
 
+import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -13,6 +16,7 @@ from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from leastcost.costs.names import class_name
 from leastcost.errors import ConfigError
 
 MAX_BYTES = 1_000_000
@@ -65,6 +69,26 @@ def parse_document(text: str) -> Document:
         )
     reader = _Reader(yaml, text)
     return Document(reader.read(root, (), depth=0), reader.lines)
+
+
+def document_of(mapping: Mapping[Any, Any]) -> Document:
+    """A copy of a config that was written in Python, within the same limits."""
+    values = count()
+
+    def copied(value: Any, depth: int) -> Any:
+        if depth > MAX_NESTING or next(values) > MAX_VALUES:
+            raise BadLine(
+                f"It is nested more than {MAX_NESTING} deep, or has over {MAX_VALUES:,} values. Cut it down."
+            )
+        if isinstance(value, Mapping):
+            return {
+                k if isinstance(k, str) else class_name(k): copied(v, depth + 1) for k, v in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [copied(each, depth + 1) for each in value]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    return Document(copied(mapping, 0), {})
 
 
 class _CountingComposer(Composer):

@@ -1,14 +1,16 @@
 """From a file to a `Config`, or to one message that names the file, the line, the key and the remedy."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
-from leastcost.config.document import MAX_BYTES, BadLine, Document, Keys, parse_document
+from leastcost.config.document import MAX_BYTES, BadLine, Document, Keys, document_of, parse_document
 from leastcost.config.fields import URI, BadKey
+from leastcost.config.schema import NO_PATH
 from leastcost.config.validation import Config
 from leastcost.costs.names import class_name
 from leastcost.errors import ConfigError, nearest
@@ -30,17 +32,31 @@ _EXPECTED = {
 _UNION_TAG = re.compile(r"<(name|class|column|per class|table|list)>|\[key\]")
 
 
-def load_config(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
+ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
     """Read and check a config. `overrides` is merged in first, key by key at every depth.
 
-    Relative locations, those in `overrides` too, start from the config's folder.
+    Relative locations, those in `overrides` too, start from a file's folder, or else the working one.
     """
-    if URI.match(str(path)):
+    if not isinstance(source, str | os.PathLike | Mapping):
+        raise ConfigError(
+            f"A config is a path or a mapping, not a {type(source).__name__}. Give one of those."
+        )
+    if isinstance(source, str) and URI.match(source):
         raise ConfigError("A config must be a local file, not a URI. Copy it to this machine.")
-    path, overrides = Path(path), overrides or {}
+    path, overrides = Path("The config" if isinstance(source, Mapping) else source), overrides or {}
     try:
-        document = parse_document(_read(path))
+        document = document_of(source) if isinstance(source, Mapping) else parse_document(_read(path))
         values = _merge(_without_stale_keys(document.values, overrides), overrides)
+        if (
+            isinstance(source, Mapping)
+            and isinstance(data := values.get("data"), dict)
+            and not data.get("entities")
+        ):
+            # Its rows may come as a frame.
+            data.setdefault("path", NO_PATH)
         config = Config.model_validate(values, context={"folder": path.absolute().parent})
     except BadLine as error:
         faults = [_located(path, error.line, str(error))]

@@ -16,6 +16,8 @@ class MlflowConfig(Section):
     @field_validator("uri")
     @classmethod
     def _from_the_configs_folder(cls, uri: str, info: ValidationInfo) -> str:
+        if uri.startswith(("databricks-uc", "uc:")):
+            raise ValueError("Unity Catalog is not supported. Give a tracking server, or `databricks`.")
         lacks_slashes = uri.startswith("sqlite:") and not uri.startswith(SQLITE)
         if lacks_slashes or not (URI.match(uri) or uri.startswith("databricks")):
             raise ValueError("Expected a server's URL, or a file after `sqlite:` and three slashes.")

@@ -1,14 +1,24 @@
 """The keys of a config."""
 
 import math
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    field_validator,
+    model_validator,
+)
 
 from leastcost.config import fields, training
 from leastcost.config.checks import ChecksConfig
+from leastcost.config.environment import expand
 from leastcost.config.fields import BadKey, Count, Delay, Number, Place, Section, Share, Text, by_class
 from leastcost.config.mlflow import MlflowConfig
 from leastcost.config.monitor import MonitorConfig
@@ -38,6 +48,8 @@ MOST_SEGMENT_COLUMNS = 20
 MOST_MISSING = 100
 MOST_ENTITIES, MOST_TABLES = 10, 20
 MOST_EXPLORED = 0.5
+# The `data.path` of a mapping that has none.
+NO_PATH = "/no data.path"
 NEEDS_TIME = "This is measured on the time column. Set `data.time`."
 
 
@@ -194,7 +206,7 @@ class DaskConfig(Section):
 class Schema(Section):
     """Every key, each checked on its own."""
 
-    name: Text
+    name: Annotated[Text, AfterValidator(expand)]
     data: DataConfig
     costs: CostsValue
     constants: dict[str, Number] = Field(default_factory=dict)
@@ -225,6 +237,7 @@ class Schema(Section):
     notify: BlockName = None
     mlflow: MlflowConfig | None = None
     store: Place = Field(default="store", validate_default=True, repr=False)
+    links: fields.Address | None = None
     seed: Count = Field(default=0, lt=2**32)
 
     @property
@@ -265,6 +278,24 @@ class Schema(Section):
     def budget_for(self, actions: Sequence[str]) -> Budget | None:
         return Budget.of(self.budget.limit, self.spend_cells(), actions) if self.budget else None
 
+    def without_credentials(self) -> dict[str, Any]:
+        """As JSON data, to be stored."""
+        # Imported here so that reading a config stays quick.
+        from leastcost.io.location import redact
+
+        def clean(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: clean(item) for key, item in value.items()}
+            return (
+                list(map(clean, value))
+                if isinstance(value, list)
+                else redact(value)
+                if isinstance(value, str)
+                else value
+            )
+
+        return clean(self.model_dump(mode="json", by_alias=True))
+
     def cost_table(self) -> Costs:
         """The costs, with the constants filled in."""
         return Costs(self.costs, self.constants)
@@ -297,6 +328,15 @@ class Schema(Section):
         if len(name.encode()) > MAX_NAME_BYTES:
             raise ValueError(f"The name becomes a folder in the store, so keep it to {MAX_NAME_BYTES} bytes.")
         return name
+
+    @field_validator("links")
+    @classmethod
+    def _web_address(cls, links: str) -> str:
+        if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~%/+=,:@-]*)?", links):
+            raise ValueError(
+                "Expected an address with no login or query, such as https://reports.example.com/store."
+            )
+        return links.rstrip("/")
 
     @field_validator("reveals", mode="before")
     @classmethod

@@ -42,6 +42,8 @@ class Config(Schema):
         _check_scores(self, costs)
         for key in (key for key in ("reasons", "rank") if getattr(self.decisions, key)):
             _need_probabilities(self, f"`decisions.{key}`", "decisions", key)
+        if self.mlflow and ":" in self.name:
+            raise BadKey("MLflow takes no colon in a model's name. Remove it, or `mlflow`.", "name")
         if self.monitor.maturity and self.data.time is None:
             raise BadKey(NEEDS_TIME, "monitor", "maturity")
         return self

@@ -97,15 +97,19 @@ def is_cloud_fault(error: Exception) -> bool:
 def _azure(account: str | None) -> dict[str, str | None]:
     env = os.environ.get
     given = dict(part.partition("=")[::2] for part in env("AZURE_STORAGE_CONNECTION_STRING", "").split(";"))
-    given = given if account in (None, given.get("AccountName")) else {}
-    if not (account := account or given.get("AccountName") or env("AZURE_STORAGE_ACCOUNT_NAME")):
+    url = urlsplit(given.get("BlobEndpoint", ""))
+    # An emulator has the account in its path, and Azure in its host.
+    theirs = given.get("AccountName") or url.path.strip("/") or (url.hostname or "").partition(".")[0]
+    given = given if account in (None, theirs) else {}
+    if not (account := account or theirs or env("AZURE_STORAGE_ACCOUNT_NAME")):
         raise ConfigError(
             "The Azure account is not known. Set AZURE_STORAGE_ACCOUNT_NAME or "
             "AZURE_STORAGE_CONNECTION_STRING, or write abfss://container@account.dfs.core.windows.net/folder."
         )
     key = given.get("AccountKey") or env("AZURE_STORAGE_ACCOUNT_KEY")
     token = None if key else given.get("SharedAccessSignature") or env("AZURE_STORAGE_SAS_TOKEN")
-    endpoint = given.get("BlobEndpoint")
+    protocol, suffix = given.get("DefaultEndpointsProtocol", "https"), given.get("EndpointSuffix")
+    endpoint = given.get("BlobEndpoint") or (suffix and f"{protocol}://{account}.blob.{suffix}")
     return {"account_name": account, "account_key": key, "sas_token": token, "endpoint": endpoint}
 
 

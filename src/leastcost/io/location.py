@@ -134,9 +134,15 @@ class Location:
         with reaching(self, "write"):
             if self.is_local:
                 _replace_file(Path(self.path), content)
-            else:
-                with self.fs.open_output_stream(self.path, compression=None) as stream:
-                    stream.write(content)
+                return
+            # On Azure, pyarrow first makes an empty blob.
+            drafted = content and self.cloud and self.cloud.scheme == "az"
+            path = (self.parent / f".{uuid.uuid4().hex}.tmp").path if drafted else self.path
+            with self.fs.open_output_stream(path, compression=None) as stream:
+                stream.write(content)
+            if drafted:
+                self.fs.copy_file(path, self.path)
+                self.fs.delete_file(path)
 
     def make_folder(self) -> None:
         """A cloud has no folders, so there it does nothing."""

@@ -109,11 +109,11 @@ def _lock_file(path: Path, holder: str) -> BinaryIO | None:
 @contextmanager
 def _lease(location: Location, holder: str) -> Iterator[None]:
     ticket = location.parent / f"{location.name}-{uuid.uuid4().hex}"
-    if not _take_lease(location, ticket):
+    if not (lease := _take_lease(location, ticket)):
         logger.warning("Waiting for %s to finish, or %.0f s if it was killed.", holder, LEASE_SECONDS)
-        while not _take_lease(location, ticket):
+        while not (lease := _take_lease(location, ticket)):
             time.sleep(random.uniform(0, LEASE_SECONDS / 10))
-    released, lease = threading.Event(), _leases.setdefault(ticket, Lease(time.time()))
+    released, _leases[ticket] = threading.Event(), lease
 
     def renew() -> None:
         while not released.wait(LEASE_SECONDS / 6) and not lease.lost:
@@ -135,7 +135,9 @@ def _lease(location: Location, holder: str) -> Iterator[None]:
             ticket.delete()
 
 
-def _take_lease(location: Location, ticket: Location) -> bool:
+def _take_lease(location: Location, ticket: Location) -> Lease | None:
+    """It counts from before the ticket is written, since others may take that for expired meanwhile."""
+    lease = Lease(time.time())
     ticket.write_bytes(b"")
     found = location.parent.entries()
     written = {info.path: info.mtime_ns for info in found if info.base_name.startswith(f"{location.name}-")}
@@ -143,7 +145,12 @@ def _take_lease(location: Location, ticket: Location) -> bool:
     now = written.pop(ticket.path, None)
     if now is None or any(now - then < LEASE_SECONDS * 1e9 for then in written.values()):
         ticket.delete()
-        return False
+        return None
     for expired in written:
         location.at(expired).delete()
-    return True
+    if lease.lost:
+        ticket.delete()
+        raise StoreError(
+            f"Listing {location.parent} took too long to hold a lock there. Run again."
+        ) from TimeoutError()
+    return lease

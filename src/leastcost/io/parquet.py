@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import FileInfo
@@ -33,7 +34,9 @@ class DataFile:
 
     `schema` is what the file stores, `partition` its Hive values, `mtime` is in nanoseconds
     and `footer` is a hash. In a table, `renamed` pairs a column's name with the one that it is stored under,
-    and `declared` is the table's schema. `meant` is what the config says of its columns.
+    and `declared` is the table's schema. `meant` is what the config says of its columns. Where a table has
+    deleted some rows, `live` has each group's stored rows and a bit for each, and `group_rows` count the
+    rest.
     """
 
     location: Location
@@ -47,6 +50,7 @@ class DataFile:
     renamed: tuple[tuple[str, str], ...] = ()
     declared: pa.Schema | None = None
     meant: Declared = NOTHING_DECLARED
+    live: tuple[tuple[int, bytes], ...] = ()
 
     @classmethod
     def open(
@@ -73,6 +77,14 @@ class DataFile:
     def groups(self) -> range:
         return range(self.first_group, self.first_group + len(self.group_rows))
 
+    def without(self, deleted: np.ndarray) -> "DataFile":
+        """Of a whole file, and the positions of some rows in it."""
+        live = np.ones(self.rows, bool)
+        live[deleted] = False
+        groups = np.split(live, np.cumsum(self.group_rows)[:-1])
+        packed = tuple((len(each), np.packbits(each).tobytes()) for each in groups)
+        return replace(self, group_rows=tuple(int(each.sum()) for each in groups), live=packed)
+
     def has(self, column: str) -> bool:
         return column in dict(self.partition) or bool(self.schema.get_all_field_indices(column))
 
@@ -89,10 +101,17 @@ class DataFile:
         stored = [name for name in schema.names if name in present]
         # Without a buffer size, pyarrow loads each column of a row group whole.
         buffer_size = min(BLOCK_BYTES, max(1 << 16, BATCH_BYTES // max(len(stored), 1)))
-        read = 0
+        read, masks = 0, self.live[self.first_group :][: len(self.groups)]
+        live = (
+            np.concatenate([np.unpackbits(np.frombuffer(bits, np.uint8), count=rows) for rows, bits in masks])
+            > 0
+            if masks
+            else None
+        )
+        promised = self.rows if live is None else len(live)
         with self._reader(buffer_size) as parquet:
             fitting = int(BATCH_BYTES / max(self._row_bytes(parquet, schema), 1))
-            rows = max(1, min(fitting, BATCH_ROWS, self.rows))
+            rows = max(1, min(fitting, BATCH_ROWS, promised))
             names = {self._stored_name(name): name for name in stored}
             for batch in parquet.iter_batches(rows, self.groups, [*names], use_threads=self.rows > 1 << 14):
                 if self.renamed and names:
@@ -100,10 +119,13 @@ class DataFile:
                 self._check_unchanged()
                 # Text is not checked for valid UTF-8 while it is decoded.
                 batch.validate(full=any(kind_of(type_) == "category" for type_ in set(batch.schema.types)))
-                read += batch.num_rows
-                yield self._conform(pa.Table.from_batches([batch]), schema)
-            if read != self.rows:
-                raise pa.ArrowInvalid(f"its footer promises {self.rows:,} rows and it holds {read:,}")
+                table, read = self._conform(pa.Table.from_batches([batch]), schema), read + batch.num_rows
+                if live is None or (own := live[read - batch.num_rows : read]).all():
+                    yield table
+                elif own.any():
+                    yield table.filter(own)
+            if read != promised:
+                raise pa.ArrowInvalid(f"its footer promises {promised:,} rows and it holds {read:,}")
 
     def row_bytes(self, schema: pa.Schema) -> float:
         """An estimate of the memory that one row takes in the given columns."""
@@ -112,7 +134,11 @@ class DataFile:
 
     def is_all_null(self, column: str) -> bool:
         """Whether the footer's statistics show that a stored column has no value."""
-        if not self._has_statistics(column) or kind_of(self.schema.field(column).type) == "nested":
+        if (
+            self.live
+            or not self._has_statistics(column)
+            or kind_of(self.schema.field(column).type) == "nested"
+        ):
             return False
         with self._reader() as parquet:
             found = self._statistics(parquet, column)
@@ -212,6 +238,8 @@ class DataFile:
         for field in schema:
             if field.name in stored:
                 column = table[field.name]
+                if self.declared and column.type != (named := self.schema.field(field.name).type):
+                    column = pa.chunked_array([chunk.view(named) for chunk in column.chunks], named)
             else:
                 column = pa.chunked_array([pa.repeat(pa.scalar(folders.get(field.name)), table.num_rows)])
             column = self.meant.read(field.name, column, field.type) if field.name in meant else column
@@ -308,16 +336,11 @@ def _fault(name: str, head: bytes) -> str:
         return "is cut short: it has no Parquet footer. Copy or write it again, or wait for its writer."
     if head == b"PARE":
         return "is encrypted. Write a decrypted copy."
-    if csv := re.fullmatch(r"(?i)(.*)\.(csv|tsv)(\.\w+)?", name):
-        tabs = ", sep='\\t'" if csv[2].lower() == "tsv" else ""
-        return (
-            "is CSV, not Parquet. Convert it with: "
-            f"pandas.read_csv({name!r}{tabs}).to_parquet({csv[1] + '.parquet'!r})"
-        )
-    return (
-        "is not a Parquet file. Leave it out with a glob such as '*.parquet', "
-        "or, if it is CSV, convert it with: pandas.read_csv(...).to_parquet(...)"
-    )
+    # No one line reads every CSV whole: separators, decimal commas and leading zeros differ.
+    convert = "read it with its own separator and types, as by pandas.read_csv, and save that with to_parquet"
+    if re.fullmatch(r"(?i).*\.(csv|tsv)(\.\w+)?", name):
+        return f"is CSV, not Parquet. Pass a flow its frame, or {convert}."
+    return f"is not a Parquet file. Leave it out with a glob such as '*.parquet' or, if it is CSV, {convert}."
 
 
 @contextmanager

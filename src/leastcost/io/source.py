@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self, TypeAlias, TypeVar
 
 import pyarrow as pa
@@ -87,7 +88,7 @@ class Source:
             facts = [file.partition, file.size, file.first_group, file.rows]
             facts += [file.schema.names] if file.declared else []
             digest.update(json.dumps(facts, default=str).encode())
-            for block in file.blocks():
+            for block in chain(file.blocks(), (bits for _, bits in file.live)):
                 digest.update(block)
         return digest.hexdigest()
 
@@ -174,9 +175,13 @@ class Listing:
         return cls(places, tables, files)
 
     def stamps(self) -> dict[str, str]:
-        """By each file's path, text that changes when the file does. A table's files never do."""
+        """By each file's path, text that changes when the file does, or a table's deletes in it."""
         stamps = {info.path: f"{info.size} {info.mtime_ns}" for _, info, _ in self.files}
-        return stamps | {file.path: "" for table in self.tables.values() for file in table.files}
+        return stamps | {
+            file.path: table.key(file).removeprefix(file.path)
+            for table in self.tables.values()
+            for file in table.files
+        }
 
     def open(self, only: Container[str] | None = None) -> Source:
         """All files, or `only` those of these paths."""

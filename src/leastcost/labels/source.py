@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from leastcost.config import Config
-from leastcost.errors import DataError
+from leastcost.config.schema import NO_PATH
+from leastcost.errors import ConfigError, DataError
 from leastcost.features.aggregates import Histories
 from leastcost.io.files import NoFilesError
 from leastcost.io.location import Location
@@ -48,6 +49,8 @@ class LabelledSource(Source):
 
         The columns of `data.tables` are joined in the folder `scratch`.
         """
+        if config.data.path == NO_PATH:
+            raise ConfigError("There are no rows to learn from. Pass a frame as `data`, or set `data.path`.")
         source, joins = Source.open(config.data.path).read_as(config.data.declared), []
         others = [source] if config.data.entities else []
         if scratch:

@@ -31,8 +31,8 @@ class MonitorRun:
 
     def __init__(self, config: Config, decisions: str = "", labels: str = ""):
         decisions, labels = expand(decisions), expand(labels)
-        place = decisions or (config.score.output if config.score else None)
-        if not place:
+        place = decisions or (config.score.output if config.score else Store.of(config).decisions)
+        if isinstance(place, Location) and not place.exists():
             raise ConfigError("Name the decisions to monitor, or set `score.output` in the config.")
         if (labels or config.monitor.labels) and config.data.id is None:
             raise ConfigError("Labels are joined by id. Set `data.id` in the config, and score with it.")

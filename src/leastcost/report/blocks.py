@@ -109,12 +109,16 @@ Blocks = Sequence[Block | Only | None]
 
 @dataclass(frozen=True)
 class Report:
-    """The `headline` is the result in a sentence, and `page` is where its HTML is stored, if anywhere."""
+    """The `headline` is the result in a sentence, and `page` is where its HTML is stored, if anywhere.
+
+    An artifact also leads to the `others`, each a name and a page.
+    """
 
     title: str
     headline: str
     blocks: Blocks
     page: str = ""
+    others: Sequence[tuple[str, str]] = ()
 
 
 def warnings(found: Sequence[str]) -> Lines:

@@ -1,23 +1,27 @@
 """The report of `models list`."""
 
-from collections.abc import Sequence
-
 from leastcost.report.blocks import Lines, Report, Table
 from leastcost.report.words import percent
-from leastcost.store.version import Version
+from leastcost.runs.models import ModelsResult
 
 
-def report(
-    versions: Sequence[Version], damaged: dict[str, str], status: dict[str | None, str], store: str
-) -> Report:
-    """`status` has the versions that are current, or were."""
-    rows = []
-    for version in versions:
-        name, made = f"{version.name} ({status.get(version.name, 'not promoted')})", version.manifest
-        created, model = f"{made.created:%Y-%m-%d %H:%M} UTC", f"{made.strategy}, {made.learner}"
-        rows.append((name, created, model, f"{made.rows:,}", percent(made.savings)))
+def report(result: ModelsResult, store: str = "the store", newest_first: bool = False) -> Report:
+    status, rows = (
+        {entry["version"]: "was current" for entry in result.history} | {result.current: "current"},
+        [],
+    )
+    for each in result.versions[:: -1 if newest_first else 1]:
+        name, created = (
+            f"{each.version} ({status.get(each.version, 'not promoted')})",
+            f"{each.created:%Y-%m-%d %H:%M} UTC",
+        )
+        rows.append(
+            (name, created, f"{each.strategy}, {each.learner}", f"{each.rows:,}", percent(each.savings))
+        )
     header = ["Version", "Created", "Model", "Rows", "Savings against the baseline"]
     table = Table(header, rows, text_columns=3, most=len(rows))
-    faults = [f"{name} ({status.get(name, 'not promoted')}): {cause}" for name, cause in damaged.items()]
+    faults = [
+        f"{name} ({status.get(name, 'not promoted')}): {cause}" for name, cause in result.damaged.items()
+    ]
     headline = "" if rows or faults else f"There is no version in {store} yet."
     return Report("Versions", headline, [table, Lines(faults, most=len(faults))])

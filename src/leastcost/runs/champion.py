@@ -1,7 +1,6 @@
 """The current version, read from the store and held against a challenger."""
 
 import io
-import re
 from dataclasses import replace
 from functools import cache
 
@@ -81,8 +80,8 @@ def compare_with_current(run: Run, data: Dataset, plan: Plan) -> Comparison:
     except LeastcostError as error:
         if isinstance(error.__cause__, OSError):
             raise
-        # The first sentence is the cause. The remedy is this very training.
-        return Comparison(name, refusals, unusable=re.split(r"(?<=\.) ", str(error))[0])
+        # The remedy is this very training.
+        return Comparison(name, refusals, unusable=error.cause)
     if step := logged_step(run.config, data, frame):
         return Comparison(
             name, refusals, conflict=f"{step.sentence}. Without that, a new version learns the effect away"

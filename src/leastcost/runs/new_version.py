@@ -3,7 +3,6 @@
 import io
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,6 @@ import pyarrow as pa
 from leastcost.checks.report import CheckReport
 from leastcost.config.monotone import in_words
 from leastcost.errors import StoreError
-from leastcost.io.location import redact
 from leastcost.learners.weights import mean_by_class
 from leastcost.metrics.segments import OTHER, SegmentTable
 from leastcost.policy.demand import DEMAND, Demand
@@ -245,7 +243,7 @@ def add_version(
         tables = weight_tables(batches, data, fit.prepared.weights)
         files["weights.parquet"] = write_tables(run.workspace / "weights.parquet", tables)
     provenance = Provenance(
-        config=_without_credentials(run.config.model_dump(mode="json", by_alias=True)),
+        config=run.config.without_credentials(),
         run_key=run.key,
         data_fingerprint=run.fingerprint,
         rows=len(data),
@@ -279,11 +277,3 @@ def _demand(run: Run, population: Dataset, holdout: Dataset, decisions: Decision
     limited = list(slots(holdout.capacity, table.actions, rows=0))
     p = np.asarray(decisions.probabilities)
     return Demand.learn(population.volumes, rows, p, holdout.costs, holdout.sample_weight, limited)
-
-
-def _without_credentials(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_credentials(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_credentials, value))
-    return redact(value) if isinstance(value, str) else value

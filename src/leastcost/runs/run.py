@@ -31,7 +31,18 @@ from leastcost.store.versions import Store
 from leastcost.training.dataset import Dataset
 
 # Changing these does not change the model.
-NOT_TRAINING = {"store", "schedule", "score", "monitor", "dask", "explore", "notify", "decisions", "mlflow"}
+NOT_TRAINING = {
+    "store",
+    "schedule",
+    "score",
+    "monitor",
+    "dask",
+    "explore",
+    "notify",
+    "decisions",
+    "mlflow",
+    "links",
+}
 OVERRIDES = {"strategy", "learner", "weights", "constants"}
 # The parts that only use a version. A change to any other may change the model.
 NOT_TRAINING_CODE = {"cli", "estimators", "flows", "monitoring", "report", "scoring", "tasks"}

@@ -1,6 +1,5 @@
 """A stored model under the costs and capacity of today: rows in, the decisions table out."""
 
-import os
 import uuid
 import warnings
 from collections.abc import Iterable
@@ -8,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from leastcost.columns.identity import paired_keys, row_keys, uniform_draws
 from leastcost.columns.times import read_periods, read_times
 from leastcost.columns.values import column_names, select, to_frame
 from leastcost.config import Config, load_config
+from leastcost.config.loader import ConfigSource
 from leastcost.config.schema import DecisionsConfig
 from leastcost.costs.table import CostTable
 from leastcost.decision_log import writer
@@ -26,8 +27,7 @@ from leastcost.decision_log.reader import DecisionLog
 from leastcost.decision_log.schema import IN_FORCE, Facts
 from leastcost.decision_log.standing import NewBatch, Standing
 from leastcost.errors import ConfigError, DataError, LeastcostWarning, listed, nearest
-from leastcost.io.output import write_parquet
-from leastcost.io.source import Source
+from leastcost.io.frames import as_table, staged
 from leastcost.model import Model
 from leastcost.policy import decisions
 from leastcost.policy.budget import Budget
@@ -104,7 +104,7 @@ class Decider:
     def __repr__(self) -> str:
         return f"Decider(version={self.version!r}, actions={self.costs.actions!r})"
 
-    def decide(self, frame: pd.DataFrame, dry_run: bool = False) -> pd.DataFrame:
+    def decide(self, frame: Any, dry_run: bool = False) -> pd.DataFrame:
         """Takes each row's action of least expected cost, within its limits and but for what it explores.
 
         Under `capacity_per` or `data.entities`, its decisions are logged, as those of `score` are. They then
@@ -112,14 +112,14 @@ class Decider:
 
         Parameters
         ----------
-        frame : DataFrame
+        frame : pandas, Polars or Arrow frame
             One batch, with the id, the features and the columns that the costs read.
         dry_run : bool
             Decide as things stand, but write nothing to the log.
 
         Returns
         -------
-        DataFrame
+        pandas.DataFrame
             With the frame's index: the id, `decision`, `expected_cost`, `p_<class>`, `cost_<action>`,
             `model_version`, and the `problem` of a row that has no decision. Under `data.action`, also
             `p_<class>_if_<action>`. Under `explore`, also `explored` and `propensity`, and then what
@@ -129,9 +129,7 @@ class Decider:
         --------
         >>> load_model("loans.yaml").decide(new_loans)["decision"].value_counts()  # doctest: +SKIP
         """
-        if not isinstance(frame, pd.DataFrame):
-            given = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
-            raise DataError(f"`decide` takes a pandas DataFrame, not {given}.")
+        frame = frame if isinstance(frame, pd.DataFrame) else to_frame(as_table(frame))
         frame, told = self._with_context(self._as_declared(frame))
         data, logs = self.config.data, bool(self.quota or self.config.data.entities or self.context.histories)
         columns = [*self.inputs, *([self.id_column] if self.id_column and (self.exploration or logs) else [])]
@@ -293,6 +291,12 @@ class Decider:
             actions, self._problems(rows, actions), by_action(probabilities), Chunk.of(risks, **known)
         )
 
+    def can_decide(self, rows: pa.Table) -> np.ndarray:
+        """Which rows would have no `problem`. They need no histories for that."""
+        for name in self.model.features.derived:
+            rows = rows.append_column(name, pa.nulls(len(rows)))
+        return self.judge(rows).actions >= 0
+
     def tabulate(self, verdicts: Verdicts, rows: pa.Table) -> pa.Table:
         """The decisions table, without the columns that it copies."""
         reasons, p, risks = None, verdicts.probabilities, verdicts.risks
@@ -335,13 +339,11 @@ class Decider:
         if not len(frame):
             return frame.assign(**{name: None for name in self.columns if name not in present}), []
         try:
-            write_parquet(scratch / "rows.parquet", rows.schema, [rows])
             log = read_log(self.config) if self.context.histories else DecisionLog(self.config)
-            source, told = self.context.add(
-                Source.open(scratch / "rows.parquet"), scratch, log, taken=present
-            )
-            wanted = {*self.columns, *data.segments, *data.entities} - {*read}
-            added = to_frame(source.read(name for name in source.schema.names if name in wanted))
+            with staged(rows, scratch) as source:
+                source, told = self.context.add(source, scratch, log, taken=present)
+                wanted = {*self.columns, *data.segments, *data.entities} - {*read}
+                added = to_frame(source.read(name for name in source.schema.names if name in wanted))
         finally:
             scratch.delete()
         return frame.rename(columns=str).assign(**{name: added[name].array for name in added}), told
@@ -395,12 +397,12 @@ class Decider:
         return pa.array(problems, pa.string())
 
 
-def load_model(config_path: str | os.PathLike[str], version: str | None = None) -> Decider:
+def load_model(config_path: ConfigSource, version: str | None = None) -> Decider:
     """A stored model, under its config's costs and capacity as they are now.
 
     Parameters
     ----------
-    config_path : str or path
+    config_path : str, path or mapping
     version : str, optional
         Such as "v2". By default the champion: the current version.
 
@@ -413,7 +415,7 @@ def load_model(config_path: str | os.PathLike[str], version: str | None = None) 
     --------
     >>> decisions = load_model("loans.yaml").decide(new_loans)  # doctest: +SKIP
     """
-    config = load_config(os.fspath(config_path))
+    config = load_config(config_path)
     store = Store.of(config)
     return Decider.of(config, store.find(version), bool(version and version != store.current_name()))
 

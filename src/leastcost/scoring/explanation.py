@@ -18,7 +18,7 @@ from leastcost.columns.identity import NULL_KEY, id_keys, id_order, is_among
 from leastcost.config import Config
 from leastcost.config.environment import expand
 from leastcost.costs.table import CostTable
-from leastcost.decision_log.access import find_batches
+from leastcost.decision_log.access import Found, find_batches, read_log
 from leastcost.decision_log.files import overlap
 from leastcost.decision_log.outputs import BatchRecord, open_output
 from leastcost.decision_log.reader import DecisionLog, LoggedBatch
@@ -97,8 +97,9 @@ class Explanation(BaseModel, frozen=True):
 
 
 def explain(config: Config, decisions: str, id: str) -> Explanation:
-    """Of the newest decision for this id, in one output or in any under a folder."""
-    found = find_batches(config, Location.of(expand(decisions)))
+    """Of the newest decision for this id: in one output, in any under a folder, or with none in any at all."""
+    found = find_batches(config, Location.of(expand(decisions))) if decisions else _everywhere(config, id)
+    decisions = decisions or "the decision log"
     if not (found.outputs or found.refused):
         raise DataError(f"There are no decisions in {decisions}. Give a folder that `score` wrote.")
     outputs = {batch.number: output for output, batch in found.outputs.items() if batch.has_ids}
@@ -113,6 +114,16 @@ def explain(config: Config, decisions: str, id: str) -> Explanation:
     _, record = open_output(outputs[number])
     recorded = _Recorded(found.log, found.log.head.batches[number], outputs[number], record, id, rows[number])
     return recorded.explanation([str(outputs[each]) for each in earlier])
+
+
+def _everywhere(config: Config, id: str) -> Found:
+    """The outputs that have this id and are still there, but for dry runs. The newest stands in for none."""
+    log = read_log(config)
+    batches = {n: each for n, each in log.head.batches.items() if each.place and not each.dry_run}
+    having = [batches[number] for number in _logged_rows(log, batches, _keys_of(id))] or [*batches.values()][
+        -1:
+    ]
+    return Found(log, {log.location(batch): batch for batch in having if log.holds(batch)})
 
 
 def _keys_of(id: str) -> np.ndarray:

@@ -1,10 +1,14 @@
 """Where a run reads and writes."""
 
+import hashlib
+import json
+
 from leastcost.config import Config
 from leastcost.config.environment import expand
 from leastcost.errors import ConfigError
 from leastcost.io.location import Location
-from leastcost.io.source import locations
+from leastcost.io.source import Source, locations
+from leastcost.scoring.run import ScoringRun
 from leastcost.store.versions import Store
 
 
@@ -18,6 +22,14 @@ def places(config: Config, input: str, output: str) -> tuple[Location, Location]
     if config.score is None:
         raise ConfigError("There is nothing to score. Give an input, or set `score: {input, output}`.")
     return Location.of(config.score.input), Location.of(output or config.score.output)
+
+
+def frame_output(run: ScoringRun, rows: Source, output: str) -> Location:
+    """With no `output`, one that is named for the rows and all else that decides them, so a retry finds it."""
+    if output:
+        return Location.of(expand(output))
+    job = hashlib.sha256(json.dumps(run.job, sort_keys=True).encode()).hexdigest()[:8]
+    return Store.of(run.config).decisions / f"{rows.location.name}-{job}"
 
 
 def protected(config: Config) -> dict[str, list[Location]]:

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from leastcost.decision_log.outputs import BatchSummary
+from leastcost.io.location import Location
+from leastcost.io.source import Source
 from leastcost.scoring.verdicts import Verdicts
 
 Amount = TypeVar("Amount", int, float)
@@ -86,15 +89,25 @@ class ScoreResult(BaseModel, frozen=True):
     decided_before: int = 0
     dry_run: bool = False
     warnings: list[str] = []
+    # Unlike `output`, it has the credentials of a URI.
+    _place: Location | None = None
+
+    def read(self) -> pd.DataFrame:
+        """This run's decisions, in the order of their input. There are no columns if nothing was new."""
+        places = (Location.of(batch.output) for batch in self.batches)
+        tables = [Source.open((self._place or place).at(place.path)).read() for place in places]
+        return (
+            pa.concat_tables(tables, promote_options="permissive").to_pandas() if tables else pd.DataFrame()
+        )
 
     @classmethod
     def of(
-        cls, name: str, version: str, output: str, batches: list[BatchSummary], decided_before: int = 0
+        cls, name: str, version: str, output: Location, batches: list[BatchSummary], decided_before: int = 0
     ) -> "ScoreResult":
-        return cls(
+        result = cls(
             name=name,
             version=version,
-            output=output,
+            output=str(output),
             rows=sum(batch.rows for batch in batches),
             actions=_summed(*(batch.actions for batch in batches)),
             undecided=sum(batch.undecided for batch in batches),
@@ -104,6 +117,8 @@ class ScoreResult(BaseModel, frozen=True):
             batches=batches,
             decided_before=decided_before,
         )
+        result._place = output
+        return result
 
 
 def _counted(names: pa.Array | pa.ChunkedArray) -> dict[str, int]:

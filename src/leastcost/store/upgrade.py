@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # The config keys that the first release did not have, with their defaults.
 LATER_SETTINGS: dict[str, Any] = {
-    **dict.fromkeys(["reveals", "monotone", "notify", "mlflow", "budget"]),
+    **dict.fromkeys(["reveals", "monotone", "notify", "mlflow", "budget", "links"]),
     "recency": "auto",
     "explore": 0.0,
     "capacity_per": "batch",

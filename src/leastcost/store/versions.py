@@ -33,6 +33,16 @@ class Store:
         """Scratch files and caches. It can be deleted whenever nothing is running."""
         return self.location / "work"
 
+    @property
+    def frames(self) -> Location:
+        """Where a frame lies while a run reads it."""
+        return self.work / "frames"
+
+    @property
+    def decisions(self) -> Location:
+        """For the decisions of frames that are given no output."""
+        return self.location.parent / "_decisions" / self.location.name
+
     def lock(self) -> AbstractContextManager[None]:
         """Held for a whole training. Reading, adding and promoting are safe without it."""
         return locks.lock(self.location / ".lock", f"another training of {self.location.name}")

@@ -1,41 +1,50 @@
 """An Iceberg table, as `pyiceberg` reads its metadata: from a folder, a metadata file or a catalog."""
 
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from leastcost.errors import ConfigError, DataError
-from leastcost.io.clouds import CATALOG
+from leastcost.io.clouds import CATALOG, Cloud
 from leastcost.io.commit_logs import iceberg_versions
 from leastcost.io.files import Partition
 from leastcost.io.location import Location
-from leastcost.io.tables.snapshot import Snapshot, reading
+from leastcost.io.tables.snapshot import Snapshot, field_id, reading
 
 
 def read_iceberg(place: Location) -> Snapshot:
     with reading(place, "iceberg"):
-        from pyiceberg.io.pyarrow import schema_to_pyarrow
+        from pyiceberg.io.pyarrow import _read_all_delete_files, schema_to_pyarrow
         from pyiceberg.table import DataScan
 
-        files = _file_io(place)
-        metadata = _metadata(place, files)
-        tasks = list(DataScan(metadata, files).plan_files())
-        for task in tasks:
-            _refuse_features(place, task)
+        metadata, home = _metadata(place)
+        tasks = list(DataScan(metadata, files := _file_io(home)).plan_files())
+        if others := {task.file.file_format.name for task in tasks} - {"PARQUET"}:
+            raise DataError(f"The Iceberg table {place} has {others.pop()} files. Rewrite it as Parquet.")
         schema = schema_to_pyarrow(metadata.schema(), include_field_ids=False)
         by_id = {field.field_id: field.name for field in metadata.schema().fields}
         # Files that were added from outside have no ids.
         mapping = metadata.name_mapping() or metadata.schema().name_mapping
         ids = {name: field.field_id for field in mapping.root for name in field.names}
 
-        def column_of(field: pa.Field) -> str | None:
-            return by_id.get(int((field.metadata or {}).get(b"PARQUET:field_id", ids.get(field.name) or -1)))
+        def column_of(field: pa.Field) -> pa.Field | None:
+            name = by_id.get(int(field_id(field) or ids.get(field.name) or -1))
+            return None if name is None else field.with_name(name)
 
         # The newest manifest comes first.
         live = {
-            place.resolve(task.file.file_path): _values(metadata, task.file, schema) for task in tasks[::-1]
+            home.resolve(task.file.file_path): _values(metadata, task.file, schema) for task in tasks[::-1]
         }
-        return Snapshot(str(metadata.current_snapshot_id or 0), schema, live, column_of)
+        deleted = {}
+        for task in (task for task in tasks if task.delete_files):
+            # The library has no public way to the positions alone.
+            if positions := _read_all_delete_files(files, [task]).get(task.file.file_path):
+                deleted[home.resolve(task.file.file_path)] = np.unique(
+                    np.concatenate([*map(np.asarray, positions)])
+                )
+        return Snapshot(str(metadata.current_snapshot_id or 0), schema, live, column_of, deleted)
 
 
 def _file_io(place: Location) -> Any:
@@ -50,39 +59,56 @@ def _file_io(place: Location) -> Any:
     return Files()
 
 
-def _metadata(place: Location, files: Any) -> Any:
+def _metadata(place: Location) -> tuple[Any, Location]:
+    """Also a place that is reached as the table's files are."""
     from pyiceberg.catalog import load_catalog
+
+    if not (place.cloud and place.cloud.scheme == CATALOG):
+        return _newest(place) if place.is_folder() else _parsed(place), place
+    catalog, _, name = place.path.partition("/")
+    if not name:
+        raise ConfigError(f"{place} names no table. Write iceberg://catalog/namespace.table.")
+    table = (found := load_catalog(catalog)).load_table(name.replace("/", "."))
+    home, given = (
+        place.resolve(table.location()),
+        {
+            key.partition(".")[2]: value
+            for key, value in found.properties.items()
+            if key.startswith(("s3.", "client."))
+        },
+    )
+    if not (home.cloud and home.cloud.scheme == "s3"):
+        return table.metadata, home
+    options = {"endpoint_override": given.get("endpoint"), "region": given.get("region")}
+    keys = (given["access-key-id"], given.get("secret-access-key", "")) if "access-key-id" in given else None
+    cloud = Cloud("s3", tuple((key, value) for key, value in options.items() if value), keys)
+    return table.metadata, Location(home.path, cloud)
+
+
+def _parsed(file: Location) -> Any:
     from pyiceberg.serializers import FromInputFile
 
-    if place.cloud and place.cloud.scheme == CATALOG:
-        catalog, _, table = place.path.partition("/")
-        if not table:
-            raise ConfigError(f"{place} names no table. Write iceberg://catalog/namespace.table.")
-        return load_catalog(catalog).load_table(table.replace("/", ".")).metadata
-    return FromInputFile.table_metadata(files.new_input(str(_newest(place) if place.is_folder() else place)))
+    return FromInputFile.table_metadata(_file_io(file).new_input(str(file)))
 
 
-def _newest(root: Location) -> Location:
-    """Two files of one number are a failed commit, or a table that was dropped and made again."""
+def _newest(root: Location) -> Any:
+    """A failed commit leaves two files of one number, and a table that was dropped leaves its own behind."""
     versions = iceberg_versions(root)
-    if any(len(versions.get(number, ())) > 1 for number in (0, max(versions))):
+    newest, written = (
+        _parsed(versions[max(versions)][0]),
+        {each.path: each.mtime_ns or 0 for each in (root / "metadata").entries()},
+    )
+    others = versions[min(versions)][0], max(chain(*versions.values()), key=lambda file: written[file.path])
+    moved = (elsewhere := newest.properties.get("write.metadata.path")) and root.resolve(
+        elsewhere
+    ) != root / "metadata"
+    twice = any(len(versions.get(number, ())) > 1 for number in (0, max(versions)))
+    if moved or twice or any(_parsed(file).table_uuid != newest.table_uuid for file in others):
         raise DataError(
             f"The folder of the Iceberg table {root} does not tell which metadata file is current. "
             "Give that file, or the table in its catalog as iceberg://catalog/namespace.table."
         )
-    return versions[max(versions)][0]
-
-
-def _refuse_features(place: Location, task: Any) -> None:
-    if task.delete_files:
-        raise DataError(
-            f"The Iceberg table {place} has delete files, which are not supported. Run rewrite_data_files on "
-            "it, and set write.delete.mode, write.update.mode and write.merge.mode to copy-on-write."
-        )
-    if task.file.file_format.name != "PARQUET":
-        raise DataError(
-            f"The Iceberg table {place} has {task.file.file_format.name} files. Rewrite it as Parquet."
-        )
+    return newest
 
 
 def _values(metadata: Any, file: Any, schema: pa.Schema) -> Partition:

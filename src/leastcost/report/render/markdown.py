@@ -1,6 +1,7 @@
 """A report as the Markdown of a Prefect artifact."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from leastcost.report import blocks
@@ -20,19 +21,27 @@ _MARKUP = re.compile(
 )
 
 
-def render(report: Report) -> str:
+def render(report: Report, link: Callable[[str], str] = lambda page: "") -> str:
+    """`link` gives the address of a page in the store, if it has one."""
     body = list(shown([report.headline, *report.blocks], ARTIFACT))
     opening = next((at for at, block in enumerate(body) if isinstance(block, blocks.Section)), len(body))
-    pieces = _blocks(body[:opening]), _page(report.page), _blocks(body[opening:])
+    pages = (
+        _page(*each, link(each[1])) for each in [("the full report", report.page), *report.others] if each[1]
+    )
+    pieces = _blocks(body[:opening]), *pages, _blocks(body[opening:])
     return "\n\n".join([f"# {_literal(report.title)}", *filter(None, pieces)])
 
 
-def _page(path: str) -> str:
-    """A page from a server may not link to a file, so a local one is given as an address to paste."""
+def _page(name: str, path: str, address: str) -> str:
+    """A page from a server may not link to a file, so one with no `address` is given to paste or download."""
+    if address:
+        return f"[Open {_literal(name)}](<{address}>)"
     if "://" in path:
-        return f"For the full report, download and open {_literal(path)}"
-    address = Path(path).absolute().as_uri()
-    return f"For the full report, paste this into the address bar:\n\n```\n{address}\n```" if path else ""
+        return f"For {_literal(name)}, download and open {_literal(path)}"
+    return (
+        f"For {_literal(name)}, paste this into the address "
+        f"bar:\n\n```\n{Path(path).absolute().as_uri()}\n```"
+    )
 
 
 def _blocks(body: Blocks) -> str:

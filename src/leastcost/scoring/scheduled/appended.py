@@ -5,7 +5,8 @@ delete, merge or retried append writes old rows into new files.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
@@ -27,6 +28,7 @@ from leastcost.labels.source import LabelledSource
 from leastcost.query.database import Columns, database, numbered
 from leastcost.query.kept import KeptRows
 from leastcost.query.row_groups import PIECE_ROWS
+from leastcost.query.side_tables import SideJoin, join_tables
 from leastcost.scoring.run import ScoringRun
 
 PROGRESS = ".table.json"
@@ -57,11 +59,11 @@ class Appended:
             raise ConfigError(
                 f"Rows of the table {table} are known by id once it is compacted. Set `data.id`."
             )
-        found, live = _outputs(run, folder), frozenset(file.path for file in snapshot.files)
+        found, live = _outputs(run, folder), frozenset(map(snapshot.key, snapshot.files))
         outputs, file = frozenset(output.name for output in found.outputs), folder / PROGRESS
         before = read_record(file, Progress, "Delete it.") if file.exists() else Progress()
         read = before.files if before.outputs <= outputs else ()
-        files = open_snapshot(snapshot, [file for file in snapshot.files if file.path not in read])
+        files = open_snapshot(snapshot, [file for file in snapshot.files if snapshot.key(file) not in read])
         rows = Source(table, files, *unify(files), {str(table): snapshot.id}).read_as(
             run.config.data.declared
         )
@@ -119,10 +121,15 @@ def _undecided(run: ScoringRun, rows: Source, found: Found) -> Source:
         if not failed.any():
             return new
         run.checked(rows)
-        tables = (
-            each for table in piece.batches(rows.select(decider.columns)) for each in decider.pieces(table)
-        )
-        return new | (failed & np.concatenate([decider.judge(table).actions >= 0 for table in tables]))
+        with TemporaryDirectory() as scratch:
+            own = join_tables(
+                replace(rows, files=(piece,)), SideJoin.open_all(run.config.data), Location.of(scratch)
+            )
+            tables = own.batches(
+                name for name in decider.columns if name not in decider.model.features.derived
+            )
+            mended = [decider.can_decide(each) for table in tables for each in decider.pieces(table)]
+        return new | (failed & np.concatenate(mended))
 
     with database(run.config) as db:
         sizes = db.load("new(row bigint, id ubigint)", numbered(map(ids, pieces)))
