@@ -1,8 +1,9 @@
 """Scheduled retraining on eight real tasks, through `flows.train` and `load_model`, beside the peers.
 
-    uv run python benchmarks/seasons.py [--modes all hidden explore] [--tasks NAME ...]
+    uv run python benchmarks/seasons.py [--modes all hidden explore default] [--tasks NAME ...]
 
-It resumes from benchmarks/results/seasons.csv, and rewrites the tables in docs/benchmarks/loop.md.
+The first three modes use the booster, and `default` is `all` with the default learner. It resumes
+from benchmarks/results/seasons.csv, and rewrites the tables in docs/benchmarks/loop.md.
 """
 
 import argparse
@@ -19,13 +20,15 @@ from leastcost import load_model
 
 COLUMNS = ["mode", "task", "savings", "always_promoted", "never_retrained", "refused", "steps", "seconds"]
 RESULTS = Lines("seasons", COLUMNS)
-MODES = ["all", "hidden", "explore"]
+MODES = ["all", "hidden", "explore", "default"]
 
 
 def write_config(task: Task, folder: Path, mode: str = "all", **keys: object) -> Path:
     data = {"path": "rows.parquet", "label": task.spec["label"], "id": "row_id", "time": "date"}
-    config = {"name": task.name, "costs": task.spec["costs"], "strategy": "plain", "learner": "boosting"}
-    if mode != "all":
+    config = {"name": task.name, "costs": task.spec["costs"], "strategy": "plain"}
+    if mode != "default":
+        config["learner"] = "boosting"
+    if mode in ("hidden", "explore"):
         config["reveals"] = [task.spec["reveals"]]
     if mode == "explore":
         config["explore"], data["propensity"] = "1%", "propensity"
@@ -53,7 +56,9 @@ def replay(task: Task, folder: Path, mode: str, **keys: object) -> list[object]:
         decided = [
             load_model(config, name).decide(task.inputs(rows)) for name in (None, result.version, "v1")
         ]
-        history = pd.concat([history, rows if mode == "all" else as_seen(task, rows, decided[0])])
+        history = pd.concat(
+            [history, as_seen(task, rows, decided[0]) if mode in ("hidden", "explore") else rows]
+        )
         actions.append([each["decision"] for each in decided])
         refused += not result.promoted
         print(mode, task.name, result.version, result.promoted, result.reason, flush=True)
@@ -65,7 +70,7 @@ def replay(task: Task, folder: Path, mode: str, **keys: object) -> list[object]:
 
 def report() -> None:
     results, peers = RESULTS.read(), json.loads((DATA / "seasons" / "peers.json").read_text())
-    known, hidden, explored = (results[results["mode"] == mode].set_index("task") for mode in MODES)
+    known, hidden, explored, default = (results[results["mode"] == mode].set_index("task") for mode in MODES)
 
     def table(runs: pd.DataFrame, mode: str, columns: dict[str, object]) -> pd.DataFrame:
         best = {name: max(modes[mode].values()) for name, modes in peers.items()}
@@ -74,7 +79,11 @@ def report() -> None:
         refused = runs["refused"].astype(str) + " of " + (runs["steps"] - 1).astype(str)
         return found.assign(refused=refused).rename_axis("task")
 
-    others = {"always promoted": known["always_promoted"], "never retrained": known["never_retrained"]}
+    others = {
+        "default learner": default["savings"],
+        "always promoted": known["always_promoted"],
+        "never retrained": known["never_retrained"],
+    }
     publish("loop.md", "seasons", table(known, "all", others), ".4f")
     random = {name: modes["hidden"]["retrained on all, 5% let through"] for name, modes in peers.items()}
     others = {"`explore: 1%`": explored["savings"], "peer with 5% let through": random}

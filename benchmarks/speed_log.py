@@ -132,8 +132,9 @@ def write_batch(file: Path, millions: int, text_ids: bool) -> None:
 
 def scored(run: Callable[..., Measured], config: Path, batch: Path) -> Measured:
     measured = run(_flow, config, batch, config.with_name("out"))
-    for written in ("out", "store/loans/log", "store/loans/outputs"):
-        shutil.rmtree(config.parent / written, ignore_errors=True)
+    for written in ("out", "store/*/log", "store/*/outputs"):
+        for folder in config.parent.glob(written):
+            shutil.rmtree(folder)
     return measured
 
 

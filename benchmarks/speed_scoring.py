@@ -5,12 +5,15 @@ make predicting cheap, so our own work shows.
 """
 
 import json
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xgboost as xgb
 from measuring import Measured, apart, timed, workplace
 from suite import DATA, tasks
 
@@ -55,6 +58,32 @@ def deciding() -> pd.DataFrame:
                 lines.append((name, way, *speeds, f"{blend / booster:.1f}×"))
     return pd.DataFrame(
         lines, columns=["data", "run", "default, rows a second", "boosting, rows a second", "time for a row"]
+    )
+
+
+def one_row() -> pd.DataFrame:
+    """The peer has the same trees. It gets the row as a frame, or as an array that is already encoded."""
+    from leastcost import load_model
+
+    lines = []
+    with workplace() as folder:
+        for name in (TASK, "bank_marketing", "churn_tv"):
+            decider, task = load_model(apart(_train, folder, name, "boosting")), tasks("suite")[name]
+            row, learner = task.inputs(task.frame)[:1], decider.model.predictor.classifier
+            (peer := xgb.XGBClassifier()).load_model(learner.trees_.booster.save_raw())
+            X = learner.statistics_.transform(decider.model.features.transform(row))
+            calls = (
+                partial(decider.decide, row),
+                *(partial(peer.predict_proba, each) for each in (pd.DataFrame(X), X)),
+            )
+            ours, *theirs = np.median(
+                [[timeit(call, number=10) for call in calls] for _ in range(50)], axis=0
+            )
+            lines.append(
+                (name, row.shape[1], f"{100 * ours:.1f} ms", *(f"{ours / each:.1f}×" for each in theirs))
+            )
+    return pd.DataFrame(
+        lines, columns=["data", "columns", "`decide`", "XGBoost on a frame", "XGBoost on an array"]
     )
 
 

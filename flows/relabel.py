@@ -33,7 +33,9 @@ def relabel(
         entered(lambda: open_output(run, output, overwrite)) as folder,
     ):
         if folder.finished:
-            return show_earlier(RelabelResult(**{**folder.finished.details, "output": str(folder.location)}))
+            return show_earlier(
+                run, RelabelResult(**{**folder.finished.details, "output": str(folder.location)})
+            )
         rows, warnings = load_rows(run, check_data(run))
         labels = run_metacost(run, rows, plans_of(run.config, "metacost")[0], whole_input=True)
         result = write_relabelled(run, rows, labels, warnings, folder)

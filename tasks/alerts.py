@@ -57,7 +57,7 @@ def _alert(run: FlowRun, block: str | None, subject: str, lines: Iterable[str]) 
     if block is None:
         return
     # Without a deployment the server may be a temporary one, whose links lead nowhere.
-    message = alerts.line(subject), alerts.body(lines, url_for(run) if run.deployment_id else None)
+    message = alerts.subject(subject), alerts.body(lines, url_for(run) if run.deployment_id else None)
     outcome: Future[str | None] = Future()
     # A daemon, since a block that hangs cannot be stopped and must not keep the process alive.
     send = copy_context().run

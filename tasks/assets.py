@@ -32,7 +32,7 @@ def record(place: Location, name: str, made_from: Iterable[Location], facts: dic
         "task_run_name": "record asset",
         "cache_policy": NO_CACHE,
     }
-    upstream = list(dict.fromkeys(map(key_of, made_from)))[:MOST_INPUTS]
+    upstream = list[Asset | str](dict.fromkeys(map(key_of, made_from)))[:MOST_INPUTS]
 
     @materialize(asset, by="leastcost", asset_deps=upstream, persist_result=False, **options)
     def recorded() -> None:

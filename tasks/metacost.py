@@ -75,7 +75,7 @@ def write_relabelled(
     return result
 
 
-def show_earlier(result: RelabelResult) -> RelabelResult:
+def show_earlier(run: Run, result: RelabelResult) -> RelabelResult:
     say("%s already holds this relabelling.", result.output)
     publish(run.config, "relabelling", relabelling.report(result, repeated=True))
     return result

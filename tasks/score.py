@@ -92,7 +92,7 @@ def summarise(
     for warning in result.warnings:
         get_run_logger().warning("%s", warning)
     publish(
-        result.name,
+        run.config,
         "decisions",
         scoring.report(
             result, faults, describe(run.decider.costs, break_even=not run.decider.model.by_action)

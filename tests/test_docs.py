@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from command import started
+from prefect.client.schemas.actions import WorkPoolCreate
 from ruamel.yaml import YAML
 
 from leastcost import demo
@@ -59,9 +61,26 @@ def test_the_examples_of_a_page_run_in_order(page, folder, prefect_ui, monkeypat
 def test_the_configs_of_a_page_load(page, folder):
     read = YAML(typ="safe", pure=True).load
     for _, text in blocks(page, "yaml"):
+        if text.startswith("# prefect.yaml"):
+            continue
         keys = read(folder / "loans.yaml") | read(text)
         (folder / "example.yaml").write_text(json.dumps(keys))
         assert load_config(folder / "example.yaml").name == keys["name"]
+
+
+def test_the_prefect_yaml_deploys(folder, prefect):
+    for _, text in blocks(ROOT / "docs/pipelines.md", "python", "yaml"):
+        if file := re.match(r"# (\S+)\n", text):
+            (folder / file[1]).write_text(text)
+    prefect.create_work_pool(WorkPoolCreate(name="leastcost", type="process"))
+    with started("prefect --no-prompt deploy --all", folder) as process:
+        said = process.communicate(timeout=120)[0]
+    assert process.returncode == 0, said
+    assert prefect.read_deployment_by_name("all-countries/nightly").parameters == {"countries": ["de", "fr"]}
+    assert (
+        "input"
+        in prefect.read_deployment_by_name("leastcost-score/loans").parameter_openapi_schema["properties"]
+    )
 
 
 def test_links_between_pages_lead_somewhere():

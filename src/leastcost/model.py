@@ -53,8 +53,7 @@ class Model(Serializable):
     def probabilities(self, rows: pd.DataFrame | pa.Table) -> np.ndarray:
         trained_costs = None
         if self.predictor.cost_weighted:
-            frame = rows.select(self.costs.columns).to_pandas() if isinstance(rows, pa.Table) else rows
-            trained_costs = self.costs.array(frame, strict=False)
+            trained_costs = self.costs.array(rows, strict=False)
         return self.predictor.probabilities(self.features.transform(rows), trained_costs)
 
     def answer(self, rows: pd.DataFrame | pa.Table, costs: np.ndarray) -> np.ndarray:

@@ -10,6 +10,9 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from leastcost import demo
 from leastcost.flows import monitor, relabel, score, train
 
@@ -54,6 +57,66 @@ QUEUE = {
     "decisions": {"keep": ["amount"], "reasons": 2, "rank": True},
     "store": "queue",
 }
+OWN_STORE = {"strategy": "plain", "learner": "boosting", "store": "others"}
+FRAUD = OWN_STORE | {
+    "name": "fraud",
+    "data": {
+        "path": "fraud.parquet",
+        "label": "outcome",
+        "id": "payment_id",
+        "time": "paid_at",
+        "maturity": "1d",
+        "entities": ["terminal_id"],
+        "tables": {"terminals": {"path": "terminals.parquet", "on": "terminal_id"}},
+    },
+    "costs": {"pass": {"good": 0, "fraud": "amount"}, "review": {"good": 4, "fraud": 4}},
+}
+OFFERS = OWN_STORE | {
+    "name": "offers",
+    "data": {
+        "path": "offers.parquet",
+        "label": "outcome",
+        "id": "customer_id",
+        "time": "month",
+        "action": "sent",
+    },
+    "costs": {"none": {"stays": 0, "leaves": "6 * fee"}, "offer": {"stays": 8, "leaves": "6 * fee + 8"}},
+    "learner": "blend",
+    "budget": {"limit": 200, "spend": {"offer": 8}},
+    "capacity_per": "month",
+    "explore": "5%",
+}
+
+
+def payments():
+    """With a note that tells something of the class."""
+    paid, chargebacks, terminals = demo.payments(50, 60)
+    fraud, random = paid["payment_id"].isin(chargebacks["payment_id"]), np.random.default_rng(0)
+    words = pd.DataFrame(random.choice(["red", "tall", "old", "new", "wet", "big", "low", "far"], (len(paid), 5)))
+    note = words.agg(" ".join, axis=1) + np.where(fraud & (random.random(len(paid)) < 0.3), " urgent", "")
+    return paid.assign(note=note, outcome=np.where(fraud, "fraud", "good")), terminals
+
+
+def offers():
+    rows = demo.subscribers(1600)
+    sent, month = np.where(rows.index % 2, "offer", "none"), rows.index // 400 * 31
+    outcome = rows.pop("if_offer").where(sent == "offer", rows.pop("if_none"))
+    return rows.assign(
+        sent=sent, outcome=outcome, month=pd.Timestamp("2026-01-01") + pd.to_timedelta(month, "D")
+    )
+
+
+def store_another(folder, keys, rows):
+    """Of the last 400 rows, the first half is decided for real, and the second in a dry run."""
+    (config := folder / f"{keys['name']}.yaml").write_text(json.dumps(keys))
+    rows[:-400].to_parquet(folder / keys["data"]["path"])
+    train(config)
+    for name, batch in {"real": rows[-400:-200], "dry": rows[-200:]}.items():
+        batch.to_parquet(file := folder / f"{keys['name']}-{name}.parquet")
+        score(config, file, file.with_suffix(""), dry_run=name == "dry")
+    found = monitor(config, folder / f"{keys['name']}-real", folder / f"{keys['name']}-real.parquet")
+    config.with_suffix(".json").write_text(found.model_dump_json())
+    shutil.rmtree(folder / "others" / keys["name"] / "work")
 
 
 def loans(rows, seed=0, first_id=0):
@@ -92,6 +155,10 @@ if __name__ == "__main__":
     score(str(queue), batch, str(folder / "queued"))
     monitor(str(queue), str(folder / "queued"), batch)
     shutil.rmtree(folder / "queue/loans/work")
+    paid, terminals = payments()
+    terminals.to_parquet(folder / "terminals.parquet")
+    store_another(folder, FRAUD, paid)
+    store_another(folder, OFFERS, offers())
     config.write_text(json.dumps(CONFIG))
     monitored = monitor(str(config), str(folder / "decisions"), str(batches))
     (folder / "monitored.json").write_text(monitored.model_dump_json())

@@ -17,6 +17,7 @@ from leastcost.io.location import Location
 from leastcost.io.records import FORMAT
 from leastcost.monitoring.run import MonitorRun
 from leastcost.runs.results import evaluation_of, reference_checks
+from leastcost.runs.status import ModelStatus
 from leastcost.scoring.explanation import explain
 from leastcost.scoring.scheduled.arrivals import Arrivals
 from leastcost.store import plain
@@ -167,3 +168,17 @@ def test_slots_that_were_taken_stay_taken_and_segments_stay_summed(folder):
     assert sum((each["decision"] == "decline").groupby(days).sum() for each in (before, others)).max() == 3
     result = MonitorRun(load_config(folder / "queue.yaml"), str(folder / "queued")).examine()
     assert sum(segment.labelled for segment in result.segments[0].segments) == 100
+
+
+@pytest.mark.parametrize("name", ["fraud", "offers"])
+@pytest.mark.parametrize("archive", [name for name in ARCHIVES if name >= "format-6"])
+def test_the_logged_past_and_the_budget_that_was_spent_still_count(folder, name):
+    config, rows = folder / f"{name}.yaml", pd.read_parquet(folder / f"{name}-dry.parquet")
+    decided = load_model(config).decide(rows.reset_index(drop=True), dry_run=True)
+    pd.testing.assert_frame_equal(decided, pd.read_parquet(folder / f"{name}-dry"), rtol=1e-4, atol=1e-6)
+    found = MonitorRun(load_config(config), str(real := folder / f"{name}-real"), f"{real}.parquet").examine()
+    then, status = json.loads((folder / f"{name}.json").read_text()), ModelStatus.read(load_config(config))
+    assert (
+        found.realised_cost == pytest.approx(then["realised_cost"])
+        and status.monitored.status == then["status"]
+    )

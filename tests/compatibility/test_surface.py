@@ -89,7 +89,7 @@ def surface():
         flow = getattr(flows, name)
         yield from parameters(flow.name, flow.fn)
         yield from fields(f"{flow.name} result", inspect.signature(flow.fn).return_annotation)
-    for function in (Decider.decide, deployments, demo.loans):
+    for function in (Decider.decide, deployments, demo.loans, demo.payments, demo.subscribers):
         yield from parameters(function.__qualname__, function)
     for command, result in {"check": CheckReport, "explain": Explanation, "models prune": Pruned}.items():
         yield from fields(f"leastcost {command} --json", result, with_properties=False)

@@ -54,40 +54,58 @@ def served(tmp_path_factory, prefect_ui):
         process.communicate(timeout=120)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_a_run_is_started_from_the_form_and_its_artifact_read(served, prefect, prefect_ui):
-    named = DeploymentFilter(name={"any_": ["form"]})
-    eventually(lambda: len(prefect.read_deployments(deployment_filter=named)) == 4)
-    deployment = prefect.read_deployment_by_name("leastcost-train/form")
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=BROWSER_FLAGS
-        ).new_page()
-        page.goto(f"{prefect_ui}/v2/deployments/deployment/{deployment.id}/run")
-        page.get_by_role("button", name="Select strategy").click()
-        page.get_by_role("option", name="weights").click()
-        page.get_by_label(re.compile("loss_share")).fill("0.5")
+        yield playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS).new_page()
 
-        def submitted():
-            """A server whose SQLite database is busy answers 503."""
-            with page.expect_response("**/create_flow_run", timeout=60_000) as answer:
-                page.get_by_role("button", name="Submit").click()
-            return answer.value.ok
 
-        eventually(submitted)
+def submit(page):
+    """A server whose SQLite database is busy answers 503."""
+    with page.expect_response("**/create_flow_run", timeout=60_000) as answer:
+        page.get_by_role("button", name="Submit").click()
+    return answer.value.ok
 
-        (run,) = eventually(lambda: ended_runs(prefect, "train", "form"))
-        assert run.state.is_completed(), run.state.message
-        page.goto(f"{prefect_ui}/v2/runs/flow-run/{run.id}")
-        page.get_by_role("tab", name="Task Runs").click()
-        expect(page.get_by_text("compute weights (all rows)").first).to_be_visible()
-        page.get_by_role("tab", name="Artifacts").click()
-        page.get_by_text("form-training").first.click()
-        expect(page.get_by_text("against a cost-blind model").first).to_be_visible()
+
+def test_runs_start_from_forms_a_refusal_reads_plainly_and_a_link_opens_the_report(
+    served, prefect, prefect_ui, page
+):
+    named = DeploymentFilter(name={"any_": ["form"]})
+    eventually(lambda: len(prefect.read_deployments(deployment_filter=named)) == 6)
+    training, explaining = (
+        prefect.read_deployment_by_name(f"leastcost-{each}/form") for each in ("train", "explain")
+    )
+    page.goto(f"{prefect_ui}/v2/deployments/deployment/{explaining.id}/run")
+    page.get_by_label(re.compile("^id", re.IGNORECASE)).fill("7")
+    eventually(lambda: submit(page))
+    page.goto(f"{prefect_ui}/v2/deployments/deployment/{training.id}/run")
+    page.get_by_role("button", name="Select strategy").click()
+    page.get_by_role("option", name="weights").click()
+    page.get_by_label(re.compile("loss_share")).fill("50%")
+    eventually(lambda: submit(page))
+
+    (refused,) = eventually(lambda: ended_runs(prefect, "explain", "form"))
+    page.goto(f"{prefect_ui}/v2/runs/flow-run/{refused.id}")
+    logs = page.get_by_role("tabpanel")
+    expect(logs.get_by_text("Finished in state Failed")).to_be_visible()
+    assert logs.inner_text().count("There are no decisions in") == 1 and "Traceback" not in logs.inner_text()
+
+    (run,) = eventually(lambda: ended_runs(prefect, "train", "form"))
+    assert run.state.is_completed(), run.state.message
+    page.goto(f"{prefect_ui}/v2/runs/flow-run/{run.id}")
+    page.get_by_role("tab", name="Task Runs").click()
+    expect(page.get_by_text("compute weights (all rows)").first).to_be_visible()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text("form-training").first.click()
+    page.get_by_role("link", name="Open the full report").first.click()
+    eventually(lambda: page.wait_for_timeout(100) or page.context.pages[-1].url.endswith("/v1/report.html"))
+    expect(page.context.pages[-1].get_by_text("against a cost-blind model").first).to_be_visible()
     config = served["form"].store.current().manifest.config
     assert (config["strategy"], config["constants"]) == ("weights", {"loss_share": 0.5})
-    assert deployment.global_concurrency_limit.limit == 1
+    assert training.global_concurrency_limit.limit == 1
 
 
 def test_a_breach_starts_a_retraining(served, prefect):

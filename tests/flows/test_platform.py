@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from lender import CONFIG, loans
+from lender import CONFIG, loans, reviews
 from prefect_server import free_port
 from tables import KINDS
 
@@ -70,6 +70,11 @@ def test_mlflow_follows_the_store_catches_up_after_an_outage_and_decides_in_a_ne
     rollback(project.path)
     assert len(client.search_model_versions()) == 2
 
+    client.delete_experiment(run.info.experiment_id)
+    project.configure(
+        **keys, capacity={"review": 5}, mlflow={"uri": "sqlite:///mlflow.db", "experiment": "risk"}
+    )
+    score(project.path, project / "batch.parquet", project / "out", constants={"loss_share": 0.1})
     expected = load_model(project.path).decide(pd.read_parquet(project / "batch.parquet"))
     shutil.rmtree(project / "store")
     program = (
@@ -78,8 +83,10 @@ def test_mlflow_follows_the_store_catches_up_after_an_outage_and_decides_in_a_ne
         "model.predict(pandas.read_parquet('batch.parquet')).to_parquet('decided')"
     )
     subprocess.run([sys.executable, "-c", program], cwd=project.folder, check=True)
-    pd.testing.assert_frame_equal(project.read("decided"), expected)
-    assert set(expected["model_version"]) == {"v1"}
+    served = project.read("decided")
+    pd.testing.assert_frame_equal(served.drop(columns="problem"), expected.drop(columns="problem"))
+    assert set(served["model_version"]) == {"v1"} and reviews(served) == 5
+    assert served["problem"].tolist() == [None] * 300
 
 
 def test_a_stale_nfs_handle_is_retried_at_the_lock_and_in_a_read(project, monkeypatch):

@@ -1,6 +1,7 @@
 import errno
 import pickle
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -99,3 +100,38 @@ def test_each_way_to_write_an_azure_place_gives_the_same_one():
 def test_a_path_after_the_options_is_refused(option):
     with pytest.raises(ConfigError, match="path goes before"):
         Location.of(f"s3://risk?{option}/models")
+
+
+@pytest.mark.parametrize(
+    ("connection", "settings"),
+    [
+        (
+            "BlobEndpoint=https://acct.blob.core.windows.net/;SharedAccessSignature=sv=1&sig=a%3D",
+            {
+                "account_name": "acct",
+                "sas_token": "sv=1&sig=a%3D",
+                "endpoint": "https://acct.blob.core.windows.net/",
+            },
+        ),
+        (
+            "AccountName=acct;AccountKey=a2V5;EndpointSuffix=core.chinacloudapi.cn",
+            {
+                "account_name": "acct",
+                "account_key": "a2V5",
+                "endpoint": "https://acct.blob.core.chinacloudapi.cn",
+            },
+        ),
+    ],
+)
+def test_an_azure_connection_string_is_honoured(connection, settings, monkeypatch):
+    monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection)
+    assert Location.of("az://box/a").cloud.settings() == settings
+
+
+def test_a_blob_on_azure_is_never_seen_empty(az):
+    (file := Location.of(az) / "record").write_bytes(b"0")
+    with ThreadPoolExecutor(1) as pool:
+        writing, sizes = pool.submit(lambda: [file.write_bytes(b"1") for _ in range(15)]), set()
+        while not writing.done():
+            sizes.add(file.fs.get_file_info(file.path).size)
+    assert writing.result() and sizes == {1} and file.parent.children() == [file]

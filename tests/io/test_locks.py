@@ -66,3 +66,11 @@ def test_a_run_whose_lease_ran_out_commits_nothing(s3, monkeypatch):
         with pytest.raises(StoreError, match="stopped before it committed"):
             log.append("promote", "v2", "It is not.")
     assert log.latest().version == "v1"
+
+
+def test_a_listing_that_outlasts_the_lease_gives_no_lock(s3, monkeypatch):
+    entries = Location.entries
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 0.3)
+    monkeypatch.setattr(Location, "entries", lambda place: [entries(place), time.sleep(0.4)][0])
+    with pytest.raises(StoreError, match="took too long"), locks.lock(Location.of(s3) / ".lock", "another"):
+        pass

@@ -4,12 +4,15 @@ import json
 import shutil
 import sys
 from datetime import date
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from prefect_server import free_port
+from pyiceberg import manifest
 from tables import KINDS, Iceberg
 
 from leastcost import ConfigError, DataError
@@ -110,26 +113,60 @@ def first_action(root, kind):
     return next(action[kind] for action in map(json.loads, lines) if kind in action)
 
 
-def test_delta_columns_follow_their_physical_names(tmp_path):
+def mapped_table(root, mode, stored, names, partition=()):
     """deltalake cannot rename, so this commit is written as the protocol has it."""
-    write_deltalake(tmp_path, ROWS, partition_by=["day"])
-    metadata = first_action(tmp_path, "metaData")
-    schema = json.loads(metadata["schemaString"])
-    for number, field in enumerate(schema["fields"], 1):
-        field["metadata"] = {
-            "delta.columnMapping.id": number,
-            "delta.columnMapping.physicalName": field["name"],
-        }
-        field["name"] = {"x": "land", "land": "x", "day": "on"}.get(field["name"], field["name"])
-    metadata |= {"schemaString": json.dumps(schema), "partitionColumns": ["on"]}
-    metadata["configuration"] = {"delta.columnMapping.mode": "name", "delta.columnMapping.maxColumnId": "4"}
-    commit(tmp_path, {"protocol": {"minReaderVersion": 2, "minWriterVersion": 5}}, {"metaData": metadata})
-    assert read(tmp_path)[0] == {"id": 0, "x": "a b", "land": 0.5, "on": date(2026, 1, 1)}
+    ids = {}
+
+    def tagged(field):
+        inner = pa.struct(map(tagged, field.type)) if pa.types.is_struct(field.type) else field.type
+        return pa.field(
+            field.name, inner, metadata={"PARQUET:field_id": str(ids.setdefault(field.name, len(ids) + 1))}
+        )
+
+    def mapped(fields):
+        for field in fields:
+            physical = (
+                field["name"] if mode == "name" or field["name"] in partition else f"col-{field['name']}"
+            )
+            field["metadata"] = {
+                "delta.columnMapping.id": ids[field["name"]],
+                "delta.columnMapping.physicalName": physical,
+            }
+            field["name"] = names.get(field["name"], field["name"])
+            mapped(field["type"]["fields"] if isinstance(field["type"], dict) else [])
+
+    write_deltalake(root, stored, partition_by=list(partition) or None)
+    with_ids, metadata = pa.schema(map(tagged, stored.schema)), first_action(root, "metaData")
+    for file in root.rglob("*.parquet") if mode == "id" else ():
+        pq.write_table(pq.read_table(file).cast(with_ids), file)
+    mapped((schema := json.loads(metadata["schemaString"]))["fields"])
+    metadata |= {"schemaString": json.dumps(schema), "partitionColumns": [names[each] for each in partition]}
+    metadata["configuration"] = {
+        "delta.columnMapping.mode": mode,
+        "delta.columnMapping.maxColumnId": str(len(ids)),
+    }
+    commit(root, {"protocol": {"minReaderVersion": 2, "minWriterVersion": 5}}, {"metaData": metadata})
+    return root
 
 
-def test_delta_deletion_vectors_are_refused_by_name_once_there_is_one(tmp_path):
+def test_a_delta_partition_may_take_another_columns_old_name(tmp_path):
+    names = {"x": "land", "land": "on", "day": "x"}
+    first = read(mapped_table(tmp_path, "name", ROWS, names, ["day"]))[0]
+    assert first == {"id": 0, "on": "a b", "land": 0.5, "x": date(2026, 1, 1)}
+
+
+@pytest.mark.parametrize("mode", ["name", "id"])
+def test_delta_columns_are_mapped_at_every_depth(tmp_path, mode):
+    stored = pa.table({"id": [1], "a": [2.5], "s": [{"b": 3, "c": "t"}]})
+    names = {"a": "price", "s": "shop", "b": "c", "c": "b"}
+    assert read(mapped_table(tmp_path, mode, stored, names)) == [
+        {"id": 1, "price": 2.5, "shop": {"c": 3, "b": "t"}}
+    ]
+
+
+def test_a_deletion_vector_takes_out_the_rows_that_deltalake_does(tmp_path):
     write_deltalake(tmp_path, ROWS, configuration={"delta.enableDeletionVectors": "true"})
-    assert len(read(tmp_path)) == 8
+    before = Source.open(tmp_path).fingerprint()
     added = first_action(tmp_path, "add")
     vector = {
         "storageType": "i",
@@ -138,8 +175,49 @@ def test_delta_deletion_vectors_are_refused_by_name_once_there_is_one(tmp_path):
     }
     removed = {"path": added["path"], "dataChange": True}
     commit(tmp_path, {"remove": removed}, {"add": added | {"deletionVector": vector | {"cardinality": 1}}})
-    with pytest.raises(DataError, match="has deletion vectors"):
-        read(tmp_path)
+    theirs = QueryBuilder().register("t", DeltaTable(tmp_path)).execute("select * from t order by id")
+    assert read(tmp_path) == pa.table(theirs.read_all()).to_pylist() and Source.open(tmp_path).rows == 7
+    assert Source.open(tmp_path).fingerprint() != before
+
+
+def test_position_deletes_take_out_the_rows_that_pyiceberg_does(tmp_path, monkeypatch):
+    """pyiceberg cannot write them, so the file is added to a manifest of deletes here."""
+    table = Iceberg(tmp_path, ROWS).table
+    (data,) = (task.file for task in table.scan().plan_files())
+    deletes = pa.table({"file_path": [data.file_path] * 2, "pos": [1, 6]})
+    pq.write_table(deletes, file := tmp_path / "deletes.parquet")
+    facts = {"file_path": str(file), "file_format": data.file_format, "partition": data.partition}
+    sizes = {"record_count": 2, "file_size_in_bytes": file.stat().st_size}
+    monkeypatch.setattr(manifest.ManifestWriterV2, "content", lambda _: manifest.ManifestContent.DELETES)
+    with table.transaction() as change, change.update_snapshot().fast_append() as append:
+        append.append_data_file(
+            manifest.DataFile.from_args(content=manifest.DataFileContent.POSITION_DELETES, **facts, **sizes)
+        )
+    assert (
+        read(table.location())
+        == table.scan().to_arrow().to_pylist()
+        == ROWS.take([0, 2, 3, 4, 5, 7]).to_pylist()
+    )
+
+
+def test_an_iceberg_folder_is_refused_where_its_metadata_may_be_anothers_or_old(tmp_path):
+    table = Iceberg(tmp_path, ROWS)
+    table.append(ROWS)
+    next(Path(table.path).glob("metadata/00000-*")).unlink()
+    table.catalog.drop_table("db.rows")
+    again = table.catalog.create_table("db.rows", ROWS.schema)
+    with pytest.raises(DataError, match="which metadata file is current"):
+        read(table.path)
+    moved = table.catalog.create_table("db.moved", ROWS.schema)
+    moved.append(ROWS)
+    moved.transaction().set_properties(
+        {"write.metadata.path": str(tmp_path / "elsewhere")}
+    ).commit_transaction()
+    moved.delete("id < 3")
+    again.append(ROWS[:2])
+    assert read(again.metadata_location) == ROWS[:2].to_pylist()
+    with pytest.raises(DataError, match="which metadata file is current"):
+        read(moved.location())
 
 
 @pytest.mark.parametrize("cloud", ["s3", "az"])
@@ -154,10 +232,20 @@ def test_a_delta_table_in_a_cloud(cloud, request, tmp_path):
         read(root / "day=2026-01-02")
 
 
-def test_an_iceberg_table_on_s3(s3, s3_endpoint, tmp_path):
+def test_an_iceberg_table_on_s3_by_its_folder_or_with_its_catalogs_settings(
+    s3, s3_endpoint, tmp_path, monkeypatch
+):
     table = Iceberg(tmp_path, ROWS, warehouse=s3, **{"s3.endpoint": s3_endpoint, "s3.region": "us-east-1"})
     table.delete("id < 3")
     assert read(table.path) == ROWS[3:].to_pylist()
+    keys = {"s3.access-key-id": "other", "s3.secret-access-key": "dummy"}
+    (tmp_path / ".pyiceberg.yaml").write_text(
+        json.dumps({"catalog": {"lake": table.catalog.properties | keys}})
+    )
+    monkeypatch.setenv("PYICEBERG_HOME", str(tmp_path))
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setattr("pyiceberg.catalog._ENV_CONFIG", sys.modules["pyiceberg.utils.config"].Config())
+    assert read("iceberg://lake/db.rows") == ROWS[3:].to_pylist()
 
 
 def folder_of(root, files):

@@ -5,7 +5,7 @@ import warnings
 # First, because it sets the libraries' defaults.
 import leastcost.tasks  # noqa: F401
 from leastcost.cli.commands import app
-from leastcost.cli.output import as_options, fail, show_warning
+from leastcost.cli.output import fail, show_warning
 from leastcost.errors import LeastcostError
 
 

@@ -60,7 +60,7 @@ def _change(config: Path, as_json: bool, shown: set[str], **change: Any) -> None
 
 
 def _refresh_status(config: Config) -> None:
-    """On the server that a variable or a profile names, or else on that of `serve`. None is started for it."""
+    """On the server that a variable or a profile names, or else on that of `serve`. None is started."""
     from leastcost.runs.pages import Served, prefect_home
 
     served = Served.find(config)

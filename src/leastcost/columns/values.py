@@ -43,11 +43,16 @@ def select(rows: Frame, names: Iterable[str]) -> dict[str, pa.ChunkedArray]:
         )
     if isinstance(rows, pa.Table):
         columns = {name: rows[name] for name in wanted}
+    elif len(wanted) > len(present) / 2:
+        # Walking over the columns is much quicker than looking each one up.
+        found = dict(zip(present, rows.items(), strict=True))
+        columns = {name: _from_pandas(found[name][1]) for name in wanted}
     else:
         labels = dict(zip(present, rows.columns.tolist(), strict=True))
         columns = {name: _from_pandas(rows[labels[name]]) for name in wanted}
     for name, column in columns.items():
-        if fault := unreadable_extension(pa.field(name, column.type)):
+        may_mislead = isinstance(column.type, pa.BaseExtensionType | pa.DictionaryType)
+        if may_mislead and (fault := unreadable_extension(pa.field(name, column.type))):
             raise DataError(fault)
     return columns
 
@@ -171,9 +176,13 @@ def _all_nan(column: pa.ChunkedArray) -> bool:
 
 
 def _from_pandas(series: pd.Series) -> pa.ChunkedArray:
-    if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.inferred_type == "interval":
+    if isinstance(dtype := series.dtype, np.dtype) and dtype.char in "?ilqfd" and dtype.isnative:
+        return pa.chunked_array([pa.array(series.values, from_pandas=True)])
+    if isinstance(dtype, pd.StringDtype) and dtype.storage == "pyarrow":
+        return series.array.__arrow_array__()
+    if isinstance(dtype, pd.CategoricalDtype) and series.cat.categories.inferred_type == "interval":
         series = series.cat.rename_categories(str)
-    elif series.dtype == object and pd.api.types.infer_dtype(series) == "date":
+    elif dtype == np.dtype(object) and pd.api.types.infer_dtype(series) == "date":
         # Arrow would drop the time of day from any datetimes among the dates.
         series = pd.to_datetime(series)
     try:
@@ -197,13 +206,13 @@ def _from_mixed(values: list[object]) -> pa.Array:
 def to_frame(table: pa.Table) -> pd.DataFrame:
     """Whole numbers stay exact, also beside nulls. Decimals with a fraction become floats."""
     return pd.DataFrame(
-        {name: _to_series(column) for name, column in zip(table.column_names, table.columns, strict=True)},
+        {name: to_series(column) for name, column in zip(table.column_names, table.columns, strict=True)},
         index=pd.RangeIndex(table.num_rows),
         copy=False,
     )
 
 
-def _to_series(column: pa.ChunkedArray) -> pd.Series:
+def to_series(column: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_decimal(column.type):
         try:
             column = convert(column, pa.float64() if column.type.scale > 0 else pa.int64())

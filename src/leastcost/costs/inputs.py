@@ -14,6 +14,8 @@ from leastcost.errors import ConfigError, DataError, listed, nearest
 if TYPE_CHECKING:
     import pandas as pd
 
+    from leastcost.columns.values import Frame
+
 
 def check_names(formulas: Iterable[Formula], available: Collection[str], what: str = "the cost") -> None:
     """Refuse a name that the data lacks, or that could mean either a constant or a column."""
@@ -36,14 +38,14 @@ def check_names(formulas: Iterable[Formula], available: Collection[str], what: s
             )
 
 
-def read_columns(formulas: Collection[Formula], frame: pd.DataFrame) -> dict[str, np.ndarray | pd.Series]:
+def read_columns(formulas: Collection[Formula], frame: Frame) -> dict[str, np.ndarray | pd.Series]:
     """What the formulas are evaluated on."""
     numeric = {name for formula in formulas for name in numeric_columns_of(formula.term)}
     names = sorted({name for formula in formulas for name in formula.columns})
     return {name: _read_column(frame, name, name in numeric) for name in names}
 
 
-def _read_column(frame: pd.DataFrame, name: str, numeric: bool) -> np.ndarray | pd.Series:
+def _read_column(frame: Frame, name: str, numeric: bool) -> np.ndarray | pd.Series:
     """Numbers as float64 with NaN for null, in whatever type they are stored. Text or dates as a Series."""
     # Imported here so that reading a config stays quick.
     import pandas as pd
@@ -52,11 +54,9 @@ def _read_column(frame: pd.DataFrame, name: str, numeric: bool) -> np.ndarray | 
     from leastcost.columns import iso, values
     from leastcost.columns.schema import kind_of
 
-    if (series := frame[name]).ndim > 1:
+    if values.column_names(frame).count(name) > 1:
         raise DataError(f"A formula reads {name!r}, and the data has several columns of that name. Keep one.")
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return values.widened(series.to_numpy())
-    column = values.plain(values.select(series.to_frame("column"), ["column"])["column"])
+    column = values.plain(values.select(frame, [name])[name])
     kind = kind_of(column.type)
     try:
         if kind in ("category", "binary") and not numeric:
@@ -68,8 +68,9 @@ def _read_column(frame: pd.DataFrame, name: str, numeric: bool) -> np.ndarray | 
             return pd.Series(column.to_pandas(date_as_object=False), name=name)
         if kind not in ("duration", "time"):
             return values.widened(values.as_numbers(column))
+        series = column.to_pandas()
     except pa.ArrowException:
-        series = series[pd.to_numeric(series.astype(str), errors="coerce").isna()]
+        series = (series := column.to_pandas())[pd.to_numeric(series.astype(str), errors="coerce").isna()]
     example = next((str(each)[:40] for each in series.dropna() if str(each).strip()), "")
     raise DataError(
         f"A formula reads {name!r}, which holds values such as {example!r}. Store that column as numbers."

@@ -16,7 +16,7 @@ from leastcost.costs.names import MAX_CLASSES, near_misses, sort_classes
 from leastcost.errors import ConfigError, DataError, listed, nearest
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from leastcost.columns.values import Frame
 
 
 class Costs:
@@ -179,7 +179,7 @@ class CostTable:
             cells[formula].append(cell)
         return dict(enumerate(cells.values()))
 
-    def evaluate(self, frame: pd.DataFrame) -> np.ndarray:
+    def evaluate(self, frame: Frame) -> np.ndarray:
         """[row, formula], with NaN for a value that is null, or too large to be a cost."""
         columns = read_columns(self.formulas, frame)
         values = np.empty((len(self.formulas), len(frame)))
@@ -197,13 +197,16 @@ class CostTable:
             costs[cell] = by_formula[formula]
         return costs.transpose(2, 0, 1)
 
-    def array(self, frame: pd.DataFrame | None = None, strict: bool = True) -> np.ndarray:
+    def array(self, frame: Frame | None = None, strict: bool = True) -> np.ndarray:
         """Costs as [row, action, class], with one row if they are the same for all.
 
         A cost that is null or not finite is an error if `strict`, and otherwise NaN.
         """
         if frame is not None and hasattr(frame, "columns"):
-            self.check_columns(frame.columns)
+            # Imported here so that reading a config stays quick.
+            from leastcost.columns.values import column_names
+
+            self.check_columns(column_names(frame))
         elif self.columns:
             raise DataError(f"The costs read {listed(self.columns)}, so pass a DataFrame with those columns.")
         if frame is None or not self.columns:

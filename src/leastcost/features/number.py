@@ -1,6 +1,7 @@
 """Numbers, booleans and durations as a column of the matrix."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -62,11 +63,21 @@ class Number(Serializable):
         return (0,)
 
     def write(self, column: pa.ChunkedArray, out: np.ndarray) -> None:
-        kinds = {kind_of(column.type), self.kind} - {"null"}
-        if len(kinds) > 1 and kinds & {"duration", "time"}:
+        if (kind := kind_of(column.type)) not in (self.kind, "null") and {kind, self.kind} & {
+            "duration",
+            "time",
+        }:
             raise pa.ArrowInvalid("their units differ")
+        values, (low, high) = as_numbers(column, self.origin), self._ordinary
+        if (
+            self.scale == 1
+            and len(values)
+            and low <= np.fmin.reduce(values).item()
+            and np.fmax.reduce(values).item() <= high
+        ):
+            out[0] = values
+            return
         with np.errstate(over="ignore", invalid="ignore"):
-            values = as_numbers(column, self.origin)
             out[0] = values if self.scale == 1 else np.multiply(values, self.scale, dtype=np.float64)
         if (np.abs(out[0]) > LARGEST).any():
             np.clip(out[0], -LARGEST, LARGEST, out=out[0])
@@ -74,6 +85,11 @@ class Number(Serializable):
             out[0, values == -np.inf] = self.low
         if self.fence:
             out[0, _outside(values, np.subtract(self.fence, self.origin))] = np.nan
+
+    @cached_property
+    def _ordinary(self) -> list[float]:
+        """The range of the values that need no mending."""
+        return np.subtract(self.fence or (-np.inf, np.inf), self.origin).clip(-LARGEST, LARGEST).tolist()
 
     def describe(self, value: float) -> str:
         """A value of the matrix, as the column had it."""

@@ -17,7 +17,8 @@ from leastcost.io.parquet import BATCH_ROWS
 from leastcost.io.source import Source
 
 
-def require_frame(frame: Any) -> None:
+def as_table(frame: Any) -> pa.Table:
+    """A pandas index counts as columns where it has names of its own."""
     if not (isinstance(frame, pd.DataFrame) or hasattr(frame, "__arrow_c_stream__")) or isinstance(
         frame, pd.Series
     ):
@@ -25,16 +26,11 @@ def require_frame(frame: Any) -> None:
         raise DataError(
             f"Rows come as a pandas, Polars or Arrow frame, not as a {given}. Convert or collect it."
         )
-
-
-def as_table(frame: Any) -> pa.Table:
-    """A pandas index counts as columns where it has names of its own."""
-    require_frame(frame)
     if isinstance(frame, pd.DataFrame):
         named = [name for name in frame.index.names if name is not None and name not in frame.columns]
         frame = frame.reset_index(named) if named else frame
     else:
-        frame = pa.table(frame)
+        frame = frame if isinstance(frame, pa.Table) else pa.table(frame)
     columns = select(frame, column_names(frame))
     # Parquet has no views, which Polars keeps its text in.
     return pa.table(
@@ -44,7 +40,7 @@ def as_table(frame: Any) -> pa.Table:
 
 @contextmanager
 def staged(frame: Any, folder: Location) -> Iterator[Source]:
-    """Its `location` is named for its content, so that the same rows are the same input. No file lies there."""
+    """Its `location` has no file. It is named for the content, so that the same rows are the same input."""
     table, file = as_table(frame), folder / f"{uuid.uuid4().hex}.parquet"
     pieces = (table.slice(start, BATCH_ROWS).combine_chunks() for start in range(0, len(table), BATCH_ROWS))
     try:

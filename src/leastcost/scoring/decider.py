@@ -1,6 +1,5 @@
 """A stored model under the costs and capacity of today: rows in, the decisions table out."""
 
-import uuid
 import warnings
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -15,7 +14,7 @@ import pyarrow as pa
 
 from leastcost.columns.identity import paired_keys, row_keys, uniform_draws
 from leastcost.columns.times import read_periods, read_times
-from leastcost.columns.values import column_names, select, to_frame
+from leastcost.columns.values import column_names, to_frame
 from leastcost.config import Config, load_config
 from leastcost.config.loader import ConfigSource
 from leastcost.config.schema import DecisionsConfig
@@ -27,7 +26,7 @@ from leastcost.decision_log.reader import DecisionLog
 from leastcost.decision_log.schema import IN_FORCE, Facts
 from leastcost.decision_log.standing import NewBatch, Standing
 from leastcost.errors import ConfigError, DataError, LeastcostWarning, listed, nearest
-from leastcost.io.frames import as_table, staged
+from leastcost.io.frames import as_table
 from leastcost.model import Model
 from leastcost.policy import decisions
 from leastcost.policy.budget import Budget
@@ -129,26 +128,25 @@ class Decider:
         --------
         >>> load_model("loans.yaml").decide(new_loans)["decision"].value_counts()  # doctest: +SKIP
         """
-        frame = frame if isinstance(frame, pd.DataFrame) else to_frame(as_table(frame))
-        frame, told = self._with_context(self._as_declared(frame))
+        given = frame if isinstance(frame, pd.DataFrame) else as_table(frame)
         data, logs = self.config.data, bool(self.quota or self.config.data.entities or self.context.histories)
-        columns = [*self.inputs, *([self.id_column] if self.id_column and (self.exploration or logs) else [])]
-        if logs:
-            optional = (data.label, data.time, *data.segments, *data.entities, *self.model.inputs)
-            columns += [name for name in optional if name and column_names(frame).count(name) == 1]
-        pieces = self.pieces(pa.table(select(frame, columns)))
+        present = column_names(given)
+        self.check_columns(
+            [*present, *(name for name in self.context.joined_columns() if name not in present)]
+        )
+        needed = [*self.inputs, *([self.id_column] if self.id_column and (self.exploration or logs) else [])]
+        logged = [data.label, data.time, *data.segments, *data.entities, *self.model.inputs] if logs else []
+        rows, told = self.context.of_frame(given, needed, logged, self.layout.copied)
+        pieces = self.pieces(pa.table({name: rows[name] for name in (*needed, *logged) if name in rows}))
         verdicts = list(map(self.judge, pieces))
         if logs:
             tables = self._decide_and_log(verdicts, pieces, dry_run)
         else:
             verdicts = self._settled(verdicts) if self.needs_whole_batch else verdicts
             tables = list(map(self.tabulate, verdicts, pieces))
-        for warning in told + self.slot_warnings(len(frame)):
+        for warning in told + self.slot_warnings(len(given)):
             warnings.warn(warning, LeastcostWarning, stacklevel=2)
-        decided = pa.concat_tables(tables).to_pandas().set_axis(frame.index)
-        for column, name in self.layout.copied.items():
-            decided[name] = frame.iloc[:, column_names(frame).index(column)].array
-        return decided[self.layout.names]
+        return self.layout.frame(pa.concat_tables(tables), given, rows)
 
     @property
     def needs_whole_batch(self) -> bool:
@@ -220,16 +218,17 @@ class Decider:
             self.wanted,
             tuple(self.slots(0)),
             self.model.by_action,
+            self.config.data.declared.columns,
         )
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         """The columns that a decision rests on."""
         return list(
             dict.fromkeys([*self.model.columns, *self.costs.columns, *self._spend_columns, *self._time])
         )
 
-    @property
+    @cached_property
     def needs(self) -> dict[str, tuple[str, ...]]:
         """The columns that are read, by what they are for."""
         return {
@@ -312,44 +311,8 @@ class Decider:
             return row_keys(rows, self.id_column)
         return paired_keys(row_keys(rows, self.id_column), row_keys(rows, None, self._time or self.inputs))
 
-    def _as_declared(self, frame: pd.DataFrame) -> pd.DataFrame:
-        declared = self.config.data.declared
-        if not (names := [name for name in declared.columns if name in column_names(frame)]):
-            return frame
-        read = to_frame(
-            pa.table({name: declared.read(name, each) for name, each in select(frame, names).items()})
-        )
-        return frame.rename(columns=str).assign(**{name: read[name].array for name in names})
-
-    def _with_context(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-        """The frame goes the way of a batch, through a scratch file. Also gives warnings."""
-        present, data = column_names(frame), self.config.data
-        self.check_columns(
-            [*present, *(name for name in self.context.joined_columns() if name not in present)]
-        )
-        if not self.context:
-            return frame, []
-        keys = [name for table in data.tables.values() for name in table.on]
-        inputs = self.context.histories.inputs if self.context.histories else ()
-        read = [name for name in (data.id, data.time, data.label, *keys, *inputs) if name and name in present]
-        rows, scratch = (
-            pa.table(select(frame, read)),
-            Store.of(self.config).work / "decide" / uuid.uuid4().hex,
-        )
-        if not len(frame):
-            return frame.assign(**{name: None for name in self.columns if name not in present}), []
-        try:
-            log = read_log(self.config) if self.context.histories else DecisionLog(self.config)
-            with staged(rows, scratch) as source:
-                source, told = self.context.add(source, scratch, log, taken=present)
-                wanted = {*self.columns, *data.segments, *data.entities} - {*read}
-                added = to_frame(source.read(name for name in source.schema.names if name in wanted))
-        finally:
-            scratch.delete()
-        return frame.rename(columns=str).assign(**{name: added[name].array for name in added}), told
-
     def _costs_of(self, rows: pa.Table) -> np.ndarray:
-        return self.costs.array(to_frame(rows.select(self.costs.columns)), strict=False)
+        return self.costs.array(rows.select(self.costs.columns), strict=False)
 
     def _settled(
         self, batch: list[Verdicts], logged: tuple[DecisionLog, Standing] | None = None

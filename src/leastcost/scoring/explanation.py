@@ -97,7 +97,7 @@ class Explanation(BaseModel, frozen=True):
 
 
 def explain(config: Config, decisions: str, id: str) -> Explanation:
-    """Of the newest decision for this id: in one output, in any under a folder, or with none in any at all."""
+    """Of the newest decision for this id: in one output, in any under a folder, or else in any at all."""
     found = find_batches(config, Location.of(expand(decisions))) if decisions else _everywhere(config, id)
     decisions = decisions or "the decision log"
     if not (found.outputs or found.refused):

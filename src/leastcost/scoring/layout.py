@@ -1,17 +1,24 @@
 """The columns of the decisions table."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from leastcost.columns.values import Frame, column_names, to_series
 from leastcost.config.schema import DecisionsConfig
 from leastcost.costs.table import CostTable
 from leastcost.decision_log.schema import IF_ACTION, PRICE, SPEND, logged, nullable
 from leastcost.policy.decisions import gains, under
 from leastcost.scoring.reasons import Reasons
 from leastcost.scoring.verdicts import Verdicts
+
+# What pandas keeps text in, which depends on its version.
+_TEXT = pd.Series([""]).dtype
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Layout:
     wanted: DecisionsConfig
     limited: tuple[int, ...]
     by_action: bool = False
+    declared: Collection[str] = ()
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -104,6 +112,33 @@ class Layout:
         for column, name in self.copied.items():
             decided = decided.append_column(name, rows[column])
         return decided.select(self.names)
+
+    def frame(self, decided: pa.Table, given: Frame, read: Mapping[str, pa.ChunkedArray]) -> pd.DataFrame:
+        """As `whole`, for `decide`. A pandas frame hands on its index, and the dtypes of its copied columns.
+
+        `read` has the columns that were joined, or read as declared. Arrow's own conversion would take
+        longer than deciding a row does.
+        """
+        columns = dict(zip(self.schema.names, map(_to_array, decided.columns), strict=True))
+        present, index = column_names(given), given.index if isinstance(given, pd.DataFrame) else None
+        for column, name in self.copied.items():
+            if index is not None and column in present and column not in self.declared:
+                columns[name] = given.iloc[:, present.index(column)].array.copy()
+            else:
+                columns[name] = to_series(read[column] if column in read else given[column]).array
+        frame = pd.DataFrame(dict(enumerate(map(columns.get, self.names))), index, copy=False)
+        frame.columns = self._header.view()
+        return frame
+
+    @cached_property
+    def _header(self) -> pd.Index:
+        return pd.Index(self.names)
+
+
+def _to_array(column: pa.ChunkedArray) -> Any:
+    if column.type == pa.string() and hasattr(_TEXT, "__from_arrow__"):
+        return _TEXT.__from_arrow__(column)
+    return np.array(column.to_numpy())
 
 
 def _named(codes: np.ndarray, names: tuple[str, ...]) -> pa.Array:

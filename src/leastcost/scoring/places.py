@@ -25,7 +25,7 @@ def places(config: Config, input: str, output: str) -> tuple[Location, Location]
 
 
 def frame_output(run: ScoringRun, rows: Source, output: str) -> Location:
-    """With no `output`, one that is named for the rows and all else that decides them, so a retry finds it."""
+    """By default it is named for the rows and all else that decides them, so that a retry finds it."""
     if output:
         return Location.of(expand(output))
     job = hashlib.sha256(json.dumps(run.job, sort_keys=True).encode()).hexdigest()[:8]

@@ -6,7 +6,7 @@ from typing import TypeVar
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel
+from pydantic import BaseModel, PrivateAttr
 
 from leastcost.decision_log.outputs import BatchSummary
 from leastcost.io.location import Location
@@ -90,7 +90,7 @@ class ScoreResult(BaseModel, frozen=True):
     dry_run: bool = False
     warnings: list[str] = []
     # Unlike `output`, it has the credentials of a URI.
-    _place: Location | None = None
+    _place: Location | None = PrivateAttr(None)
 
     def read(self) -> pd.DataFrame:
         """This run's decisions, in the order of their input. There are no columns if nothing was new."""
@@ -117,7 +117,7 @@ class ScoreResult(BaseModel, frozen=True):
             batches=batches,
             decided_before=decided_before,
         )
-        result._place = output
+        result._place = output  # type: ignore[misc]
         return result
 
 
