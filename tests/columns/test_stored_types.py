@@ -216,7 +216,7 @@ def test_init_suggests_types_and_missing_values(tmp_path):
     )
     rows.loc[:5, "amount"] = 999999999
     rows.to_parquet(tmp_path / "rows.parquet")
-    file, time = write_config(str(tmp_path / "rows.parquet"), "defaulted", tmp_path / "loans.yaml")
+    file, time, _ = write_config(str(tmp_path / "rows.parquet"), "defaulted", tmp_path / "loans.yaml")
     file.write_text(file.read_text().replace("# types", "types").replace("# missing", "missing"))
     data = load_config(file).data
     assert data.types == {"zip": "category", "opened": "date", "term": "number"} and time == "opened"
@@ -229,6 +229,6 @@ def test_a_uuid_is_taken_for_the_id_and_explained_in_any_spelling(tmp_path):
     pq.write_table(pa.table(rows).set_column(0, "loan_id", UUIDS[3](range(1, 201))), tmp_path / "in.parquet")
     lender.score(tmp_path / "in.parquet")
     found = explain(load_config(lender.path), lender / "out", UUIDS[1]([5])[0].as_py())
-    file, _ = write_config(lender / "in.parquet", "defaulted", tmp_path / "other.yaml")
+    file, *_ = write_config(lender / "in.parquet", "defaulted", tmp_path / "other.yaml")
     assert load_config(file).data.id == "loan_id"
     assert json.loads(found.model_dump_json())["decision"] == lender.read()["decision"][4]

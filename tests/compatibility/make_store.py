@@ -92,7 +92,9 @@ def payments():
     """With a note that tells something of the class."""
     paid, chargebacks, terminals = demo.payments(50, 60)
     fraud, random = paid["payment_id"].isin(chargebacks["payment_id"]), np.random.default_rng(0)
-    words = pd.DataFrame(random.choice(["red", "tall", "old", "new", "wet", "big", "low", "far"], (len(paid), 5)))
+    words = pd.DataFrame(
+        random.choice(["red", "tall", "old", "new", "wet", "big", "low", "far"], (len(paid), 5))
+    )
     note = words.agg(" ".join, axis=1) + np.where(fraud & (random.random(len(paid)) < 0.3), " urgent", "")
     return paid.assign(note=note, outcome=np.where(fraud, "fraud", "good")), terminals
 

@@ -166,7 +166,7 @@ def test_an_empty_table_keeps_its_columns(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("b.csv", b"a,b\n1,2\n", r"b.csv is CSV.*read_csv\('b.csv'\).to_parquet\('b.parquet'\)$"),
+        ("b.csv", b"a,b\n1,2\n", "b.csv is CSV.*frame.*its own separator"),
         ("b.parquet", b"", "b.parquet is empty"),
         ("b.parquet", b"PAR1" + bytes(50), "b.parquet is cut short"),
         ("b.parquet", b"PAR1" + b"\xff" * 50 + b"\x10\0\0\0PAR1", "b.parquet is damaged"),

@@ -208,15 +208,14 @@ def test_an_iceberg_folder_is_refused_where_its_metadata_may_be_anothers_or_old(
     again = table.catalog.create_table("db.rows", ROWS.schema)
     with pytest.raises(DataError, match="which metadata file is current"):
         read(table.path)
-    moved = table.catalog.create_table("db.moved", ROWS.schema)
+    elsewhere = {"write.metadata.path": str(tmp_path / "elsewhere")}
+    moved = table.catalog.create_table("db.moved", ROWS.schema, properties=elsewhere)
     moved.append(ROWS)
-    moved.transaction().set_properties(
-        {"write.metadata.path": str(tmp_path / "elsewhere")}
-    ).commit_transaction()
     moved.delete("id < 3")
     again.append(ROWS[:2])
     assert read(again.metadata_location) == ROWS[:2].to_pylist()
-    with pytest.raises(DataError, match="which metadata file is current"):
+    assert read(moved.metadata_location) == ROWS[3:].to_pylist()
+    with pytest.raises(DataError, match=r"part of an Iceberg table.*Give its metadata file"):
         read(moved.location())
 
 
@@ -239,9 +238,8 @@ def test_an_iceberg_table_on_s3_by_its_folder_or_with_its_catalogs_settings(
     table.delete("id < 3")
     assert read(table.path) == ROWS[3:].to_pylist()
     keys = {"s3.access-key-id": "other", "s3.secret-access-key": "dummy"}
-    (tmp_path / ".pyiceberg.yaml").write_text(
-        json.dumps({"catalog": {"lake": table.catalog.properties | keys}})
-    )
+    settings = "".join(f"    {key}: {value}\n" for key, value in (table.catalog.properties | keys).items())
+    (tmp_path / ".pyiceberg.yaml").write_text(f"catalog:\n  lake:\n{settings}")
     monkeypatch.setenv("PYICEBERG_HOME", str(tmp_path))
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setattr("pyiceberg.catalog._ENV_CONFIG", sys.modules["pyiceberg.utils.config"].Config())

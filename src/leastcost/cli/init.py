@@ -38,15 +38,15 @@ def write_config(data: str, label: str, file: Path | None) -> tuple[Path, str | 
     path = redact(data) if as_typed else os.path.relpath(source.location.path, file.parent)
     ids = [column for column in source.schema.names if ID_NAME.fullmatch(column) and column != label]
     first = next(source.batches(ids), None) if ids else None
-    key = next(
-        (column for column in ids if first and len(np.unique(id_keys(first[column]))) == len(first)), None
-    )
+    keys = {column: id_keys(first[column].drop_null()) for column in ids if first}
+    distinct = {column: len(np.unique(each)) for column, each in keys.items()}
+    key = next((column for column, count in distinct.items() if count == len(first or ())), None)
     readable = source.readable(column for column in source.schema.names if column not in (label, *ids))
     sample = next(source.batches(readable), pa.table({})).slice(0, SAMPLED_ROWS)
     types, missing = suggest(sample)
     dates = [each for each in sample.column_names if types.get(each, detect(sample[each])) == "date"]
     time = min(dates, key=lambda column: not TIME_NAME.search(column), default=None)
-    recur = [c for c in ids if first and 1 < len(first[c].unique()) < RECURRING * len(first[c].drop_null())]
+    recur = [column for column, count in distinct.items() if 1 < count < RECURRING * len(keys[column])]
     entities = recur[:MOST_ENTITIES] if time else []
     text = draft(
         name,

@@ -23,9 +23,14 @@ MARKERS = {
     "schema/schema-0": ("a Paimon table", EXPORT),
 }
 _ICEBERG_METADATA = re.compile(r"(?:v([0-9]+)|([0-9]+)-[0-9a-f-]{36})(?:\.gz)?\.metadata\.json")
+# The same, where only the names of the data files tell.
 _OTHER_LOGS = {
-    "a Hive ACID table": re.compile(r"(delete_)?delta_[0-9]{7,}_[0-9]{7,}.*|base_[0-9]{7,}.*"),
-    "part of a DuckLake table": re.compile(r"ducklake-[0-9a-f-]{36}(-delete)?\.parquet"),
+    r"(delete_)?delta_[0-9]{7,}_[0-9]{7,}.*|base_[0-9]{7,}.*": ("a Hive ACID table", EXPORT),
+    r"ducklake-[0-9a-f-]{36}(-delete)?\.parquet": ("part of a DuckLake table", EXPORT),
+    r"[0-9]{5}-[0-9]+-[0-9a-f]{8}-[0-9a-f-]{27}(-[0-9]+)*\.parquet": (
+        "part of an Iceberg table",
+        "Give its metadata file, or the table in its catalog as iceberg://catalog/namespace.table.",
+    ),
 }
 REMEMBERED_SECONDS = 300
 
@@ -45,9 +50,9 @@ def refuse_table(folder: Location, names: Collection[str] | None = None) -> None
         possible = names is None or marker.partition("/")[0] in names
         if possible and (iceberg_versions(folder) if marker == "metadata" else (folder / marker).exists()):
             raise DataError(f"{folder} is {kind}, and only its log tells which files are live. {remedy}")
-    for kind, pattern in _OTHER_LOGS.items():
-        if any(map(pattern.fullmatch, names or ())):
-            raise DataError(f"{folder} is {kind}, which also holds deleted rows. {EXPORT}")
+    for pattern, (kind, remedy) in _OTHER_LOGS.items():
+        if any(map(re.compile(pattern).fullmatch, names or ())):
+            raise DataError(f"{folder} is {kind}, which also holds deleted rows. {remedy}")
 
 
 def refuse_part_of_table(place: Location) -> None:

@@ -69,14 +69,8 @@ def _metadata(place: Location) -> tuple[Any, Location]:
     if not name:
         raise ConfigError(f"{place} names no table. Write iceberg://catalog/namespace.table.")
     table = (found := load_catalog(catalog)).load_table(name.replace("/", "."))
-    home, given = (
-        place.resolve(table.location()),
-        {
-            key.partition(".")[2]: value
-            for key, value in found.properties.items()
-            if key.startswith(("s3.", "client."))
-        },
-    )
+    home = place.resolve(table.location())
+    given = {k.partition(".")[2]: v for k, v in found.properties.items() if k.startswith(("s3.", "client."))}
     if not (home.cloud and home.cloud.scheme == "s3"):
         return table.metadata, home
     options = {"endpoint_override": given.get("endpoint"), "region": given.get("region")}
@@ -94,16 +88,11 @@ def _parsed(file: Location) -> Any:
 def _newest(root: Location) -> Any:
     """A failed commit leaves two files of one number, and a table that was dropped leaves its own behind."""
     versions = iceberg_versions(root)
-    newest, written = (
-        _parsed(versions[max(versions)][0]),
-        {each.path: each.mtime_ns or 0 for each in (root / "metadata").entries()},
-    )
+    newest = _parsed(versions[max(versions)][0])
+    written = {each.path: each.mtime_ns or 0 for each in (root / "metadata").entries()}
     others = versions[min(versions)][0], max(chain(*versions.values()), key=lambda file: written[file.path])
-    moved = (elsewhere := newest.properties.get("write.metadata.path")) and root.resolve(
-        elsewhere
-    ) != root / "metadata"
     twice = any(len(versions.get(number, ())) > 1 for number in (0, max(versions)))
-    if moved or twice or any(_parsed(file).table_uuid != newest.table_uuid for file in others):
+    if twice or any(_parsed(file).table_uuid != newest.table_uuid for file in others):
         raise DataError(
             f"The folder of the Iceberg table {root} does not tell which metadata file is current. "
             "Give that file, or the table in its catalog as iceberg://catalog/namespace.table."
