@@ -45,7 +45,7 @@ def check_schema(
     input = Source.open(input) if isinstance(input, Location) else input
     source, arrived = input.open() if isinstance(input, Arrival) else (input, {})
     source = run.checked(source)
-    say("%s has %s in %s.", source.location, count(source.rows, "row"), count(len(source.files), "file"))
+    say("%s has %s in %s.", source.title, count(source.rows, "row"), count(len(source.files), "file"))
     return source, arrived
 
 

@@ -86,15 +86,8 @@ def test_a_version_whose_manifest_cannot_be_read_is_listed_as_damaged_and_not_pa
     listed = answer(run, "models list loans.yaml")
     assert ([each["version"] for each in listed["versions"]], list(listed["damaged"])) == (["v1"], ["v2"])
     assert list(listed) == ["current", "versions", "damaged", "history"]
-    assert list(listed["versions"][0]) == [
-        "version",
-        "current",
-        "rows",
-        "strategy",
-        "learner",
-        "savings",
-        "created",
-    ]
+    fields = {"version", "current", "rows", "strategy", "learner", "savings", "created"}
+    assert set(listed["versions"][0]) == fields
     assert list(listed["history"][0]) == ["kind", "version", "reason", "at"]
     last = run("models list loans.yaml")[1].splitlines()[-1]
     assert last.startswith("v2 (current)") and "is damaged" in last

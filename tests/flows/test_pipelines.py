@@ -32,7 +32,7 @@ def here(project, monkeypatch):
 
 def logs_of(prefect, run, last):
     def look():
-        APILogHandler.flush()
+        APILogHandler().flush()
         found = [log.message for log in prefect.read_logs(LogFilter(flow_run_id={"any_": [run.id]}))]
         return any(last in message for message in found) and found
 
@@ -114,7 +114,8 @@ def test_versions_and_outputs_are_assets_with_their_lineage(here, prefect_ui):
 
 def test_the_status_follows_every_flow_and_command(here):
     here.train()
-    here.train(links="https://example.com/store/")
+    here.configure(links="https://example.com/store/")
+    train(here.path, promote="always")
     assert [each.version for each in models(here.path).versions] == ["v1", "v2"]
     assert "v2 is the current version" in artifact("loans-status") and "not run yet" in artifact(
         "loans-status"
@@ -139,8 +140,8 @@ def test_a_refusal_is_logged_once_and_still_raised(here, prefect):
     here.train()
     with pytest.raises(DataError) as refusal:
         score(here.path, NEW.drop(columns="debt"))
-    assert refusal.value.cause == "The data has no column 'debt' (read by version v1)."
-    assert refusal.value.remedy == "Add it."
+    assert refusal.value.cause == "The frame has no column 'debt' (read by version v1)."
+    assert refusal.value.remedy.startswith("Its columns are")
     logged = "\n".join(
         logs_of(prefect, run := newest_run(prefect, "leastcost-score"), "Finished in state Failed")
     )

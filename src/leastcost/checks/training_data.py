@@ -69,7 +69,7 @@ def _require_columns(source: Source, config: Config) -> None:
     for key in ("exclude", "types", "missing"):
         if missing := [column for column in getattr(data, key) if column not in (*names, *elsewhere)]:
             remedy = nearest(missing[0], names) or " Take it off the list."
-            raise DataError(f"{source.location} has no column {listed(missing)} (`data.{key}`).{remedy}")
+            raise DataError(f"{source.title} has no column {listed(missing)} (`data.{key}`).{remedy}")
 
 
 def _summarise(source: Source, config: Config, reference: CheckReport | None) -> DataSummary:

@@ -70,6 +70,11 @@ class Source:
         return f"Source({str(self.location)!r}, files={len(self.files)}, rows={self.rows})"
 
     @property
+    def title(self) -> str:
+        """What opens a message about it. A frame's place would tell its user nothing."""
+        return "The frame" if self.location.parent.path.endswith("/work/frames") else str(self.location)
+
+    @property
     def rows(self) -> int:
         return sum(file.rows for file in self.files)
 
@@ -145,7 +150,7 @@ class Source:
             hint = (
                 nearest(missing[0], set(known) - set(names)) or f" Its columns are {listed(known) or 'none'}."
             )
-            raise DataError(f"{self.location} has no column {listed(missing)}{purpose}.{hint}")
+            raise DataError(f"{self.title} has no column {listed(missing)}{purpose}.{hint}")
         for name in names:
             if name in self.conflicts:
                 raise DataError(self.conflicts[name])
