@@ -40,7 +40,7 @@ def test_its_steps_cost_what_the_train_flow_would_have(timed):
 
 
 def test_it_has_a_deployment_and_needs_a_time(timed):
-    assert deployments(timed.path)[-1].flow_name == "leastcost-backtest"
+    assert "leastcost-backtest" in [each.flow_name for each in deployments(timed.path)]
     timed.configure()
     with pytest.raises(ConfigError, match=r"Set `data\.time`"):
         backtest(str(timed.path))

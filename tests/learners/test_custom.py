@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 import skops.io
+import xgboost.sklearn
 from lender import Lender, loans
 from sklearn.preprocessing import FunctionTransformer
 
@@ -120,3 +121,9 @@ def test_catboost_trains_quietly_and_is_stored(tmp_path, monkeypatch, capfd):
         sorted(path.name for path in tmp_path.iterdir()) == ["loans.yaml", "store"]
         and not capfd.readouterr().out
     )
+
+
+def test_a_class_that_its_module_exports_on_first_use_is_found(monkeypatch):
+    monkeypatch.delitem(vars(xgboost), "XGBClassifier", raising=False)
+    monkeypatch.setattr(xgboost, "__getattr__", lambda name: getattr(xgboost.sklearn, name), raising=False)
+    assert type(custom.build(LearnerClass(**spec("xgboost.XGBClassifier")))).__name__ == "XGBClassifier"

@@ -48,15 +48,15 @@ def build(spec: LearnerClass) -> Any:
 def _construct(spec: LearnerClass) -> Any:
     module, _, name = spec.class_.rpartition(".")
     try:
-        members = vars(import_module(module))
+        imported = import_module(module)
+        kind = getattr(imported, name, None)
     except ImportError as error:
         raise ConfigError(
             f"`learner.class` {spec.class_!r} cannot be imported: {error}. "
             "Check the spelling, or install its package."
         ) from error
-    kind = members.get(name)
     if not (isinstance(kind, type) and hasattr(kind, "__sklearn_tags__")):
-        raise ConfigError(f"{module} has no estimator named {name!r}.{nearest(name, members)}")
+        raise ConfigError(f"{module} has no estimator named {name!r}.{nearest(name, dir(imported))}")
     # At every depth, since a search sets the parameters that its grid names.
     if forbidden := [k for k in keys_within(spec.params) if FORBIDDEN.fullmatch(k.rpartition("__")[2])]:
         raise ConfigError(
