@@ -23,7 +23,7 @@ def boosted(
 def regression() -> object:
     ranks = QuantileTransformer(n_quantiles=100, output_distribution="normal")
     options = {"Cs": np.logspace(-3, 0, 4), "cv": 3, "scoring": "neg_log_loss", "l1_ratios": (0,)}
-    return make_pipeline(ranks, LogisticRegressionCV(**options, use_legacy_attributes=False))
+    return make_pipeline(ranks, LogisticRegressionCV(**options))
 
 
 def two_boosters(X: np.ndarray, taken: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -24,6 +24,6 @@ def _is_news(record: logging.LogRecord) -> bool:
     if ours and isinstance(error, LeastcostError):
         record.msg, record.args, record.exc_info = str(error), (), None
         return record.name == "prefect.flow_runs" and getattr(record, "flow_name", "") != "leastcost-dask"
-    if ours and record.levelno >= logging.ERROR and _FAILED.match(record.getMessage()):
+    if ours and _FAILED.match(record.getMessage()):
         record.msg, record.args = "Finished in state Failed()", ()
     return True

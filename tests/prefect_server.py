@@ -54,11 +54,14 @@ def prefect(prefect_ui):
 
 
 def newest_run(client, flow):
-    from prefect.client.schemas.filters import FlowFilter
+    """Of those that have started: a schedule leaves runs that lie ahead."""
+    from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
     from prefect.client.schemas.sorting import FlowRunSort
 
-    named = FlowFilter(name={"any_": [flow]})
-    return client.read_flow_runs(flow_filter=named, sort=FlowRunSort.START_TIME_DESC, limit=1)[0]
+    named, started = FlowFilter(name={"any_": [flow]}), FlowRunFilter(start_time={"is_null_": False})
+    return client.read_flow_runs(
+        flow_filter=named, flow_run_filter=started, sort=FlowRunSort.START_TIME_DESC, limit=1
+    )[0]
 
 
 def tasks_of(client, run, last):

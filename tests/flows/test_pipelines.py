@@ -113,9 +113,9 @@ def test_versions_and_outputs_are_assets_with_their_lineage(here, prefect_ui):
 
 
 def test_the_status_follows_every_flow_and_command(here):
-    here.train()
     here.configure(links="https://example.com/store/")
-    train(here.path, promote="always")
+    train(here.path)
+    train(here.path, force=True)
     assert [each.version for each in models(here.path).versions] == ["v1", "v2"]
     assert "v2 is the current version" in artifact("loans-status") and "not run yet" in artifact(
         "loans-status"

@@ -77,7 +77,9 @@ def periods_of(days: np.ndarray, per: str) -> tuple[np.ndarray, np.ndarray]:
         start, length = start - (start + 3) % 7, 7 * length
     elif per == "month":
         month = np.nan_to_num(start).astype("datetime64[D]").astype("datetime64[M]")
-        first, following = ((month + step).astype("datetime64[D]").astype(float) for step in (0, 1))
+        first, following = (
+            (month + np.timedelta64(step, "M")).astype("datetime64[D]").astype(float) for step in (0, 1)
+        )
         start, length = np.where(np.isnan(days), np.nan, first), following - first
     return start, (days - start) / length
 
