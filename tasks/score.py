@@ -75,7 +75,7 @@ def decide_small_batches(
 @step("commit output", retry=True)
 def commit_output(batch: Batch, arrived: dict[str, ArrivedFile]) -> BatchSummary:
     if batch.run.config.limits and not batch.output.finished:
-        say("Sharing out the capacity over %s.", count(batch.source.rows, "row"))
+        say("Sharing out the limits over %s.", count(batch.source.rows, "row"))
     return batch.commit(arrived)
 
 

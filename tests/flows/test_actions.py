@@ -52,7 +52,7 @@ def act(team, rows, name):
     """Decides a month, and files what followed with no word of the actions."""
     team.score(team.write(f"in/{name}.parquet", inputs(rows)), f"out/{name}")
     decided = team.read(f"out/{name}")
-    team.write(f"rows/{name}.parquet", after(rows, decided["decision"]).assign(sent=None))
+    team.write(f"rows/{name}.parquet", after(rows, decided["decision"]))
     return decided
 
 
@@ -105,6 +105,7 @@ def test_the_loop_measures_its_gain_and_retraining_keeps_the_offers(team):
 
     result = train(str(team.path))
     assert result.promoted and result.outcome.coverage.no_chance < 100
+    assert "is missing" not in " ".join(result.warnings)
     again = load_model(team.path).decide(inputs(rows).assign(month=pd.Timestamp(2026, 6, 1)))
     assert paid(rows, again["decision"]) < 1.02 * paid(rows, decided["decision"])
     assert (again["explored"] & decided["explored"]).sum() < 0.5 * decided["explored"].sum()

@@ -57,6 +57,8 @@ def test_a_frame_of_any_library_is_decided_as_its_file_is_and_only_once(here):
         score(KEYS, pl.from_pandas(batch).lazy())
     with pytest.raises(ConfigError, match="Pass a frame as `data`"):
         train(KEYS)
+    with pytest.raises(ConfigError, match="scoring reads their past"):
+        train(KEYS | {"data": KEYS["data"] | {"time": "at", "entities": ["region"]}}, PAST)
 
 
 def test_a_retried_task_decides_nothing_twice_even_without_ids(here):

@@ -79,6 +79,8 @@ def test_a_days_batches_share_it_and_come_near_hindsight(exploration):
         cost(day, 0 * each) - cost(day, each) for each in (actions, decided(day, {2: 60}, 400).actions)
     )
     assert 380 < day.spent(actions).sum() <= 400 and np.sum(actions == 2) <= 60 and gain > 0.9 * best
+    assert settled.limits[2].left == 60 - np.sum(actions == 2)
+    assert settled.money_left == pytest.approx(400 - day.spent(actions).sum())
 
 
 @pytest.mark.parametrize(
@@ -93,3 +95,12 @@ def test_a_control_group_keeps_the_limits_and_its_propensities_are_true(slots, m
     weights = np.bincount(found.actions[drawable], 1 / found.propensity[drawable])
     noise = np.sqrt(np.bincount(found.actions[drawable], found.propensity[drawable] ** -2.0))
     assert found.explored.any() and (np.abs(weights - drawable.sum()) < 3.5 * noise).all()
+
+
+def test_a_control_group_that_crowds_a_budget_keeps_to_its_share_and_tells_its_cost():
+    random = np.random.default_rng(0)
+    risks = np.column_stack([np.full(20_000, 40.0), 40 - random.lognormal(2, 1.2, 20_000)])
+    chunk = Chunk.of(risks, spends=np.ones_like(risks) * [0, 1], draws=random.random(20_000))
+    plain, found = (decided(chunk, {}, 4000.0, each, 9000) for each in (None, Exploration((), 0.02)))
+    extra = cost(chunk, found.actions) - cost(chunk, plain.actions)
+    assert found.spent.sum() == pytest.approx(extra) and 0.8 < extra / (0.02 * risks[:, 1].sum()) < 1.05

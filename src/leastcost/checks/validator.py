@@ -1,6 +1,8 @@
 """Great Expectations, run on frames in memory: offline, quiet, and with results in the order asked."""
 
+import logging
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import ModuleType
@@ -21,8 +23,12 @@ class ValidationResult:
 def great_expectations() -> ModuleType:
     """The library, imported late because that takes seconds."""
     os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+    shown = warnings.showwarning
     import great_expectations
 
+    # Its import sends all warnings of the process to logging, where a library's user does not see them.
+    if warnings.showwarning is not shown:
+        logging.captureWarnings(False)
     return great_expectations
 
 

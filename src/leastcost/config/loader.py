@@ -50,11 +50,12 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
     try:
         document = document_of(source) if isinstance(source, Mapping) else parse_document(_read(path))
         values = _merge(_without_stale_keys(document.values, overrides), overrides)
-        if (
-            isinstance(source, Mapping)
-            and isinstance(data := values.get("data"), dict)
-            and not data.get("entities")
-        ):
+        if isinstance(source, Mapping) and isinstance(data := values.get("data"), dict):
+            if data.get("entities") and "path" not in document.values["data"]:
+                raise ConfigError(
+                    "`data.entities` needs `data.path`, since scoring reads their past from there. "
+                    "Save the rows as Parquet, and name that place."
+                )
             # Its rows may come as a frame.
             data.setdefault("path", NO_PATH)
         config = Config.model_validate(values, context={"folder": path.absolute().parent})

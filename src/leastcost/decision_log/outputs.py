@@ -29,7 +29,8 @@ class Explored(BaseModel, frozen=True):
 class Spending(BaseModel, frozen=True):
     """What a batch `spent` of the budget, and the expected cost that one more unit of money would save.
 
-    The `limit` is for a batch, or `per` period. `only_limits` are the actions that have no capacity besides.
+    The `limit` is for a batch, or `per` period, of which the newest has some `left`.
+    `only_limits` are the actions that have no capacity besides.
     """
 
     limit: float
@@ -37,6 +38,7 @@ class Spending(BaseModel, frozen=True):
     spent: float
     one_more_saves: float
     only_limits: list[str]
+    left: float | None = None
 
 
 class BatchSummary(BaseModel, frozen=True):

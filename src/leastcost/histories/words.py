@@ -43,8 +43,8 @@ def in_words(values: Mapping[Aggregate, float | None], logged: Mapping[str, Any]
         amount = logged[AMOUNT.format(most.subject)]
         usual = float(f"{np.sinh(np.arcsinh(amount) - known[most]):.3g}")
         told.append(
-            f"Its {most.subject} is {amount:,.6g}, where about {usual:,.10g} was usual for this "
-            f"{name} in the last {_span(most)}."
+            f"Its {most.subject} is {amount:,.6g}, and this {name}'s mean in the last {_span(most)}, "
+            f"taken on a log scale, was about {usual:,.10g}."
         )
     return " ".join(told) or f"Nothing was known of this {name}'s past."
 

@@ -31,6 +31,7 @@ class LabelledSource(Source):
 
     `kept` is None where every row is used as it is stored. The `join` fills the column `label`.
     `context` is what else the rows' values come from, and `histories` are the last of its columns.
+    A file may lack the columns that are `logged`, since the decision log tells those.
     """
 
     kept: tuple[KeptRows, ...] | None = None
@@ -38,6 +39,7 @@ class LabelledSource(Source):
     join: OutcomeJoin | None = None
     context: tuple[Source, ...] = ()
     histories: Histories | None = None
+    logged: tuple[str | None, ...] = ()
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -66,6 +68,7 @@ class LabelledSource(Source):
         data = config.data
         maturity, window = (None, None) if whole else (data.maturity, data.window)
         found = cls(source.location, source.files, source.schema, source.conflicts, source.snapshots)
+        found = replace(found, logged=(data.action, data.propensity) if data.action and data.id else ())
         time = data.time if source.rows and (maturity or window or _has_strays(source, config)) else None
         if not (source.rows and (data.where or data.outcomes or time)):
             return found
@@ -112,7 +115,11 @@ class LabelledSource(Source):
         return replace(self, files=files, schema=schema, kept=kept)
 
     def gaps(self, columns: Iterable[str] | None = None) -> dict[str, list[DataFile]]:
-        return {name: files for name, files in super().gaps(columns).items() if name != self.label}
+        return {
+            name: files
+            for name, files in super().gaps(columns).items()
+            if name not in (self.label, *self.logged)
+        }
 
     def parts(self, rows: int = 1_000_000) -> list[Source]:
         if self.kept is None:

@@ -89,6 +89,7 @@ class BatchResult(BaseModel, frozen=True):
     labels: Labelled | None
     warnings: list[str]
     alarm: bool = False
+    explored: int = 0
 
     @property
     def breaches(self) -> list[Finding]:

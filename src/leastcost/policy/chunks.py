@@ -51,7 +51,7 @@ class Chunk(NamedTuple):
 
 
 class Choices(NamedTuple):
-    """`spent` is the regret of each explored row."""
+    """`spent` sums to the expected cost of exploring."""
 
     actions: np.ndarray
     explored: np.ndarray

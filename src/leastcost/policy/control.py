@@ -15,10 +15,18 @@ from leastcost.policy.allocation import Allocation, allocate, use_of
 from leastcost.policy.capacity import tally
 from leastcost.policy.chunks import Choices, Chunk, Each
 from leastcost.policy.decisions import least
-from leastcost.policy.exploration import LEAST_PROPENSITY, STEPS, at_stake, level_within, steps_of
+from leastcost.policy.exploration import (
+    LEAST_PROPENSITY,
+    STEPS,
+    at_stake,
+    expected_at,
+    level_within,
+    steps_of,
+)
 
 # The rows that are drawn may take this share of the budget, and of each action's slots.
 MOST_TAKEN = 0.5
+MOST_TRIES = 4
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,17 @@ class ControlPlan:
         cheapest = np.where(drawn, least(priced), self.allocation.decide(chunk.without(drawn), first_row))
         actions = np.where(drawn, _lots(chunk), cheapest)
         propensity = np.minimum(chances / priced.shape[1] + (1 - chances) * (actions == cheapest), 1)
-        spent = np.where(actions == cheapest, 0, priced[each, actions] - priced[each, cheapest])
+        # Under a limit, a row that is drawn also takes the place of another.
+        otherwise = self.unexplored.decide(chunk, first_row)
+        spent = np.where(actions == otherwise, 0, chunk.risks[each, actions] - chunk.risks[each, otherwise])
         return Choices(actions, actions != cheapest, np.where(actions < 0, np.nan, propensity), spent)
+
+    def crowding(self, chunk: Chunk, first_row: int) -> float:
+        """What the drawn rows cost beyond their regrets, since they displace ever better rows."""
+        drawn = chunk.take(chunk.draws < self.chances(chunk))
+        priced = drawn.risks + self.unexplored.prices(drawn)
+        regrets = priced[np.arange(len(priced)), _lots(drawn)] - priced.min(axis=1)
+        return float(self.decide(chunk, first_row).spent.sum() - regrets.sum())
 
     def chances(self, chunk: Chunk) -> np.ndarray:
         chances = np.minimum(self.level / self.regrets(chunk), 1)
@@ -76,6 +93,18 @@ def plan_control(
     plan = replace(plan, level=level, budget=budget)
     if np.isinf(room).all():
         return plan
+    for _ in range(MOST_TRIES):
+        plan = _around_the_drawn(chunks, replace(plan, level=level), slots, room)
+        if (cost := expected_at(regrets, level)[1] + sum(Each(chunks, plan.crowding))) <= max(budget, 0):
+            break
+        level *= 0.97 * budget / cost
+    return plan
+
+
+def _around_the_drawn(
+    chunks: Iterable[Chunk], plan: ControlPlan, slots: Mapping[int, int], room: np.ndarray
+) -> ControlPlan:
+    """The other rows share what those that are drawn leave of the `room`."""
     drawn = Each(chunks, lambda chunk, _: chunk.take(chunk.draws < plan.chances(chunk)))
     left = room - sum(use_of(each, _lots(each)).sum(axis=0) for each in drawn)
     others = Each(chunks, lambda chunk, _: chunk.without(chunk.draws < plan.chances(chunk)))

@@ -88,7 +88,7 @@ def plan_batch(
     level = level_within(sum(regrets, Counter()), budget)
     levels = [level] * len(regrets)
     reserved = {
-        action: min(int(_expected(regrets[action], level)[0]), max(most // 2, most - taken[action]))
+        action: min(int(expected_at(regrets[action], level)[0]), max(most // 2, most - taken[action]))
         for action, most in slots.items()
         if regrets[action]
     }
@@ -130,7 +130,7 @@ def steps_of(regrets: np.ndarray) -> np.ndarray:
     return np.ceil(STEPS * np.log2(regrets))
 
 
-def _expected(steps: Counter[int], level: float) -> tuple[float, float]:
+def expected_at(steps: Counter[int], level: float) -> tuple[float, float]:
     """The rows that are explored at this level, and their regret."""
     grid, rows = np.array(sorted(steps.items())).T
     regrets = 2.0 ** (grid / STEPS)
@@ -143,7 +143,7 @@ def level_within(steps: Counter[int], budget: float) -> float:
     if not steps or budget <= 0:
         return 0.0
     grid = range(min(steps) + int(STEPS * np.log2(LEAST_PROPENSITY)) - 3, max(steps) + 1)
-    within = bisect(grid, budget, key=lambda step: _expected(steps, 2 ** (step / STEPS))[1])
+    within = bisect(grid, budget, key=lambda step: expected_at(steps, 2 ** (step / STEPS))[1])
     return 2 ** (grid[within - 1] / STEPS)
 
 

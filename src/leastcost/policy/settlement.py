@@ -15,14 +15,19 @@ from leastcost.policy.quota import Quota, Usage
 
 
 class Limit(BaseModel, frozen=True):
-    """A limited action's slots in one batch, and the expected cost that one more would save."""
+    """A limited action's slots in one batch, and the expected cost that one more would save.
+
+    Where the batches of a period share the slots, its newest rows' period has some `left`.
+    """
 
     slots: int
     one_more_saves: float
+    per: str = "batch"
+    left: int | None = None
 
-    def __add__(self, other: "Limit") -> "Limit":
-        dearest = max(self.one_more_saves, other.one_more_saves)
-        return Limit(slots=self.slots + other.slots, one_more_saves=dearest)
+    def __add__(self, later: "Limit") -> "Limit":
+        dearest = max(self.one_more_saves, later.one_more_saves)
+        return later.model_copy(update={"slots": self.slots + later.slots, "one_more_saves": dearest})
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Settlement:
 
     Without a quota, one `plan` decides any rows as they stream by. Under one, `choices` has all rows, and
     `usage` is what the next batch finds. `prices` has each period's by its start, or the batch's at 0.
+    `money_left` is that of the newest period.
     """
 
     limits: dict[int, Limit] = field(default_factory=dict)
@@ -55,6 +61,7 @@ class Settlement:
     choices: Choices | None = None
     prices: dict[float, Prices] = field(default_factory=dict)
     usage: Mapping[float, Usage] = field(default_factory=dict)
+    money_left: float | None = None
 
     @property
     def money_price(self) -> float:
@@ -108,6 +115,7 @@ def _by_period(
 ) -> Settlement:
     choices, budget, prices = Choices.blank(len(batch.risks)), 0.0, {}
     limits = dict.fromkeys(quota.limited, Limit(slots=0, one_more_saves=0))
+    money_left = None
     periods = sorted(pd.Series(batch.periods).groupby(batch.periods).indices.items())
     for start, rows in periods:
         own = batch.take(rows)
@@ -117,8 +125,9 @@ def _by_period(
         plan, prices[start] = _plan([own], slots, money, exploration), Prices.of(foreseen)
         choices.fill(rows, plan.decide(own))
         usage[start] = usage.get(start, Usage()).after(own, choices.actions[rows], phase, quota.limited)
-        limits = {
-            a: limits[a] + Limit(slots=slots[a], one_more_saves=prices[start].slots.get(a, 0)) for a in limits
-        }
+        money_left = quota.money_left(usage[start])
+        for a, left in quota.left(usage[start], usage[start].rows).items():
+            price = prices[start].slots.get(a, 0)
+            limits[a] += Limit(slots=slots[a], one_more_saves=price, per=quota.volumes.per, left=left)
         budget += plan.budget
-    return Settlement(limits, budget, choices=choices, prices=prices, usage=usage)
+    return Settlement(limits, budget, choices=choices, prices=prices, usage=usage, money_left=money_left)

@@ -24,7 +24,7 @@ def effects(evaluation: Evaluation) -> Section | None:
         )
         for each in found.effects
     ]
-    header = ["If every row got", *(f'Points of "{name}"' for name in classes), "Saved"]
+    header = ["If every row got", *(f'Change in "{name}", in % points' for name in classes), "Saved"]
     draw = drawing(figures.gain_curve, "Share of rows treated", found.curve, found.treated, percent)
     blocks: Blocks = [
         Table(header, rows),
@@ -39,6 +39,12 @@ def effects(evaluation: Evaluation) -> Section | None:
     ]
     guide = "Each action's average effect on the held-out rows, and what choosing the rows adds to it."
     return Section("effects", "What each action does", guide, blocks)
+
+
+def one_batch(evaluation: Evaluation) -> str:
+    """The same budget goes further in a smaller batch."""
+    whole = evaluation.budget and evaluation.capacity_per == "batch"
+    return "Those rows count as one batch, with the whole budget." if whole else ""
 
 
 def budget(evaluation: Evaluation) -> Section | None:

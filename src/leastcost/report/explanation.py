@@ -43,7 +43,9 @@ def report(found: Explanation) -> Report:
 
 def _cause(found: Explanation) -> str:
     if found.changed_by == "exploration":
-        return f'That was drawn at random, to learn from, and "{found.cheapest}" had the least expected cost.'
+        before = ", before the price of its limit" if found.slot_prices.get(found.cheapest or "") else ""
+        least = f'"{found.cheapest}" had the least expected cost{before}'
+        return f"That was drawn at random, to learn from, and {least}."
     if found.changed_by == "budget":
         return f'"{found.cheapest}" had a lower expected cost, but the budget bought more in other rows.'
     if found.changed_by:

@@ -135,9 +135,13 @@ def _baseline(paid: Money) -> str:
 
 def _batch(batch: BatchResult) -> Fold:
     undecided = f", {batch.undecided:,} of them undecided" if batch.undecided else ""
+    explored = (
+        "Below, the shares of actions and the expected cost a row are as they were before exploring, "
+        f"which changed {count(batch.explored, 'row')}."
+    ) * bool(batch.explored)
     calm = [finding for finding in batch.findings if not finding.breach]
     blocks: Blocks = [
-        f"{count(batch.rows, 'row')} from version {batch.version}{undecided}.",
+        joined(f"{count(batch.rows, 'row')} from version {batch.version}{undecided}.", explored),
         Lines([findings.describe(finding) for finding in batch.breaches], "Breach", "fail"),
         TERMINAL.only(Lines([findings.describe(finding) for finding in calm if _is_routine(finding)])),
         TERMINAL.only(

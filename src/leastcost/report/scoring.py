@@ -72,17 +72,26 @@ def _capacity(result: ScoreResult) -> list[str]:
     lines, budgets = [], [batch.budget for batch in result.batches if batch.budget]
     if budgets:
         spent, buys = sum(each.spent for each in budgets), max(each.one_more_saves for each in budgets)
+        left = (
+            ""
+            if (last := budgets[-1]).left is None
+            else f", and the newest {last.per} has {money(last.left)} left"
+        )
         lines.append(
-            f"Spent {money(spent)} of a budget of {money(budgets[0].limit)} a {budgets[0].per}. "
+            f"Spent {money(spent)} of a budget of {money(last.limit)} a {last.per}{left}. "
             f"One more unit of money would save {'up to ' if len(budgets) > 1 else ''}{money(buys)}."
         )
     for action in (a for a in result.batches[0].capacity if not (budgets and a in budgets[0].only_limits)):
         limits = [batch.capacity[action] for batch in result.batches]
-        slots = count(sum(limit.slots for limit in limits), "slot")
+        taken, newest = result.actions[action], limits[-1]
+        slots = (
+            f"{taken:,} of {count(sum(limit.slots for limit in limits), 'slot')}"
+            if newest.left is None
+            else f"{count(taken, 'slot')}, and the newest {newest.per} has {newest.left:,} left"
+        )
         price = money(max(limit.one_more_saves for limit in limits))
         lines.append(
-            f'"{action}" took {result.actions[action]:,} of {slots}. '
-            f"One more would save {'up to ' if len(limits) > 1 else ''}{price}."
+            f'"{action}" took {slots}. One more would save {"up to " if len(limits) > 1 else ""}{price}.'
         )
     return lines
 
@@ -92,7 +101,8 @@ def _exploration(result: ScoreResult) -> str:
     if not each:
         return ""
     rows, spent, budget = map(sum, zip(*each, strict=True))
-    return f"Explored {count(rows, 'row')}, for an expected {money(spent)} of a budget of {money(budget)}."
+    aim = f"where `explore` aims at {money(budget)} or less"
+    return f"Explored {count(rows, 'row')}, at an expected cost of {money(spent)}, {aim}."
 
 
 def _repeated(result: ScoreResult) -> str:

@@ -38,13 +38,13 @@ def report(
         warnings(told if run else told + untold),
         savings.incumbent_section(outcome.incumbent, "This model"),
         _result(evaluation) if outcome.rows else None,
-        _worth(evaluation.histories),
         effects.effects(evaluation),
+        _worth(evaluation.histories),
         (ARTIFACT | PAGE).only(*details),
     ]
     return Report(
         f"{evaluation.name} {version}",
-        joined(headline(outcome), _caveat(evaluation.suspect)),
+        joined(headline(outcome), effects.one_batch(evaluation), _caveat(evaluation.suspect)),
         blocks,
         run.report if run else "",
     )
@@ -66,6 +66,8 @@ def headline(outcome: HoldoutResult) -> str:
     if outcome.incumbent:
         return f"{opening} {savings.against_incumbent(outcome.incumbent)}"
     constant = against(outcome.over_constant, always(outcome.constant_action))
+    if outcome.coverage and outcome.coverage.of_actions:
+        return f"{opening} {constant}."
     return f"{opening} {constant} and {against(outcome.over_blind, 'a cost-blind model')}."
 
 
@@ -118,7 +120,8 @@ def _worth(use: HistoryUse | None) -> Lines | None:
     if use.gain is None:
         return Lines(["No entity's past helped on forward folds, so the model uses none."], "Histories")
     names = " and ".join(repr(each.name) for each in use.entities if each.histories)
-    worth = f"With the past of {names}, a quick model {against(use.gain, 'one without it')}."
+    worth = f"With the past of {names}, a small trial model {against(use.gain, 'one without it')}."
+    worth += " That is on the later training rows, each decided from earlier ones."
     return Lines([joined(worth, may_be_chance(use.gain, "that model"))], "Histories")
 
 
@@ -133,12 +136,15 @@ def _histories(use: HistoryUse | None) -> Section | None:
         )
         for each in use.entities
     ]
-    guide = "Chosen on forward folds of the training rows. A window of labels ends where rows are mature."
+    guide = (
+        "Chosen on forward folds of the training rows. A window of labels ends where rows are mature, "
+        "and a mean is taken on a log scale."
+    )
     return Section(
         "histories",
         "What it knows of each entity",
         guide,
-        [Table(["Entity", "Its id", "Its past"], rows, text_columns=3)],
+        [Table(["Entity", "Its id", "Its past"], rows, text_columns=3, prose=True)],
     )
 
 

@@ -10,7 +10,7 @@ from leastcost.config import Config
 from leastcost.costs.names import class_name, class_positions, label_counts, near_misses
 from leastcost.costs.table import CostTable
 from leastcost.decision_log.schema import DECISION, PRICE, LoggedRows, action_codes, matrix, numbers
-from leastcost.errors import DataError, listed
+from leastcost.errors import DataError, listed, nearest
 from leastcost.metrics.steps import MOST_NAMES, Step, Steps
 from leastcost.runs.propensities import checked_chances, logged_values
 from leastcost.training.assignment import estimate_propensities
@@ -55,14 +55,14 @@ def find_actions(config: Config, frame: pd.DataFrame, table: CostTable) -> tuple
         )
     taken = np.nan_to_num(taken, nan=-1).astype(np.intp)
     if absent := [name for code, name in enumerate(table.actions) if code not in taken]:
-        where = (
-            f"in {data.action!r} or in the decision log"
-            if data.action in frame
-            else (f"in the decision log, and the data has no column {data.action!r}")
-        )
+        if data.action not in frame:
+            raise DataError(
+                f"The data has no column {data.action!r} (`data.action`), and in the decision log no row got "
+                f"{listed(absent)}.{nearest(data.action or '', frame.columns) or ' Add that column.'}"
+            )
         raise DataError(
-            f"No past row got {listed(absent)} {where}, so its effect cannot be learned. "
-            "Add rows that got it, or take it out of `costs`."
+            f"No past row got {listed(absent)} in {data.action!r} or in the decision log, so its effect "
+            "cannot be learned. Add rows that got it, or take it out of `costs`."
         )
     return taken, chances
 
@@ -82,8 +82,7 @@ def with_chances(data: Dataset, recorded: np.ndarray, seed: int) -> tuple[Datase
     if not chances.any():
         warnings.append(
             "No row had a chance of every action, so the effects rest on the model alone, and no money can "
-            "be "
-            "measured. Set `explore`, which keeps a control group."
+            "be measured. Set `explore`, which keeps a control group."
         )
     return replace(data, chance=chances), notes, warnings
 

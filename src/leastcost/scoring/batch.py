@@ -172,6 +172,7 @@ class Batch:
             limit=budget.limit,
             per=config.capacity_per,
             spent=tally.of_budget,
+            left=settlement.money_left,
             one_more_saves=settlement.money_price,
             only_limits=[name for name in budget.spend if name not in (config.capacity or {})],
         )

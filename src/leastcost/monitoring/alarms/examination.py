@@ -61,6 +61,7 @@ class Examination:
             version=summary.version,
             rows=summary.rows,
             undecided=summary.undecided,
+            explored=summary.explored.rows if summary.explored else 0,
             findings=shortlist(self.findings),
             labels=self.outcomes.summary(self.batch, self.compares) if self.outcomes else None,
             warnings=self.warnings,

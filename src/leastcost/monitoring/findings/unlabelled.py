@@ -76,7 +76,7 @@ class DecisionSums(Additive, frozen=True):
             return [*warnings, f"Version {summary.version} was pruned, so only the money is judged."]
         classes = batch.reference.classes
         if batch.repriced or batch.record.capacity:
-            cause = "other costs than in training" if batch.repriced else "a capacity"
+            cause = "other costs than in training" if batch.repriced else "a capacity or a budget"
             warnings.append(
                 f"The batch was decided under {cause}, so actions and expected cost are not judged."
             )
