@@ -30,6 +30,8 @@ class NoFilesError(DataError):
 def list_files(location: Location) -> list[tuple[FileInfo, Partition]]:
     """The data files of a file, folder or glob, in natural order, each with its Hive values."""
     info = location.info()
+    if info.type != FileType.NotFound:
+        commit_logs.refuse_part_of_table(location)
     if info.type == FileType.File:
         root, found = location.parent, [info]
     elif info.type == FileType.Directory:
@@ -41,10 +43,10 @@ def list_files(location: Location) -> list[tuple[FileInfo, Partition]]:
         fixed = location.path[: wildcard.start()].rpartition("/")[0]
         root = location.at(fixed or "/")
         pattern = location.path[len(fixed) + 1 :].split("/")
+        commit_logs.refuse_part_of_table(root)
         found = list({info.path: info for info in _glob(root, pattern)}.values())
     else:
         raise DataError(f"{location} does not exist. Give a Parquet file, a folder of them or a glob.")
-    commit_logs.refuse_part_of_table(root if info.type != FileType.File else location)
     if not found:
         raise NoFilesError(
             f"{location} holds no data files. Check the path; names that start with '_' or '.' are skipped."

@@ -135,14 +135,14 @@ class Location:
             if self.is_local:
                 _replace_file(Path(self.path), content)
                 return
-            # On Azure, pyarrow first makes an empty blob.
+            # On Azure, pyarrow first makes an empty blob. It deletes a folder with no lease, unlike a file.
             drafted = content and self.cloud and self.cloud.scheme == "az"
-            path = (self.parent / f".{uuid.uuid4().hex}.tmp").path if drafted else self.path
+            path = (self.parent / f".{uuid.uuid4().hex}.tmp/draft").path if drafted else self.path
             with self.fs.open_output_stream(path, compression=None) as stream:
                 stream.write(content)
             if drafted:
                 self.fs.copy_file(path, self.path)
-                self.fs.delete_file(path)
+                self.fs.delete_dir(path.removesuffix("/draft"))
 
     def make_folder(self) -> None:
         """A cloud has no folders, so there it does nothing."""

@@ -148,6 +148,8 @@ def _take_lease(location: Location, ticket: Location) -> Lease | None:
         return None
     for expired in written:
         location.at(expired).delete()
+    if written:
+        return _take_lease(location, ticket)
     if lease.lost:
         ticket.delete()
         raise StoreError(
