@@ -20,6 +20,8 @@ from leastcost.config import load_config
 from leastcost.decision_log import writer
 from leastcost.decision_log.access import read_log
 
+pytestmark = pytest.mark.simulation
+
 LIMIT = 4
 ROWS = days(30, 2)[::10].assign(amount=1000.0, debt=lambda rows: rows["debt"] / 3 + 0.8)
 CUTS = st.builds(lambda start, size: slice(start, start + size), st.integers(0, 35), st.integers(1, 25))

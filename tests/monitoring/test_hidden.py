@@ -7,6 +7,8 @@ from leastcost.errors import DataError
 from leastcost.report import monitoring
 from leastcost.report.render import text
 
+pytestmark = pytest.mark.simulation
+
 HIDDEN = {"costs": {name: CONFIG["costs"][name] for name in ("approve", "decline")}, "reveals": ["approve"]}
 EXPLORING = HIDDEN | {"explore": "5%"}
 SEGMENTED = {"data": CONFIG["data"] | {"segments": ["region"]}}

@@ -1,8 +1,11 @@
 import pandas as pd
+import pytest
 from lender import loans
 
 from leastcost.io.parquet import DataFile
 from leastcost.report.findings import describe
+
+pytestmark = pytest.mark.simulation
 
 
 def decide(watcher, numbers, rows=40, shift=0.0):

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import count
 
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from lender import loans
@@ -12,6 +13,8 @@ from stateful import killed, run_machine
 
 from leastcost.io.location import Location
 from leastcost.scoring.scheduled.arrivals import Arrivals
+
+pytestmark = pytest.mark.simulation
 
 NAMES = st.sampled_from(["a", "b", "day=1/a", "day=1/b", "day=1/c", "day=2/a"])
 WHICH = st.integers(0, 5)
