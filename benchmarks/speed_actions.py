@@ -29,7 +29,7 @@ def write(folder: Path, name: str, data: dict[str, object], **keys: object) -> P
 def actions() -> pd.DataFrame:
     costs = COSTS | {"offer": {"stays": 8, "leaves": "3 * fee + 8"}}
     with workplace() as folder:
-        without = apart(_train, write(folder, "without", {"exclude": "sent"}, costs=costs))
+        without = apart(_train, write(folder, "without", {"exclude": ["sent"]}, costs=costs))
         run = apart(_train, write(folder, "with", {"action": "sent"}))
     line = "30,000", str(without), str(run), f"{run.seconds / without.seconds:.1f}×"
     return pd.DataFrame([line], columns=["rows", "without `data.action`", "with it", "time"])
