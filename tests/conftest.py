@@ -26,8 +26,8 @@ def project(tmp_path, prefect_ui):
 
 
 def pytest_configure():
-    # The test workers always share their cores, so their OpenMP threads should not spin at all.
-    os.environ["GOMP_SPINCOUNT"] = "0"
+    # The test workers always share their cores, so they take no threads unasked, and those do not spin.
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "GOMP_SPINCOUNT": "0"}
 
 
 @pytest.hookimpl(tryfirst=True)
