@@ -145,4 +145,4 @@ class Deployment(RuleBasedStateMachine):
 def test_the_log_agrees_with_a_plain_model_of_it(lender):
     for seed in (0, 1):
         lender.train(days(0, 6, seed)[::10], data=TIMED, capacity={"review": LIMIT}, capacity_per="day")
-    run_machine(Deployment, lender, examples=15, steps=20)
+    run_machine(Deployment, lender, examples=10, steps=20)

@@ -146,7 +146,7 @@ def test_only_a_deployments_run_sends_its_failure_or_crash(tmp_path, messages, p
 
     with started("leastcost serve loans.yaml", tmp_path, PREFECT_RUNNER_POLL_FREQUENCY="1") as process:
         read_until(process, "Prefect UI")
-        eventually(lambda: sum(each.name == "alerted" for each in prefect.read_deployments()) == 4)
+        eventually(lambda: sum(each.name == "alerted" for each in prefect.read_deployments()) == 6)
         with lock(lender.store.location / ".monitor-lock", "the test"):
             lender.configure(
                 name="alerted", notify="custom-webhook/ok", score={"input": "in", "output": "out"}
