@@ -81,6 +81,7 @@ def test_every_version_opens_whole_and_decides_as_before(folder):
 
 
 @pytest.mark.parametrize("archive", ARCHIVES)
+@pytest.mark.slow
 def test_a_model_is_still_written_under_the_names_that_were_released(folder):
     for version in loadable(store_in(folder)):
         released = json.loads(version.read(plain.TREE))["tree"]
@@ -99,6 +100,7 @@ def test_a_stored_config_has_every_key_with_its_default(folder):
 
 @pytest.mark.filterwarnings("ignore:Drift under .* is judged by the rows that moved")
 @pytest.mark.parametrize("archive", ARCHIVES)
+@pytest.mark.slow
 def test_stored_decisions_can_still_be_monitored(folder):
     shutil.rmtree(folder / "store/loans/monitored", ignore_errors=True)
     config, labels = load_config(folder / "loans.yaml"), str(batches_in(folder))
@@ -114,6 +116,7 @@ def test_stored_decisions_can_still_be_monitored(folder):
 
 
 @pytest.mark.parametrize("archive", COMPLETE)
+@pytest.mark.slow
 def test_monitoring_records_still_say_what_was_announced(folder):
     """A record of format 1 is named for its output's path, so each is renamed for its new place."""
     records = folder / "store/loans/monitored"
@@ -151,6 +154,7 @@ def test_arrivals_stay_decided_and_their_draws_stay_the_same(folder):
 
 
 @pytest.mark.parametrize("archive", ARCHIVES)
+@pytest.mark.slow
 def test_stored_decisions_can_be_explained(folder):
     for output in sorted((folder / "decisions").iterdir())[:4]:
         row = pd.read_parquet(output).iloc[7]

@@ -20,7 +20,7 @@ from leastcost.config import load_config
 from leastcost.decision_log import writer
 from leastcost.decision_log.access import read_log
 
-pytestmark = pytest.mark.simulation
+pytestmark = pytest.mark.slow
 
 LIMIT = 4
 ROWS = days(30, 2)[::10].assign(amount=1000.0, debt=lambda rows: rows["debt"] / 3 + 0.8)

@@ -22,6 +22,8 @@ from leastcost.learners.folds import make_folds
 from leastcost.learners.registry import dump_learner, load_learner, make_learner
 from leastcost.store import plain
 
+pytestmark = pytest.mark.slow
+
 CARDINALITIES = (0, 0, 3)
 
 

@@ -21,6 +21,8 @@ from leastcost.store import plain
 from leastcost.training.plan import Plan
 from leastcost.training.selection import build
 
+pytestmark = pytest.mark.slow
+
 COSTS = [[0, 15], [1, 0]]
 
 

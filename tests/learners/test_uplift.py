@@ -16,7 +16,7 @@ from leastcost.training.plan import Plan
 from leastcost.training.policy import decide
 from leastcost.training.selection import build
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.slow]
 COSTS = {"a": [0, 10, "value"], "b": [2, 12, "value + 2"], "c": [3, 13, "value + 3"]}
 TABLE = Costs({a: dict(enumerate(row)) for a, row in COSTS.items()}).resolve(["0", "1", "2"], [1, 1, 1])
 

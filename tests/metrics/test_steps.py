@@ -13,7 +13,7 @@ from leastcost.training.dataset import Dataset
 from leastcost.training.fit import Prepared, fit
 from leastcost.training.plan import Plan
 
-pytestmark = pytest.mark.simulation
+pytestmark = pytest.mark.slow
 
 TABLE = Costs({"none": {0: 0, 1: 100}, "offer": {0: 10, 1: 50}}).resolve(["0", "1"], [1, 1])
 SEASONS = [

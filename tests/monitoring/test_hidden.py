@@ -7,7 +7,7 @@ from leastcost.errors import DataError
 from leastcost.report import monitoring
 from leastcost.report.render import text
 
-pytestmark = pytest.mark.simulation
+pytestmark = pytest.mark.slow
 
 HIDDEN = {"costs": {name: CONFIG["costs"][name] for name in ("approve", "decline")}, "reveals": ["approve"]}
 EXPLORING = HIDDEN | {"explore": "5%"}

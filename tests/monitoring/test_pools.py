@@ -5,7 +5,7 @@ from lender import loans
 from leastcost.io.parquet import DataFile
 from leastcost.report.findings import describe
 
-pytestmark = pytest.mark.simulation
+pytestmark = pytest.mark.slow
 
 
 def decide(watcher, numbers, rows=40, shift=0.0):

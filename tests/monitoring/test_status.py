@@ -9,6 +9,8 @@ from lender import TIMED, days
 from leastcost.report import monitoring
 from leastcost.report.render import html, markdown, text
 
+pytestmark = pytest.mark.slow
+
 
 def month(number, rows=2000, flipped=False):
     frame = days(30 * number, 10, seed=number)[:rows]

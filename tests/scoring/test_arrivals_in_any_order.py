@@ -14,7 +14,7 @@ from stateful import killed, run_machine
 from leastcost.io.location import Location
 from leastcost.scoring.scheduled.arrivals import Arrivals
 
-pytestmark = pytest.mark.simulation
+pytestmark = pytest.mark.slow
 
 NAMES = st.sampled_from(["a", "b", "day=1/a", "day=1/b", "day=1/c", "day=2/a"])
 WHICH = st.integers(0, 5)

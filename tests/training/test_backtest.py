@@ -9,7 +9,7 @@ from leastcost.labels.source import LabelledSource
 from leastcost.runs.inputs import load_training_data, plans_of
 from leastcost.training.backtest import Backtest
 
-pytestmark = pytest.mark.simulation
+pytestmark = pytest.mark.slow
 
 ROWS = dated(3000)
 

@@ -9,6 +9,8 @@ from leastcost.training.plan import Plan
 from leastcost.training.recency import Recency
 from leastcost.training.selection import build, with_recency
 
+pytestmark = pytest.mark.slow
+
 ROWS = 6000
 TIME = np.arange(ROWS, dtype=float)
 

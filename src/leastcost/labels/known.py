@@ -163,7 +163,7 @@ class OutcomeLookup:
         db.make(
             "timeline",
             """select key, case when low = high then low end code, known,
-            lead(known, 1, 'inf'::double) over (partition by key order by known) until from changes""",
+            lead(known, 1, 'inf'::double) over (partition by key order by known) as until from changes""",
         )
 
     def _assign(self, db: Database, rows: str, before: float | None, names: list[str]) -> None:
