@@ -4,7 +4,7 @@ from sklearn.metrics import roc_auc_score
 
 from leastcost.learners.folds import make_folds
 from leastcost.learners.trees.boosting import Boosting
-from leastcost.learners.trees.target_statistics import FoldTotals, TargetStatistics
+from leastcost.learners.trees.target_statistics import FoldTotals, TargetStatistics, ordered_statistics
 
 
 def test_a_category_is_drawn_toward_the_priors_and_an_unseen_one_gets_them():
@@ -46,3 +46,15 @@ def test_a_count_leaves_out_the_rows_own_fold_as_it_would_a_new_row():
     totals = FoldTotals.of(X, y, np.ones(5), folds, (4,), 20, counted=True)
     assert totals.cross_fitted(X, folds)[:, -1].tolist() == [2, 1, 1, 0, 0]
     assert totals.statistics().transform(np.array([[0.0], [1], [3]]))[:, -1].tolist() == [3, 1, 0]
+
+
+@pytest.mark.parametrize("maturity", [0, 10])
+def test_no_ordered_statistic_knows_a_later_or_an_immature_label(maturity):
+    random = np.random.default_rng(0)
+    X, day = random.integers(40, size=(3000, 1)).astype(np.float32), random.integers(100, size=3000)
+    y = (random.random(3000) < 0.2) * 1
+    changed = np.where(day >= 50, random.permutation(y), y)
+    first, second = (ordered_statistics(X, each, (40,), day, maturity)[1] for each in (y, changed))
+    blind = day < 50 + maturity
+    assert np.array_equal(first[blind], second[blind], equal_nan=True)
+    assert not np.allclose(first[~blind], second[~blind], equal_nan=True)

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from samples import dataset, risky
 from scipy.special import expit
@@ -68,3 +71,34 @@ def test_a_configured_half_life_halves_the_weights():
 def test_the_newest_period_is_the_one_that_new_rows_get():
     periods = Recency(trend=True).periods(TIME)
     assert periods[-1] == 0 and len(np.unique(periods)) == 16 and (np.diff(periods) >= 0).all()
+
+
+@pytest.mark.parametrize("neighbours_alike", [True, False])
+def test_folds_are_stretches_of_time_only_where_random_ones_reward_recall(neighbours_alike):
+    random, day = np.random.default_rng(0), np.arange(ROWS) // 40
+    frame, _ = risky(ROWS)
+    frame["noise"] = random.normal(size=day.max() + 1)[day]
+    luck = random.normal(scale=3, size=day.max() + 1)[day] * neighbours_alike
+    data = dataset(frame, random.random(ROWS) < expit(frame["x"] + luck - 1), time=TIME)
+    (plan,), words = with_recency(data, [Plan()], "none")
+    assert plan.recency.blocked == ("stretches of time" in words) == neighbours_alike
+
+
+def test_a_terminals_later_frauds_do_not_flatter_the_model():
+    """Each terminal is compromised for 30 days, some only after the last row, and a label takes ten."""
+    random, day = np.random.default_rng(0), np.arange(12_000) // 100
+    start = random.integers(-30, 300, size=600)
+    terminal = random.integers(600, size=len(day))
+    y = (start[terminal] <= day) & (day < start[terminal] + 30)
+    frame, past = pd.DataFrame({"terminal": terminal.astype(str)}), day < 90
+    data = dataset(frame[past], y[past], time=day[past] * 1.0, maturity=10.0)
+    (plan,), words = with_recency(data, [Plan(learner="boosting")], "auto")
+
+    def expected_over_paid(plan):
+        """In Brier score."""
+        p = build(data, plan).model.probabilities(frame[day >= 100])[:, 1]
+        return np.mean(p * (1 - p)) / np.mean((p - y[day >= 100]) ** 2)
+
+    at_random = replace(plan, recency=replace(plan.recency, ordered=False, blocked=False))
+    assert expected_over_paid(plan) == pytest.approx(1, abs=0.2) and "earlier, mature rows" in words
+    assert expected_over_paid(at_random) < 0.8
