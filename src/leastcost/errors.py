@@ -63,5 +63,9 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that suggests the known name closest to `name`, or nothing."""
     folded = {candidate.strip().casefold(): candidate for candidate in known}
-    close = get_close_matches(name[:200].strip().casefold(), folded, n=1)
+    typed = name[:200].strip().casefold()
+    parts = [folded.get(part.strip(), "") for part in typed.split(",")]
+    if len(parts) > 1 and all(parts):
+        return f" That was read as one name. A list needs brackets: [{listed(parts, len(parts))}]."
+    close = get_close_matches(typed, folded, n=1)
     return f" Did you mean {folded[close[0]]!r}?" if close else ""

@@ -170,6 +170,13 @@ def test_a_column_that_the_config_names_must_exist(check, overrides):
         check({"y": labels(2, 2)}, **overrides)
 
 
+@pytest.mark.parametrize("key", ["entities", "segments"])
+def test_columns_listed_without_brackets_are_told_to_have_them(check, key):
+    columns = {"y": labels(2, 2), "day": [1, 2, 3, 4], "card": list("abab"), "shop": list("ccdd")}
+    with pytest.raises(DataError, match=r"A list needs brackets: \['card', 'shop'\]"):
+        check(columns, data={"time": "day", key: "card, shop"})
+
+
 def test_each_expectation_gets_its_own_result_in_order(check):
     cases = [
         (expecting("column_values_to_be_between", column="a", min_value=0), "fail", "1 of 3 rows"),
