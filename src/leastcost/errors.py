@@ -61,11 +61,14 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
-    """A sentence that suggests the known name closest to `name`, or nothing."""
+    """A hint at the known name closest to `name`, or at the several that it lists. It may be empty."""
     folded = {candidate.strip().casefold(): candidate for candidate in known}
     typed = name[:200].strip().casefold()
     parts = [folded.get(part.strip(), "") for part in typed.split(",")]
     if len(parts) > 1 and all(parts):
-        return f" That was read as one name. A list needs brackets: [{listed(parts, len(parts))}]."
+        return (
+            " That was read as one name. Choose one, unless a list is allowed there."
+            f" A list needs brackets: [{listed(parts, len(parts))}]."
+        )
     close = get_close_matches(typed, folded, n=1)
     return f" Did you mean {folded[close[0]]!r}?" if close else ""

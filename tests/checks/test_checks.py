@@ -177,6 +177,12 @@ def test_columns_listed_without_brackets_are_told_to_have_them(check, key):
         check(columns, data={"time": "day", key: "card, shop"})
 
 
+def test_two_columns_for_a_key_that_takes_one_are_told_to_choose(check):
+    columns = {"y": labels(2, 2), "card": list("abab"), "shop": list("ccdd")}
+    with pytest.raises(DataError, match="Choose one"):
+        check(columns, data={"group": "card, shop"})
+
+
 def test_each_expectation_gets_its_own_result_in_order(check):
     cases = [
         (expecting("column_values_to_be_between", column="a", min_value=0), "fail", "1 of 3 rows"),
